@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.cases import BINARY
 from benchmarks.measure import median_seconds
-from maxmargin.compute.kernel import Kernel
-from maxmargin.compute.kernel_choice import kernel_matrix
+from maxmargin.compute.kernels.choice import kernel_matrix
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.threads import team
 
 SIDE, ROWS = 4096, 4000

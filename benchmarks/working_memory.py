@@ -11,10 +11,10 @@ import numpy as np
 from matplotlib import pyplot
 
 import maxmargin as mm
-from maxmargin.cli.metrics import metrics, predictions_of
-from maxmargin.estimators.registry import model_of
+from maxmargin.estimators.core.access import model_of
 from maxmargin.report.findings import Subject
 from maxmargin.report.page import page
+from maxmargin.workflow.metrics import metrics, predictions_of
 
 COLUMNS = 20
 #: The model, its classes, and the smaller number of rows.

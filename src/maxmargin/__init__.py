@@ -29,12 +29,12 @@ if TYPE_CHECKING:
     from maxmargin.estimators.linear import LinearSVR as LinearSVR
     from maxmargin.estimators.one_class import OneClassSVM as OneClassSVM
     from maxmargin.estimators.perceptron import Perceptron as Perceptron
-    from maxmargin.estimators.search import SVCCV as SVCCV
-    from maxmargin.estimators.search import SVRCV as SVRCV
-    from maxmargin.estimators.search import LinearSVCCV as LinearSVCCV
+    from maxmargin.estimators.search.classes import SVCCV as SVCCV
+    from maxmargin.estimators.search.classes import SVRCV as SVRCV
+    from maxmargin.estimators.search.classes import LinearSVCCV as LinearSVCCV
     from maxmargin.estimators.stochastic import SGDSVC as SGDSVC
-    from maxmargin.formats.svmlight import read_svmlight as read_svmlight
-    from maxmargin.formats.svmlight_write import write_svmlight as write_svmlight
+    from maxmargin.formats.svmlight.read import read_svmlight as read_svmlight
+    from maxmargin.formats.svmlight.write import write_svmlight as write_svmlight
     from maxmargin.selection.path import RegularizationPath as RegularizationPath
     from maxmargin.solvers.certificate import Certificate as Certificate
     from maxmargin.solvers.separability import NotSeparableError as NotSeparableError
@@ -43,9 +43,9 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line does not wait for scikit-learn or Numba.
 _HOMES = {
-    "SVCCV": "estimators.search",
-    "SVRCV": "estimators.search",
-    "LinearSVCCV": "estimators.search",
+    "SVCCV": "estimators.search.classes",
+    "SVRCV": "estimators.search.classes",
+    "LinearSVCCV": "estimators.search.classes",
     "regularization_path": "api.path",
     "RegularizationPath": "selection.path",
     "analyze": "api.analyze",
@@ -72,8 +72,8 @@ _HOMES = {
     "to_sklearn": "api.scikit_learn",
     "load": "api.storage",
     "save": "api.storage",
-    "read_svmlight": "formats.svmlight",
-    "write_svmlight": "formats.svmlight_write",
+    "read_svmlight": "formats.svmlight.read",
+    "write_svmlight": "formats.svmlight.write",
 }
 
 __all__ = list(_HOMES)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import maxmargin.report  # noqa: F401
 from maxmargin.analysis.analyze import checked_provenance
 from maxmargin.analysis.ball import check_feature_space
+from maxmargin.analysis.division import Division
 from maxmargin.analysis.norms import norms_of
-from maxmargin.analysis.sides import Division
 from maxmargin.api.classified import classified
 from maxmargin.compute.threads import team
-from maxmargin.estimators.registry import model_of
+from maxmargin.estimators.core.access import model_of
 from maxmargin.report import charts, tuning
 from maxmargin.report.boundary import draw_boundary
 from maxmargin.report.choice import chosen_problem, shown_rows

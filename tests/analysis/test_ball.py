@@ -7,7 +7,7 @@ import scipy.sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from maxmargin.analysis import ball
-from maxmargin.compute.kernel import Kernel
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.threads import Workers
 
 

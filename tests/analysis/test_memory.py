@@ -10,9 +10,9 @@ from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardSca
 
 import maxmargin as mm
 from benchmarks.working_memory import blobs, report, working_bytes
-from maxmargin.cli import metrics
 from maxmargin.model import batches
 from maxmargin.report import findings
+from maxmargin.workflow import metrics
 
 ROWS = 2500
 # For each added row. One float64 for each of 20 columns would take 160, and of 300 classes 2,400.

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 import maxmargin as mm
-from maxmargin.cli import training_run
 from maxmargin.solvers.control import observe
+from maxmargin.workflow import train as training_run
 from tests.data import ROOT
 
 PENGUINS = ROOT / "examples" / "penguins.csv"

@@ -16,12 +16,12 @@ import pytest
 import typer
 from distributed import Client, LocalCluster
 
-from maxmargin.cli import memory_estimate
 from maxmargin.cli.main import app
 from maxmargin.cli.train import train
-from maxmargin.formats.models import read_model
+from maxmargin.formats.models.files import read_model
 from maxmargin.selection import grids
 from maxmargin.solvers.control import Monitor
+from maxmargin.workflow.parts import memory_estimate
 
 EVERYTHING = bool(os.environ.get("MAXMARGIN_ALL_FLAGS"))
 COMMAND = typer.main.get_command(app)

@@ -9,10 +9,10 @@ import polars as pl
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
-from maxmargin.cli import memory_limit
-from maxmargin.cli.memory_limit import BESIDE_WORKERS, default_memory_limit, shares_of
-from maxmargin.cli.pieces import memory_in_one_process, pieces_of
 from maxmargin.formats.tables.options import TableOptions
+from maxmargin.workflow.parts import memory_limit
+from maxmargin.workflow.parts.memory_limit import BESIDE_WORKERS, default_memory_limit, shares_of
+from maxmargin.workflow.parts.partitions import memory_in_one_process, pieces_of
 
 MB = 10**6
 

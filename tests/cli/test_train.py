@@ -7,8 +7,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import maxmargin as mm
-from maxmargin.cli.fitting import folds
-from maxmargin.cli.training_data import TrainingData
+from maxmargin.data.training_data import TrainingData
+from maxmargin.workflow.fitting import folds
 from tests.data import noisy
 
 X, POSITIVE = noisy(60, 3)

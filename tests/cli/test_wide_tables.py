@@ -12,7 +12,7 @@ import pytest
 import maxmargin as mm
 from maxmargin.formats.tables import delimited_batches
 from maxmargin.formats.tables.options import TableOptions
-from maxmargin.model import column_blocks
+from maxmargin.model.preprocessing import column_stacks as column_blocks
 
 N_ROWS = 12
 # For three commands. Working on each column by itself takes 1,100 to 5,800, by format.

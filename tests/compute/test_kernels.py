@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from maxmargin.compute.kernel import Kernel
-from maxmargin.compute.kernel_choice import kernel_matrix
+from maxmargin.compute.kernels.choice import kernel_matrix
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.threads import team
 
 KERNELS = [Kernel("rbf", 0.02), Kernel("poly", 0.02, 3, 1.0), Kernel("sigmoid", 0.02, coef0=-0.5)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from maxmargin.compute.kernel import Kernel
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.model.calibration import Calibration
 from maxmargin.model.model import Model
 from maxmargin.model.support import Support

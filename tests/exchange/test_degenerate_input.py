@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from maxmargin import NuSVC, read_svmlight
-from maxmargin.formats.models import read_model
+from maxmargin.formats.models.files import read_model
 from tests.exchange.programs import (
     assert_same_predictions,
     attempt,

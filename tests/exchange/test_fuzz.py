@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_matrix
 
-from maxmargin.formats.liblinear import write_liblinear
-from maxmargin.formats.libsvm_writer import write_libsvm
-from maxmargin.formats.models import read_model, write_model
+from maxmargin.formats.models.files import read_model, write_model
+from maxmargin.formats.models.liblinear import write_liblinear
+from maxmargin.formats.models.libsvm_writer import write_libsvm
 from tests.exchange.models import one_vs_rest, pairwise, single
 from tests.exchange.test_native_file import TABLE, forge
 

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array, issparse
 
-from maxmargin.compute.kernel import Kernel
-from maxmargin.formats.models import read_model, write_model
-from maxmargin.formats.native import read_native
-from maxmargin.model.preprocessing import CategoryColumn, NumberColumn, Preprocessing, Scaling
+from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.formats.models.files import read_model, write_model
+from maxmargin.formats.models.native import read_native
+from maxmargin.model.preprocessing.steps import CategoryColumn, NumberColumn, Preprocessing, Scaling
 from tests.exchange.models import one_vs_rest, pairwise, predict, rows, single
 
 RELEASED = Path(__file__).parent / "released"

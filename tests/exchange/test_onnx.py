@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 from scipy.sparse import csr_matrix
 
-from maxmargin.formats.models import write_model
-from maxmargin.model.frames import category_key
-from maxmargin.model.preprocessing import CategoryColumn, NumberColumn, Preprocessing, Scaling
+from maxmargin.formats.models.files import write_model
+from maxmargin.model.preprocessing.frames import category_key
+from maxmargin.model.preprocessing.steps import CategoryColumn, NumberColumn, Preprocessing, Scaling
 from maxmargin.model.support import Support
 from tests.exchange.models import one_vs_rest, pairwise, rows, single
 
@@ -132,7 +132,7 @@ def test_a_model_too_large_to_hold_densely_is_refused():
 
 def test_a_missing_extra_gives_the_command_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    monkeypatch.delitem(sys.modules, "maxmargin.formats.onnx_model", raising=False)
+    monkeypatch.delitem(sys.modules, "maxmargin.formats.models.onnx_model", raising=False)
     with pytest.raises(ImportError, match=r'pip install "\.\[onnx\]"'):
         write_model(pairwise(), "model.onnx", "onnx")
     assert not list(Path().iterdir())

@@ -10,7 +10,7 @@ import pytest
 
 from maxmargin import read_svmlight
 from maxmargin.cli.standins.svm_probability import density_marks, inlier_probabilities
-from maxmargin.formats.models import read_model
+from maxmargin.formats.models.files import read_model
 from tests.exchange.programs import (
     NUMBER,
     assert_same_predictions,

@@ -8,7 +8,7 @@ import scipy.sparse
 from sklearn.datasets import load_svmlight_file
 
 import maxmargin as mm
-from maxmargin.formats import svmlight
+from maxmargin.formats.svmlight import read as svmlight
 from tests.data import data_path
 
 

@@ -10,12 +10,12 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from maxmargin.data.numbers import NumberReader
+from maxmargin.data.roles import choose_features
+from maxmargin.formats.detect import detect_format
 from maxmargin.formats.streams import open_bytes
 from maxmargin.formats.tables import read
-from maxmargin.formats.tables.detect import detect_format
-from maxmargin.formats.tables.numbers import NumberReader
 from maxmargin.formats.tables.options import TableOptions
-from maxmargin.formats.tables.roles import choose_features
 
 CLEAN = "city,mass,count\nZürich,1.5,10\nBern,-0.25,\nZürich,1200.125,30\n"
 COLUMNS = {

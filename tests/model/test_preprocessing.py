@@ -8,9 +8,9 @@ import scipy.sparse
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from maxmargin.compute.arrays import dense, is_sparse
-from maxmargin.model import learn_preprocessing
-from maxmargin.model.learn_preprocessing import learn_columns, learn_scaling
-from maxmargin.model.preprocessing import Preprocessing
+from maxmargin.model.preprocessing import learn as learn_preprocessing
+from maxmargin.model.preprocessing.learn import learn_columns, learn_scaling
+from maxmargin.model.preprocessing.steps import Preprocessing
 
 TRAINING = pl.DataFrame({"body mass": [1.0, 2, None, 9], "colour": ["Red", "blue", None, " red"]})
 

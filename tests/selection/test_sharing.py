@@ -10,11 +10,11 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import KFold
 
 import maxmargin as mm
-from maxmargin.compute.kernel import Kernel
-from maxmargin.estimators.search_plan import folds_of
+from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.estimators.search.plan import folds_of
 from maxmargin.selection import sweep
 from maxmargin.selection.memory import plan_memory
-from maxmargin.training.kernel_route import KernelRoute
+from maxmargin.training.routes.kernel import KernelRoute
 from tests.selection.sets import CS, blobs, mean_score
 
 MB = 1 << 20

@@ -8,9 +8,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import maxmargin as mm
-from maxmargin.cli import tune
-from maxmargin.cli.fitting import folds
-from maxmargin.estimators.search_plan import run_search
+from maxmargin.estimators.search.plan import run_search
+from maxmargin.workflow import tune
+from maxmargin.workflow.fitting import folds
 from tests.cli.conftest import maxmargin  # noqa: F401  (a fixture)
 from tests.data import ROOT
 from tests.selection.sets import blobs, wave

@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
 import maxmargin as mm
-from maxmargin.solvers import block
-from maxmargin.solvers.active_set import active_set
+from maxmargin.solvers.kernel import block
+from maxmargin.solvers.kernel.active_set import active_set
 from tests.data import noisy
 from tests.solvers.oracles import assert_true_certificate
 

@@ -8,7 +8,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 import maxmargin as mm
-from maxmargin.formats.models import read_model, write_model
+from maxmargin.formats.models.files import read_model, write_model
 from tests.solvers.oracles import objectives
 from tests.solvers.verdicts import assert_true_verdict
 

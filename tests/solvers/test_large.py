@@ -9,7 +9,8 @@ from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 
 import maxmargin as mm
-from maxmargin.solvers import linear_solver, newton_system
+from maxmargin.solvers.linear import solver as linear_solver
+from maxmargin.solvers.newton import system as newton_system
 from tests.data import noisy, real
 from tests.solvers.oracles import assert_true_certificate
 

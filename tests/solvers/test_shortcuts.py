@@ -8,9 +8,9 @@ from sklearn.base import clone
 import maxmargin as mm
 from maxmargin.compute.design import Design
 from maxmargin.compute.threads import Workers
-from maxmargin.solvers import coordinate_descent, screening
-from maxmargin.solvers.band import RunningHessian, TermMatrix
-from maxmargin.solvers.newton_system import NewtonSystem
+from maxmargin.solvers.linear import coordinate_descent, screening
+from maxmargin.solvers.newton.band import RunningHessian, TermMatrix
+from maxmargin.solvers.newton.system import NewtonSystem
 from tests.data import noisy
 from tests.solvers.oracles import assert_true_certificate
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from maxmargin.solvers.working_set import largest
+from maxmargin.solvers.kernel.working_set import largest
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 16, 99, 100, 150])

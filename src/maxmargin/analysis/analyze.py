@@ -13,6 +13,7 @@ from maxmargin.analysis.ball import (
 from maxmargin.analysis.baseline import baseline_notes
 from maxmargin.analysis.bound import Bound
 from maxmargin.analysis.bounds import margin_vc_dimension, mistake_bound
+from maxmargin.analysis.division import Division, Sides, Survey, roles_of, uses_hinge
 from maxmargin.analysis.guarantees import (
     NEW_ROWS,
     TITLES,
@@ -34,7 +35,6 @@ from maxmargin.analysis.leave_one_out import (
 from maxmargin.analysis.norms import norms_of
 from maxmargin.analysis.provenance import Provenance, multipliers, provenance_of
 from maxmargin.analysis.result import Analysis, MultiClassAnalysis
-from maxmargin.analysis.sides import Division, Sides, Survey, roles_of, uses_hinge
 from maxmargin.analysis.suspects import greatest_heaviness, heaviness, ranked_suspects
 from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.compute.threads import Workers, team

@@ -11,14 +11,14 @@ import math
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.compute.embedding import column_medians, shifted
-from maxmargin.compute.kernel import Kernel
-from maxmargin.compute.kernel_choice import kernel_matrix
-from maxmargin.compute.kernel_matrix import KernelMatrix, SubsetKernel
+from maxmargin.compute.kernels.choice import kernel_matrix
+from maxmargin.compute.kernels.expansion import column_medians, shifted
+from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.kernels.matrix import KernelMatrix, SubsetKernel
 from maxmargin.compute.threads import Workers
 from maxmargin.model.batches import row_batches
 from maxmargin.solvers.control import Control
-from maxmargin.solvers.kernel_solver import solve_kernel
+from maxmargin.solvers.kernel.solver import solve_kernel
 from maxmargin.solvers.losses import Hinges
 from maxmargin.solvers.problem import Offset, Problem
 

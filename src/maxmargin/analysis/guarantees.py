@@ -18,7 +18,7 @@ from maxmargin.analysis.learned import (
     whole_number_bits,
 )
 from maxmargin.compute.arrays import Array
-from maxmargin.compute.kernel import Kernel
+from maxmargin.compute.kernels.kernel import Kernel
 
 NEW_ROWS = "error on new rows"
 INDEPENDENT = "the rows are independent draws from the same source as future ones"

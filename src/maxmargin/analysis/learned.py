@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from maxmargin.compute.kernel import Kernel
-from maxmargin.model.preprocessing import CategoryColumn, NumberColumn, Preprocessing
+from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.model.preprocessing.steps import CategoryColumn, NumberColumn, Preprocessing
 
 FLOAT_BITS = 64
 # A kernel's family. It ends a description, so half of the codes are left to begin a step.

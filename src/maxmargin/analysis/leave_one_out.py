@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 
 from maxmargin.analysis.bound import Bound, in_words
+from maxmargin.analysis.division import uses_hinge
 from maxmargin.analysis.guarantees import VALID_KERNEL, Geometry
 from maxmargin.analysis.learned import Preparation
-from maxmargin.analysis.sides import uses_hinge
 from maxmargin.compute.arrays import Array
 from maxmargin.model.model import Model
 from maxmargin.training.recipe import offset_scaling

@@ -5,9 +5,9 @@ from typing import Any
 
 import scipy.linalg
 
+from maxmargin.analysis.division import Sides
 from maxmargin.analysis.provenance import expansions, multipliers
-from maxmargin.analysis.sides import Sides
-from maxmargin.compute.kernel_choice import kernel_matrix
+from maxmargin.compute.kernels.choice import kernel_matrix
 from maxmargin.compute.threads import Workers
 from maxmargin.model.model import Model
 

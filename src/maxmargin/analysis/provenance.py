@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
+from maxmargin.analysis.division import Sides
 from maxmargin.analysis.overlap import overlap_of
-from maxmargin.analysis.sides import Sides
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
 from maxmargin.model.batches import row_batches
 from maxmargin.model.model import Model

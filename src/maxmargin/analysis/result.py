@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from maxmargin.analysis.bound import Bound
-from maxmargin.analysis.sides import ROLES
+from maxmargin.analysis.division import ROLES
 from maxmargin.compute.arrays import Array
 from maxmargin.model.labels import label_text
 

@@ -6,10 +6,10 @@ from typing import Any
 from sklearn.base import clone
 
 from maxmargin.compute.threads import team
-from maxmargin.estimators.base import Estimator
-from maxmargin.estimators.dask_blocks import refuse_dask
+from maxmargin.estimators.core.access import model_of
+from maxmargin.estimators.core.base import Estimator
+from maxmargin.estimators.dask.collections import refuse_dask
 from maxmargin.estimators.perceptron import Perceptron
-from maxmargin.estimators.registry import model_of
 from maxmargin.solvers.certificate import Certificate
 from maxmargin.training.recheck import recheck
 

@@ -10,14 +10,14 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from maxmargin.analysis.analyze import check_classifier
+from maxmargin.analysis.division import LABEL_BATCH
 from maxmargin.analysis.learned import Preparation, Step
-from maxmargin.analysis.sides import LABEL_BATCH
 from maxmargin.api.pipeline_steps import steps_of
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, spans
-from maxmargin.compute.kernel import Kernel
-from maxmargin.estimators.base import ARRAY_CHECKS, Estimator
-from maxmargin.estimators.dask_blocks import refuse_dask
-from maxmargin.estimators.inputs import checked_matrix, encoded_labels
+from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.estimators.core.base import ARRAY_CHECKS, Estimator
+from maxmargin.estimators.dask.collections import refuse_dask
+from maxmargin.estimators.validation.inputs import checked_matrix, encoded_labels
 from maxmargin.model.batches import MOST_ROWS, PreparedRows, entries_a_row
 from maxmargin.model.labels import label_text
 from maxmargin.model.model import Model

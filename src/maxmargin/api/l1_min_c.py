@@ -8,8 +8,8 @@ import numpy as np
 from maxmargin.compute.design import Design
 from maxmargin.compute.threads import team
 from maxmargin.estimators.linear import LinearSVC
-from maxmargin.solvers.sparsity import least_active_cost
-from maxmargin.training.tasks import binary_tasks
+from maxmargin.solvers.linear.sparsity import least_active_cost
+from maxmargin.training.subproblems import binary_tasks
 
 
 def l1_min_c(

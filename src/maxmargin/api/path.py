@@ -11,11 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 from maxmargin.analysis.guarantees import Theorems
 from maxmargin.analysis.learned import Step
 from maxmargin.compute.arrays import Array
-from maxmargin.estimators.base import warn
-from maxmargin.estimators.inputs import checked_groups
+from maxmargin.estimators.core.base import warn
 from maxmargin.estimators.kernel_classifiers import SVC, MarginDistributionSVC
 from maxmargin.estimators.linear import LinearSVC
-from maxmargin.estimators.search_plan import Grid, folds_of, run_search, splits_of, whole_fold
+from maxmargin.estimators.search.plan import Grid, folds_of, run_search, splits_of, whole_fold
+from maxmargin.estimators.validation.inputs import checked_groups
 from maxmargin.selection.path import RegularizationPath
 from maxmargin.selection.risk import RiskJudge
 

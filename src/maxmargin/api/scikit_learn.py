@@ -14,11 +14,11 @@ from sklearn import svm
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
-from maxmargin.compute.kernel import Kernel
-from maxmargin.estimators.base import warn
-from maxmargin.estimators.inputs import class_weights_for, opaque_rows
-from maxmargin.estimators.kernel_base import KernelEstimator
-from maxmargin.estimators.registry import from_model, model_of
+from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.estimators.core.access import from_model, model_of
+from maxmargin.estimators.core.base import warn
+from maxmargin.estimators.core.kernel import KernelEstimator
+from maxmargin.estimators.validation.inputs import class_weights_for, opaque_rows
 from maxmargin.model.calibration import Calibration
 from maxmargin.model.consistency import check_consistent
 from maxmargin.model.model import Model, Task

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from maxmargin.estimators.registry import from_model, model_of
-from maxmargin.formats.models import read_model, write_model
+from maxmargin.estimators.core.access import from_model, model_of
+from maxmargin.formats.models.files import read_model, write_model
 from maxmargin.formats.streams import PathLike, display_name
 
 

@@ -24,11 +24,11 @@ def evaluate(
     missing: shared.Missing = None,
 ) -> None:
     """Compare a model's predictions with the data's labels."""
-    from maxmargin.cli.metrics import metrics, predictions_of
-    from maxmargin.cli.model_data import load_for_model
     from maxmargin.cli.summary import metric_lines
-    from maxmargin.formats.models import read_model
+    from maxmargin.data.model_data import load_for_model
+    from maxmargin.formats.models.files import read_model
     from maxmargin.formats.streams import display_name
+    from maxmargin.workflow.metrics import metrics, predictions_of
 
     reading = shared.table_options(delimiter, decimal, encoding, header_line, sheet, missing)
     rows = load_for_model(read_model(model), data, reading, labelled=True, target=target)

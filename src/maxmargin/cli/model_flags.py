@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import maxmargin
-from maxmargin.cli.training_data import TrainingData
 from maxmargin.compute.arrays import Array
+from maxmargin.data.training_data import TrainingData
 from maxmargin.model.labels import label_text
 from maxmargin.model.model import Task
 

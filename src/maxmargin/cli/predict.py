@@ -30,10 +30,10 @@ def predict(
     missing: shared.Missing = None,
 ) -> None:
     """Write one prediction for each row of the data."""
-    from maxmargin.cli.files import check_output
-    from maxmargin.cli.model_data import batches_for_model
-    from maxmargin.cli.prediction_file import write_predictions
-    from maxmargin.formats.models import read_model
+    from maxmargin.data.files import check_output
+    from maxmargin.data.model_data import batches_for_model
+    from maxmargin.formats.models.files import read_model
+    from maxmargin.workflow.predict import write_predictions
 
     check_output(output, model, data)
     fitted = read_model(model)

@@ -44,14 +44,14 @@ def report(
     """Write one HTML page on a model: its scores, margins, bounds and suspicious rows."""
     import numpy as np
 
-    from maxmargin.cli.files import LibsvmData, check_output, read_data
-    from maxmargin.cli.metrics import metrics, predictions_of
-    from maxmargin.cli.model_data import prepare_for_model, reads_index_0
     from maxmargin.cli.summary import settings_of
-    from maxmargin.formats.models import read_model
+    from maxmargin.data.files import LibsvmData, check_output, read_data
+    from maxmargin.data.model_data import prepare_for_model, reads_index_0
+    from maxmargin.formats.models.files import read_model
     from maxmargin.formats.streams import atomic_write, display_name
     from maxmargin.report.findings import Subject
     from maxmargin.report.page import page
+    from maxmargin.workflow.metrics import metrics, predictions_of
 
     if not 0 < delta < 1:
         raise ValueError(f"--delta must lie between 0 and 1; got {delta:g}")
@@ -90,9 +90,9 @@ def _has_target(
     model: "Model", table: "Table", options: "TableOptions", target: str | None
 ) -> "Array":
     """The rows that were kept, so that a suspect is named by its true line."""
-    from maxmargin.formats.tables.labels import read_targets
-    from maxmargin.formats.tables.numbers import NumberReader
-    from maxmargin.model.preprocessing import Preprocessing
+    from maxmargin.data.labels import read_targets
+    from maxmargin.data.numbers import NumberReader
+    from maxmargin.model.preprocessing.steps import Preprocessing
 
     steps = model.preprocessing or Preprocessing()
     name = table.find([target or steps.target or table.default_target or ""])[0]
@@ -102,7 +102,7 @@ def _has_target(
 
 def _class_positions(model: "Model", y: "Array | None") -> "Array | None":
     """Each label's position among the model's classes, or −1."""
-    from maxmargin.cli.metrics import positions
+    from maxmargin.workflow.metrics import positions
 
     if model.classes is None or y is None:
         return None

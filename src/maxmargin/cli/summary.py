@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from maxmargin.cli.console import aligned, counted
-from maxmargin.cli.training_data import TrainingData
+from maxmargin.data.training_data import TrainingData
 from maxmargin.model.labels import label_text
 from maxmargin.model.model import Model
 

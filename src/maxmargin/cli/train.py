@@ -130,12 +130,12 @@ def train(
     missing: shared.Missing = None,
 ) -> None:
     """Train a model, and say how close to optimal it is."""
-    from maxmargin.cli.files import check_checkpoint, check_output
     from maxmargin.cli.model_flags import ModelFlags
     from maxmargin.cli.summary import training_json, training_lines
-    from maxmargin.cli.training_data import ColumnChoices, training_data
-    from maxmargin.cli.training_run import run_training
-    from maxmargin.cli.training_source import opened
+    from maxmargin.data.files import check_checkpoint, check_output
+    from maxmargin.data.training_data import ColumnChoices, training_data
+    from maxmargin.workflow.parts.placement import opened
+    from maxmargin.workflow.train import run_training
 
     if output in ("-", "/dev/stdout"):
         raise ValueError("the results go to standard output, so -o needs a file")

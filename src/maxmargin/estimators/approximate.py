@@ -5,16 +5,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from maxmargin.estimators.base import seed_from
-from maxmargin.estimators.kernel_base import KernelEstimator
-from maxmargin.estimators.parameters import POSITIVE, ClassWeight, Rule, number, one_of
-from maxmargin.estimators.roles import Classifier, Regressor
+from maxmargin.estimators.core.base import seed_from
+from maxmargin.estimators.core.kernel import KernelEstimator
+from maxmargin.estimators.core.roles import Classifier, Regressor
+from maxmargin.estimators.validation.parameters import POSITIVE, ClassWeight, Rule, number, one_of
 from maxmargin.model.model import Model
 from maxmargin.solvers.control import Control
 from maxmargin.training.formulations import EpsilonRegression, Formulation, SoftMargin
 from maxmargin.training.nystroem import NystroemMap
 from maxmargin.training.recipe import Limits, Recipe
-from maxmargin.training.tasks import Dataset
+from maxmargin.training.subproblems import Dataset
 
 # The landmarks' own matrix is factored in one place: at this size, in minutes and 2.4 GB.
 MOST_LANDMARKS = 10_000

@@ -3,8 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from maxmargin.estimators.kernel_base import PairwiseClassifier
-from maxmargin.estimators.parameters import C_OR_HARD, ClassWeight, KernelSpec, Rule, one_of
+from maxmargin.estimators.core.kernel import PairwiseClassifier
+from maxmargin.estimators.validation.parameters import (
+    C_OR_HARD,
+    ClassWeight,
+    KernelSpec,
+    Rule,
+    one_of,
+)
 from maxmargin.training.formulations import Formulation, MarginDistribution, NuMargin, SoftMargin
 
 

@@ -6,14 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from maxmargin.estimators.kernel_base import KernelEstimator
-from maxmargin.estimators.parameters import C_OR_HARD, KernelSpec, Rule
-from maxmargin.estimators.roles import Regressor
+from maxmargin.estimators.core.kernel import KernelEstimator
+from maxmargin.estimators.core.roles import Regressor
+from maxmargin.estimators.validation.parameters import C_OR_HARD, KernelSpec, Rule
 from maxmargin.model.model import Model
 from maxmargin.solvers.control import Control
 from maxmargin.training.formulations import EpsilonRegression, Formulation, NuRegression
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.tasks import Dataset
+from maxmargin.training.subproblems import Dataset
 
 # Stands for C = ∞. A bound that no multiplier reaches changes nothing, and `SVR` checks that.
 UNREACHED_C = 1e10

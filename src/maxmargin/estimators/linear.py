@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from maxmargin.estimators.linear_base import LinearEstimator
-from maxmargin.estimators.parameters import C_OR_HARD, ClassWeight, Rule, one_of
-from maxmargin.estimators.roles import Classifier, Regressor
+from maxmargin.estimators.core.linear import LinearEstimator
+from maxmargin.estimators.core.roles import Classifier, Regressor
+from maxmargin.estimators.validation.parameters import C_OR_HARD, ClassWeight, Rule, one_of
 from maxmargin.solvers.problem import Penalty
 from maxmargin.training.formulations import EpsilonRegression, SoftMargin
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.tasks import Dataset
+from maxmargin.training.subproblems import Dataset
 
 LOSSES = one_of("hinge", "squared_hinge", "logistic")
 

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.estimators.dask_blocks import by_partition
-from maxmargin.estimators.kernel_base import KernelEstimator
-from maxmargin.estimators.parameters import KernelSpec
+from maxmargin.estimators.core.kernel import KernelEstimator
+from maxmargin.estimators.dask.collections import by_partition
+from maxmargin.estimators.validation.parameters import KernelSpec
 from maxmargin.training.formulations import Formulation, OneClass
-from maxmargin.training.tasks import Dataset
+from maxmargin.training.subproblems import Dataset
 
 
 class OneClassSVM(OutlierMixin, KernelEstimator):  # type: ignore[misc]

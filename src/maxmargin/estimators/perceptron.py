@@ -3,14 +3,14 @@
 from functools import partial
 from typing import Any
 
-from maxmargin.estimators.base import seed_from
-from maxmargin.estimators.kernel_base import KernelEstimator
-from maxmargin.estimators.parameters import ClassWeight, KernelSpec
-from maxmargin.estimators.roles import Classifier
+from maxmargin.estimators.core.base import seed_from
+from maxmargin.estimators.core.kernel import KernelEstimator
+from maxmargin.estimators.core.roles import Classifier
+from maxmargin.estimators.validation.parameters import ClassWeight, KernelSpec
 from maxmargin.solvers.perceptron import solve_dual, solve_primal
 from maxmargin.training.formulations import SoftMargin
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.tasks import Dataset
+from maxmargin.training.subproblems import Dataset
 
 
 class Perceptron(Classifier, KernelEstimator):

@@ -9,25 +9,25 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from maxmargin.estimators.base import ARRAY_CHECKS, seed_from
-from maxmargin.estimators.dask_blocks import refuse_dask
-from maxmargin.estimators.inputs import (
+from maxmargin.estimators.core.base import ARRAY_CHECKS, seed_from
+from maxmargin.estimators.core.linear import LinearEstimator
+from maxmargin.estimators.core.roles import Classifier
+from maxmargin.estimators.dask.collections import refuse_dask
+from maxmargin.estimators.linear import LOSSES
+from maxmargin.estimators.validation.inputs import (
     checked_matrix,
     checked_weights,
     class_weights_for,
     encoded_labels,
     naming_odd_cells,
 )
-from maxmargin.estimators.linear import LOSSES
-from maxmargin.estimators.linear_base import LinearEstimator
-from maxmargin.estimators.parameters import ClassWeight, Rule, check_parameters
-from maxmargin.estimators.roles import Classifier
+from maxmargin.estimators.validation.parameters import ClassWeight, Rule, check_parameters
 from maxmargin.model.model import Model
-from maxmargin.solvers.stochastic import solve_stochastic
+from maxmargin.solvers.linear.stochastic import solve_stochastic
 from maxmargin.training.formulations import SoftMargin
 from maxmargin.training.recipe import Limits, Recipe
 from maxmargin.training.streaming import Streams
-from maxmargin.training.tasks import Dataset
+from maxmargin.training.subproblems import Dataset
 
 
 class SGDSVC(Classifier, LinearEstimator):

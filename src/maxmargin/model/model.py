@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense
-from maxmargin.compute.kernel import Kernel
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.threads import team
 from maxmargin.model import batches
 from maxmargin.model.calibration import Calibration
-from maxmargin.model.preprocessing import Preprocessing
+from maxmargin.model.preprocessing.steps import Preprocessing
 from maxmargin.model.scoring import KernelScorer, LinearScorer
 from maxmargin.model.support import Support, class_pairs, pair_members, pair_signs, zero_padded
 from maxmargin.solvers.certificate import Certificate

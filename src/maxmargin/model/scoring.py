@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, slabs
-from maxmargin.compute.few_rows import MOST_ROWS, FewRowsKernel
-from maxmargin.compute.kernel import Kernel
+from maxmargin.compute.kernels.few_rows import MOST_ROWS, FewRowsKernel
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.threads import Workers
 from maxmargin.compute.used_columns import is_mostly_empty, narrowed, on_columns
 from maxmargin.model.support import Support, pair_members, pairs_by_first
@@ -38,7 +38,7 @@ class KernelScorer:
 
     def __init__(self, kernel: Kernel, support: Support) -> None:
         # Loading Numba takes half a second, which a linear model should not wait for.
-        from maxmargin.compute.kernel_choice import kernel_matrix
+        from maxmargin.compute.kernels.choice import kernel_matrix
 
         self._kernel, self._support = kernel, support
         precomputed = kernel.name == "precomputed"

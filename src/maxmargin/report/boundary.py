@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from maxmargin.analysis.sides import ROLES, Division, Sides, roles_of
+from maxmargin.analysis.division import ROLES, Division, Sides, roles_of
 from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.model.model import Model
 from maxmargin.report.choice import chosen_problem, shown_places, shown_rows

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from maxmargin.analysis.sides import Sides
+from maxmargin.analysis.division import Sides
 from maxmargin.compute.arrays import Array
 from maxmargin.model.model import Model
 from maxmargin.report.choice import shown_places

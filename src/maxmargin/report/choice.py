@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin.analysis.sides import Division, Sides
+from maxmargin.analysis.division import Division, Sides
 from maxmargin.compute.arrays import Array
 from maxmargin.model.model import Model
 

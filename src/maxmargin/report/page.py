@@ -128,7 +128,7 @@ def _classification(subject: Subject, delta: float, n_jobs: int | None) -> dict[
 def _refitted(subject: Subject, delta: float, n_jobs: int | None) -> dict[str, str]:
     # Only these wait for scikit-learn.
     from maxmargin.api.path import path_behind
-    from maxmargin.estimators.registry import from_model
+    from maxmargin.estimators.core.access import from_model
 
     model, y = subject.model, subject.y
     if model.task == "one_class" or not {"C", "nu"} & model.parameters.keys():

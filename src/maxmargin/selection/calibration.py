@@ -13,10 +13,10 @@ from maxmargin.compute.arrays import Array
 from maxmargin.model.calibration import CERTAIN, Calibration
 from maxmargin.model.model import Model
 from maxmargin.selection.sigmoid import fit_sigmoids
-from maxmargin.solvers.kernel_solver import solve_kernel
-from maxmargin.solvers.linear_solver import solve_linear
+from maxmargin.solvers.kernel.solver import solve_kernel
+from maxmargin.solvers.linear.solver import solve_linear
 from maxmargin.training.formulations import NoMarginError
-from maxmargin.training.tasks import Dataset
+from maxmargin.training.subproblems import Dataset
 from maxmargin.training.train import Training
 
 #: The rows to train on, and the rows to score.

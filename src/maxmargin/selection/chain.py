@@ -9,8 +9,8 @@ import numpy as np
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.formulations import Formulation, SoftMargin
-from maxmargin.training.routes import Route
-from maxmargin.training.tasks import BinaryTask
+from maxmargin.training.routes.choice import Route
+from maxmargin.training.subproblems import BinaryTask
 from maxmargin.training.train import Training
 
 # Scaling a solution to the hard margin makes a gap of at most four times its violation.

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from maxmargin.model.model import Model
 from maxmargin.selection.chain import Chain, varied
+from maxmargin.selection.held_kernels import TaskKernels, row_groups
 from maxmargin.selection.memory import MemoryPlan
-from maxmargin.selection.task_kernels import TaskKernels, row_groups
 from maxmargin.selection.trial import Fold, Trial
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.formulations import Formulation
-from maxmargin.training.kernel_route import KernelRoute
+from maxmargin.training.routes.kernel import KernelRoute
 from maxmargin.training.train import Training
 
 #: Is told of each further share of one fit that is done.

@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, is_sparse, slabs
-from maxmargin.compute.kernel import Kernel
-from maxmargin.compute.kernel_choice import kernel_matrix
+from maxmargin.compute.kernels.choice import kernel_matrix
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.threads import Workers
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.tasks import Dataset
+from maxmargin.training.subproblems import Dataset
 
 # The first and last exponents. An RBF kernel goes from nearly linear to nearly the identity.
 RBF_GAMMAS = (-6, 6)

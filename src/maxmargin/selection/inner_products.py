@@ -3,13 +3,13 @@
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.compute.embedding import Embedding
-from maxmargin.compute.kernel import Kernel
-from maxmargin.compute.kernel_choice import EXPANSION_SENSITIVITY, kernel_matrix
-from maxmargin.compute.kernel_loops import apply_kernel_function
-from maxmargin.compute.kernel_matrix import KernelMatrix
+from maxmargin.compute.kernels.choice import EXPANSION_SENSITIVITY, kernel_matrix
+from maxmargin.compute.kernels.expansion import Embedding
+from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.kernels.loops import apply_kernel_function
+from maxmargin.compute.kernels.matrix import KernelMatrix
+from maxmargin.compute.kernels.supplied import StoredKernel
 from maxmargin.compute.simd import WIDE_BYTES
-from maxmargin.compute.supplied_kernel import StoredKernel
 from maxmargin.compute.threads import Workers
 
 

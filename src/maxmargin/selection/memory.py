@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from maxmargin.compute.arrays import is_sparse
-from maxmargin.compute.kernel import Kernel
-from maxmargin.compute.kernel_choice import kernel_matrix
-from maxmargin.compute.row_cache import WORTH_KEEPING
-from maxmargin.selection.task_kernels import BYTES_PER_VALUE, row_groups
+from maxmargin.compute.kernels.choice import kernel_matrix
+from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.kernels.row_cache import WORTH_KEEPING
+from maxmargin.selection.held_kernels import BYTES_PER_VALUE, row_groups
 from maxmargin.selection.trial import Fold
-from maxmargin.solvers.chunk import BLOCK, WHOLE_BLOCK
+from maxmargin.solvers.kernel.chunk import BLOCK, WHOLE_BLOCK
 
 # In the units of `KernelMatrix.cost`, for float64. Below the first, computing a value is as quick
 # as reading it back. Below the second, it is as quick as deriving it from an inner product.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from maxmargin.compute.arrays import spans
-from maxmargin.compute.kernel_choice import kernel_matrix
+from maxmargin.compute.kernels.choice import kernel_matrix
 from maxmargin.compute.threads import Workers
 from maxmargin.selection.fits import KernelFits, LinearFits, Tick
 from maxmargin.selection.inner_products import InnerProducts
@@ -14,11 +14,11 @@ from maxmargin.selection.trial import Fold, Judge, Trial, scores_of
 from maxmargin.solvers.certificate import Limit
 from maxmargin.solvers.control import Control
 from maxmargin.training.formulations import Formulation
-from maxmargin.training.kernel_route import KernelRoute
-from maxmargin.training.linear_route import LinearRoute
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.routes import Route
-from maxmargin.training.tasks import BinaryTask
+from maxmargin.training.routes.choice import Route
+from maxmargin.training.routes.kernel import KernelRoute
+from maxmargin.training.routes.linear import LinearRoute
+from maxmargin.training.subproblems import BinaryTask
 from maxmargin.training.train import Training
 
 # Values of C are solved and then judged in stages, of at most this many multipliers and scores.

@@ -9,12 +9,12 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.threads import Workers
 from maxmargin.model.model import Model
-from maxmargin.selection.task_kernels import groups_of, row_groups
+from maxmargin.selection.held_kernels import groups_of, row_groups
 from maxmargin.solvers.certificate import combine
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.assembly import assemble
-from maxmargin.training.kernel_route import KernelRoute
-from maxmargin.training.tasks import Dataset
+from maxmargin.training.routes.kernel import KernelRoute
+from maxmargin.training.subproblems import Dataset
 from maxmargin.training.train import Training
 
 

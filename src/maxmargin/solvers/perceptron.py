@@ -12,7 +12,7 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.design import Design
 from maxmargin.compute.jit import compiled_sums
-from maxmargin.compute.kernel_matrix import KernelMatrix
+from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.row_loops import add_row, row_dot
 from maxmargin.solvers.certificate import Certificate
 from maxmargin.solvers.control import Control, Monitor

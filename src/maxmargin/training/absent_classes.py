@@ -11,7 +11,7 @@ import numpy as np
 from maxmargin.compute.arrays import Array, dense
 from maxmargin.model.calibration import CERTAIN, Calibration
 from maxmargin.model.model import Model
-from maxmargin.training.tasks import BinaryTask
+from maxmargin.training.subproblems import BinaryTask
 
 ONE_CLASS = "The sample weights leave one class, so the model always predicts it."
 # The intercept of an absent class in a model file of release 0.1.0.

@@ -16,7 +16,7 @@ from maxmargin.training.absent_classes import usable_offsets
 from maxmargin.training.formulations import NuMargin
 from maxmargin.training.hints import hints
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.tasks import BinaryTask, Dataset
+from maxmargin.training.subproblems import BinaryTask, Dataset
 
 INDEFINITE = (
     "This kernel is not positive semidefinite, so no duality gap bounds the fit; "

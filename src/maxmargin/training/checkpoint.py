@@ -16,7 +16,7 @@ from maxmargin.solvers.certificate import Certificate
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.duality import Candidate
 from maxmargin.solvers.problem import Solution
-from maxmargin.training.tasks import BinaryTask
+from maxmargin.training.subproblems import BinaryTask
 
 # Between writes, the fit runs for this long, and for this many times as long as a write takes.
 LEAST_SECONDS, RUN_PER_WRITE = 1.0, 30

@@ -13,8 +13,8 @@ from maxmargin.solvers.control import Control
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.formulations import EpsilonRegression, NuRegression
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.routes import Route
-from maxmargin.training.tasks import BinaryTask
+from maxmargin.training.routes.choice import Route
+from maxmargin.training.subproblems import BinaryTask
 
 # Coefficients that use more than this share of Cνn may belong to a tube that is open.
 CLOSED = 0.999

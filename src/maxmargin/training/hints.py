@@ -3,14 +3,14 @@
 import numpy as np
 
 from maxmargin.compute.arrays import dense, is_sparse, slabs
-from maxmargin.compute.embedding import Embedding, sample_rows
-from maxmargin.compute.kernel_choice import kernel_matrix
+from maxmargin.compute.kernels.choice import kernel_matrix
+from maxmargin.compute.kernels.expansion import Embedding, sample_rows
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.threads import Workers
 from maxmargin.model.support import Support
 from maxmargin.solvers.certificate import Certificate
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.tasks import Dataset
+from maxmargin.training.subproblems import Dataset
 
 # Columns narrower than this share of the widest are lost in a distance or an inner product.
 NARROW_COLUMN, NARROW_SHARE = 0.01, 0.25

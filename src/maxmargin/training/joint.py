@@ -12,9 +12,9 @@ from maxmargin.solvers.joint.solver import solve_jointly
 from maxmargin.solvers.problem import Offset
 from maxmargin.training.absent_classes import below_the_mean, usable_offsets
 from maxmargin.training.formulations import SoftMargin
-from maxmargin.training.linear_route import LinearRoute
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.tasks import Dataset
+from maxmargin.training.routes.linear import LinearRoute
+from maxmargin.training.subproblems import Dataset
 
 
 class JointTask:

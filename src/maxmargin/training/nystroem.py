@@ -11,15 +11,15 @@ import numpy as np
 from scipy.linalg import eigh
 
 from maxmargin.compute.arrays import SLAB_ENTRIES, Array, Matrix, spans
-from maxmargin.compute.kernel import Kernel
-from maxmargin.compute.kernel_choice import kernel_matrix
+from maxmargin.compute.kernels.choice import kernel_matrix
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.threads import Workers
 from maxmargin.model.model import Model
 from maxmargin.model.support import Support
-from maxmargin.training.kernel_route import check_kernel_values
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.tasks import Dataset
+from maxmargin.training.routes.kernel import check_kernel_values
+from maxmargin.training.subproblems import Dataset
 
 # Directions with a smaller share of the largest eigenvalue would magnify rounding past 1e-10.
 LEAST_EIGENVALUE = 1e-12

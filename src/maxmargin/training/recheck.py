@@ -5,23 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from maxmargin.compute.arrays import Array, dense, is_sparse
-from maxmargin.compute.kernel_choice import kernel_matrix
-from maxmargin.compute.kernel_matrix import KernelMatrix
+from maxmargin.compute.kernels.choice import kernel_matrix
+from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.model.model import Model
 from maxmargin.solvers.certificate import Certificate
 from maxmargin.solvers.control import Bounds, Control, Monitor
 from maxmargin.solvers.duality import kernel_candidate, linear_candidate
 from maxmargin.solvers.feasibility import as_terms, balanced
 from maxmargin.solvers.joint.solver import solve_jointly
-from maxmargin.solvers.linear_solver import solve_linear
+from maxmargin.solvers.linear.solver import solve_linear
 from maxmargin.solvers.offsets import best_offsets
 from maxmargin.solvers.problem import Problem, Solution
 from maxmargin.training.assembly import qualified, solutions_of, unscaled
 from maxmargin.training.formulations import NuMargin
 from maxmargin.training.joint import JointTask
-from maxmargin.training.linear_route import LinearRoute
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.tasks import BinaryTask, Dataset, binary_tasks
+from maxmargin.training.routes.linear import LinearRoute
+from maxmargin.training.subproblems import BinaryTask, Dataset, binary_tasks
 
 # A model without multipliers is held against an optimum that is this much closer than `tol`.
 REFERENCE_SHARE = 0.01

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from maxmargin.compute.kernel import Kernel
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.threads import Workers
 from maxmargin.solvers.control import Control
-from maxmargin.solvers.kernel_solver import solve_kernel
-from maxmargin.solvers.linear_solver import solve_linear
+from maxmargin.solvers.kernel.solver import solve_kernel
+from maxmargin.solvers.linear.solver import solve_linear
 from maxmargin.solvers.problem import Penalty, Solution
 from maxmargin.training.formulations import Formulation
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, slabs
-from maxmargin.compute.kernel import Kernel
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.partitioned.shard import Shard
 

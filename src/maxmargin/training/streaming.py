@@ -8,11 +8,11 @@ import numpy as np
 from maxmargin.compute.design import Design
 from maxmargin.model.model import Model
 from maxmargin.solvers.certificate import uncertified
+from maxmargin.solvers.linear.stochastic import Stream
 from maxmargin.solvers.problem import Solution
-from maxmargin.solvers.stochastic import Stream
 from maxmargin.training.assembly import assemble
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.tasks import Dataset, signed_tasks
+from maxmargin.training.subproblems import Dataset, signed_tasks
 
 STREAMED = (
     "partial_fit sees one batch at a time; certify(model, X, y) measures the gap on all rows."

@@ -16,12 +16,12 @@ from maxmargin.training.assembly import assemble, earlier_solutions
 from maxmargin.training.checkpoint import Checkpoint, claimed
 from maxmargin.training.closed_tube import past_a_stall
 from maxmargin.training.joint import JointTask
-from maxmargin.training.linear_route import LinearRoute
-from maxmargin.training.partitioned import partitioned_route
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.reporter import Reporter
-from maxmargin.training.routes import Route, route_for
-from maxmargin.training.tasks import BinaryTask, Dataset, binary_tasks
+from maxmargin.training.routes.choice import Route, route_for
+from maxmargin.training.routes.linear import LinearRoute
+from maxmargin.training.routes.partitioned import partitioned_route
+from maxmargin.training.subproblems import BinaryTask, Dataset, binary_tasks
 
 
 class Training:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 import maxmargin
-from maxmargin.cli.files import check_output
 from maxmargin.cli.standins.command import Arguments, printed, warn
 from maxmargin.cli.standins.folds import held_out_rows
 from maxmargin.cli.standins.predicting import regression_scores
 from maxmargin.compute.arrays import Array, Matrix
+from maxmargin.data.files import check_output
 from maxmargin.model.model import Model
 
 #: Takes the rows to train on and the rows to predict, and returns the predictions.
@@ -56,7 +56,9 @@ def listed_classes(labels: Array) -> Array:
 
 
 def fit(estimator: str, parameters: Mapping[str, Any], X: Matrix, y: Array) -> Model:
-    from maxmargin.estimators.registry import model_of  # loads scikit-learn, which takes a second
+    from maxmargin.estimators.core.access import (
+        model_of,  # loads scikit-learn, which takes a second
+    )
 
     if weights := parameters.get("class_weight"):  # a fold may lack a class
         present = {label: weights.get(label, 1.0) for label in np.unique(y).tolist()}

@@ -13,7 +13,7 @@ import scipy.sparse
 
 from maxmargin.cli.standins import fitting
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.formats.liblinear import Solver
+from maxmargin.formats.models.liblinear import Solver
 from maxmargin.model.model import Model
 from maxmargin.solvers.certificate import uncertified
 

@@ -14,7 +14,7 @@ from maxmargin.cli.standins import fitting
 from maxmargin.cli.standins.command import Arguments
 from maxmargin.cli.standins.liblinear_fit import fit_linear
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.formats.liblinear import Solver
+from maxmargin.formats.models.liblinear import Solver
 
 LARGEST_C = {"classification": 2.0**10, "regression": 2.0**20}
 TUBE_WIDTHS = 20

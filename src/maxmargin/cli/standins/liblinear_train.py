@@ -11,9 +11,9 @@ from maxmargin.cli.standins.command import Arguments, Command, warn
 from maxmargin.cli.standins.liblinear_fit import fit_linear
 from maxmargin.cli.standins.liblinear_search import search
 from maxmargin.compute.arrays import Array
-from maxmargin.formats.liblinear import SOLVERS, Solver, bias_parameters, write_liblinear
+from maxmargin.formats.models.liblinear import SOLVERS, Solver, bias_parameters, write_liblinear
 from maxmargin.formats.streams import compressed_write
-from maxmargin.formats.svmlight import read_svmlight
+from maxmargin.formats.svmlight.read import read_svmlight
 from maxmargin.model.model import Model
 from maxmargin.model.support import zero_padded
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from maxmargin.cli.files import check_output
 from maxmargin.cli.standins.command import Arguments, printed, warn
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.formats.models import read_model
+from maxmargin.data.files import check_output
+from maxmargin.formats.models.files import read_model
+from maxmargin.formats.models.text_model import whole_labels, without_preprocessing
 from maxmargin.formats.streams import atomic_write, display_name
-from maxmargin.formats.svmlight import read_svmlight_to_predict
-from maxmargin.formats.text_model import whole_labels, without_preprocessing
+from maxmargin.formats.svmlight.read import read_svmlight_to_predict
 from maxmargin.model.model import Model
 from maxmargin.model.unseen_columns import split_columns, with_unseen
 

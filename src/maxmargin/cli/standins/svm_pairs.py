@@ -12,7 +12,7 @@ import numpy as np
 
 from maxmargin.cli.standins import fitting
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.compute.kernel import Kernel
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.model.calibration import Calibration
 from maxmargin.model.model import Model
 from maxmargin.model.support import Support, class_pairs

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.formats.libsvm_pairs import Relabelling
+from maxmargin.formats.models.libsvm_pairs import Relabelling
 from maxmargin.model.model import Model
 from maxmargin.model.support import class_pairs
 

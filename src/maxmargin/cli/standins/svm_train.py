@@ -14,10 +14,10 @@ from maxmargin.cli.standins.svm_pairs import fit_classifier, largest_nu
 from maxmargin.cli.standins.svm_probability import density_marks, laplace_notice, laplace_scale
 from maxmargin.cli.standins.svm_summary import BOUND_TOLERANCE, summary
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.formats.libsvm_reader import KERNEL_TYPES, SVM_TYPES
-from maxmargin.formats.libsvm_writer import write_libsvm
+from maxmargin.formats.models.libsvm_reader import KERNEL_TYPES, SVM_TYPES
+from maxmargin.formats.models.libsvm_writer import write_libsvm
 from maxmargin.formats.streams import compressed_write, display_name
-from maxmargin.formats.svmlight import read_svmlight
+from maxmargin.formats.svmlight.read import read_svmlight
 from maxmargin.model.model import Model
 from maxmargin.model.support import zero_padded
 

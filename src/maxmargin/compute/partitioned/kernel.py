@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, spans
-from maxmargin.compute.embedding import sample_rows
-from maxmargin.compute.kernel import Kernel
-from maxmargin.compute.kernel_choice import EXPANSION_SENSITIVITY, kernel_matrix
-from maxmargin.compute.kernel_matrix import KernelMatrix
+from maxmargin.compute.kernels.choice import EXPANSION_SENSITIVITY, kernel_matrix
+from maxmargin.compute.kernels.expansion import sample_rows
+from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.kernels.matrix import KernelMatrix
+from maxmargin.compute.kernels.supplied import FunctionKernel
 from maxmargin.compute.partitioned.rows import PartitionedRows, stacked
 from maxmargin.compute.partitioned.shard import Shard
-from maxmargin.compute.supplied_kernel import FunctionKernel
 from maxmargin.compute.threads import Workers
 
 # Rows sent in one round: enough work to hide the round's cost, and little memory on a worker.

@@ -8,7 +8,7 @@ import numpy as np
 
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.formats.tables.table import Table, text_frame
-from maxmargin.formats.tables.text import decode
+from maxmargin.formats.text import decode
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)", re.IGNORECASE)

@@ -15,7 +15,7 @@ import numpy as np
 from maxmargin.formats.tables.grid import Grid, to_table
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.formats.tables.table import Table, text_frame
-from maxmargin.formats.tables.text import decode
+from maxmargin.formats.text import decode
 
 # In order of preference where they fit equally: commas also occur in numbers and sentences.
 DELIMITERS = "\t;|,"

@@ -10,8 +10,8 @@ import polars as pl
 
 from maxmargin.compute.arrays import Array
 from maxmargin.formats.tables.table import Table
-from maxmargin.model.column_blocks import for_each_cell
-from maxmargin.model.frames import tidy
+from maxmargin.model.preprocessing.column_stacks import for_each_cell
+from maxmargin.model.preprocessing.frames import tidy
 
 # Titles and the header are sought among this many rows that are not blank.
 TOP_ROWS = 100

@@ -10,7 +10,7 @@ import polars as pl
 
 from maxmargin.compute.arrays import spans
 from maxmargin.formats.tables.table import Table, check_shape
-from maxmargin.model.frames import as_text
+from maxmargin.model.preprocessing.frames import as_text
 
 
 def parse_parquet(data: bytes, name: str) -> Table:

@@ -6,10 +6,10 @@ import zipfile
 import zlib
 from typing import BinaryIO
 
+from maxmargin.formats.detect import HEAD_BYTES, Format, detect_format
 from maxmargin.formats.streams import format_suffix
 from maxmargin.formats.tables.arff import parse_arff
 from maxmargin.formats.tables.delimited import parse_delimited
-from maxmargin.formats.tables.detect import HEAD_BYTES, Format, detect_format
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.formats.tables.parquet import parse_parquet
 from maxmargin.formats.tables.table import Table

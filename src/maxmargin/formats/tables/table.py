@@ -9,8 +9,8 @@ from typing import Literal
 import polars as pl
 
 from maxmargin.compute.arrays import Array
-from maxmargin.model.column_blocks import BLOCK_CELLS, unstacked
-from maxmargin.model.frames import find_columns
+from maxmargin.model.preprocessing.column_stacks import BLOCK_CELLS, unstacked
+from maxmargin.model.preprocessing.frames import find_columns
 
 #: A table any wider is better kept as LIBSVM text. A cell takes 16 bytes, even a blank one.
 MAX_COLUMNS = 100_000

@@ -9,8 +9,8 @@ import polars as pl
 from maxmargin.formats.tables.grid import Grid, to_table
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.formats.tables.table import Table, blanks_as_null
-from maxmargin.model.column_blocks import stacked, unstacked
-from maxmargin.model.frames import find_column, listed
+from maxmargin.model.preprocessing.column_stacks import stacked, unstacked
+from maxmargin.model.preprocessing.frames import find_column, listed
 
 
 def parse_workbook(data: bytes, name: str, options: TableOptions) -> Table:

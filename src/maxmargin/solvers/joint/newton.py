@@ -15,11 +15,11 @@ from maxmargin.solvers.control import Monitor
 from maxmargin.solvers.duality import Candidate
 from maxmargin.solvers.joint.descent import project_rows
 from maxmargin.solvers.joint.problem import JointProblem
-from maxmargin.solvers.lagrangian import OFFSET_DAMPING, SmoothedPenalty, first_stiffness
-from maxmargin.solvers.linear_solver import NEARLY_THERE
+from maxmargin.solvers.linear.solver import NEARLY_THERE
 from maxmargin.solvers.losses import Smooth
-from maxmargin.solvers.newton import newton_rounds
-from maxmargin.solvers.newton_system import (
+from maxmargin.solvers.newton.lagrangian import OFFSET_DAMPING, SmoothedPenalty, first_stiffness
+from maxmargin.solvers.newton.method import newton_rounds
+from maxmargin.solvers.newton.system import (
     LARGEST_FACTOR,
     MOST_CG_STEPS,
     conjugate_gradients,

@@ -8,8 +8,8 @@ from maxmargin.solvers.duality import Candidate
 from maxmargin.solvers.joint.descent import descent_candidates
 from maxmargin.solvers.joint.newton import newton_candidates
 from maxmargin.solvers.joint.problem import JointProblem
-from maxmargin.solvers.linear_solver import until_settled, while_quick
-from maxmargin.solvers.newton_system import QUICK_FACTOR
+from maxmargin.solvers.linear.solver import until_settled, while_quick
+from maxmargin.solvers.newton.system import QUICK_FACTOR
 
 
 def solve_jointly(

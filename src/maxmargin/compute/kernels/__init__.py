@@ -1,0 +1,1 @@
+"""Kernel functions, and the ways to compute their matrices."""

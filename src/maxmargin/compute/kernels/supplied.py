@@ -1,0 +1,78 @@
+"""Kernel values that come from elsewhere: a stored matrix, or a function of two sets of rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from maxmargin.compute.arrays import Array, Matrix, dense, spans
+from maxmargin.compute.jit import compiled
+from maxmargin.compute.kernels.matrix import KernelMatrix
+from maxmargin.compute.threads import Workers
+
+# The diagonal is read from squares of this size: few calls, and little waste.
+DIAGONAL_SQUARE = 64
+
+
+class StoredKernel(KernelMatrix):
+    """A matrix in memory. Its values are served in float64, unless it is `as_stored`."""
+
+    cost = 2.0
+
+    def __init__(self, values: Array, as_stored: bool = False) -> None:
+        self._values = values
+        self.dtype = values.dtype if as_stored else np.dtype(np.float64)
+
+    def _diagonal(self) -> Array:
+        return self._values.diagonal().astype(np.float64)
+
+    def against(self, X: Matrix) -> KernelMatrix:
+        return StoredKernel(dense(X).T)
+
+    def fill(self, rows: Array, columns: Array, out: Array, start: int, workers: Workers) -> None:
+        if self._values.dtype == out.dtype and self._values.flags.c_contiguous:
+            _gather(self._values, rows, columns.view(np.uintp), out, start)
+        else:
+            out[:, start : start + len(columns)] = self._values[rows[:, None], columns]
+
+
+@compiled
+def _gather(values: Array, rows: Array, columns: Array, out: Array, start: int) -> None:
+    for k in range(len(rows)):
+        source, line = values[rows[k]], out[k, start:]
+        for j in range(len(columns)):
+            line[j] = source[columns[j]]
+
+
+class FunctionKernel(KernelMatrix):
+    """function(A, B) gives one row of values for each row of A."""
+
+    cost = 50.0
+    # A user's function need not be safe for threads.
+    concurrent = False
+    tile = (1024, 1024)
+
+    def __init__(self, function: Callable[[Any, Any], Any], rows: Any, columns: Any) -> None:
+        self._function, self._rows, self._columns = function, rows, columns
+
+    def _diagonal(self) -> Array:
+        every = np.arange(self._rows.shape[0])
+        squares = (every[part] for part in spans(len(every), DIAGONAL_SQUARE))
+        return np.concatenate([self._values(rows, rows).diagonal() for rows in squares])
+
+    def against(self, X: Matrix) -> KernelMatrix:
+        return FunctionKernel(self._function, self._rows, X)
+
+    def fill(self, rows: Array, columns: Array, out: Array, start: int, workers: Workers) -> None:
+        out[:, start : start + len(columns)] = self._values(rows, columns).T
+
+    def _values(self, rows: Array, columns: Array) -> Array:
+        values = dense(self._function(self._columns[columns], self._rows[rows]))
+        if values.shape != (len(columns), len(rows)):
+            raise ValueError(
+                f"The kernel function returned shape {values.shape} for {len(columns)} rows "
+                f"against {len(rows)}; it must return one value for each pair of rows."
+            )
+        if not np.isfinite(values).all():
+            raise ValueError("The kernel function returned NaN or infinity.")
+        return values.astype(np.float64, copy=False)

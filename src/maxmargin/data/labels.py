@@ -1,0 +1,41 @@
+"""A table's target column."""
+
+from collections import Counter
+
+import numpy as np
+
+from maxmargin.compute.arrays import Array
+from maxmargin.data.numbers import NumberReader
+from maxmargin.data.roles import FEW_VALUES, STRAY_SHARE
+from maxmargin.model.preprocessing.frames import MISSING_LABEL, category_key, distinct, tidy
+
+
+def holds_numbers(reader: NumberReader, name: str) -> bool:
+    """Whether the targets are meant as numbers, even if a few fail to be."""
+    values, is_word, *_ = reader.read(name)
+    numbers = values[~np.isnan(values)]
+    if name in reader.table.categorical or not len(numbers):
+        return False
+    if not is_word.any():  # but codes such as 007 would lose their zeros
+        return not reader.table.frame[name].cast(str).str.contains(r"^0\d+$").any()
+    return bool(is_word.mean() <= STRAY_SHARE or len(np.unique(numbers)) > FEW_VALUES)
+
+
+def read_targets(reader: NumberReader, name: str, as_numbers: bool) -> tuple[Array, Array]:
+    """Float64 or text, and which rows have one."""
+    if as_numbers:
+        values = reader.numbers(name, "; to train on it as classes, use --categorical")
+        return values, ~np.isnan(values)
+    labels = _text_labels(reader, name)
+    return labels, labels != ""
+
+
+def _text_labels(reader: NumberReader, name: str) -> Array:
+    """Each class in its commonest spelling, and "" where the label is missing."""
+    cells, codes = distinct(reader.table.frame[name])
+    spellings: Counter[str] = Counter()
+    for cell, count in zip(cells, np.bincount(codes), strict=True):
+        spellings[tidy(cell)] += count
+    commonest = {category_key(spelling): spelling for spelling, _ in spellings.most_common()[::-1]}
+    commonest |= dict.fromkeys([*MISSING_LABEL, *reader.missing], "")
+    return np.asarray(np.array([commonest[category_key(cell)] for cell in cells])[codes])

@@ -1,0 +1,186 @@
+"""Numbers as locales and spreadsheets write them: 1.234,5 and $1,234.50 and (12%)."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from maxmargin.compute.arrays import Array
+from maxmargin.formats.tables.table import Table
+from maxmargin.model.preprocessing.column_stacks import blocks, stacked
+from maxmargin.model.preprocessing.frames import (
+    category_key,
+    distinct,
+    half_width,
+    means_no_number,
+    missing_codes,
+)
+
+_CURRENCY = r"(?:(?:US|R|A|C)?\$|[€£¥₹]|USD|EUR|GBP|CHF)"
+
+
+def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
+    # India groups by two digits above the thousands.
+    grouped = rf"[1-9]\d{{0,2}}(?:[{grouping}]\d{{2,3}})*[{grouping}]\d{{3}}"
+    return re.compile(
+        rf"'?(?P<open>\()?(?P<sign>[+-]?) ?(?:{_CURRENCY} ?)?(?P<late_sign>-?)"
+        rf"(?=[{decimal}]?\d)(?P<whole>{grouped}|\d*)(?:[{decimal}](?P<fraction>\d*))?"
+        rf"(?P<exponent>[eE][+-]?\d+)? ?(?:(?P<percent>%)|{_CURRENCY})?(?(open)\))",
+        re.ASCII,
+    )
+
+
+_PATTERNS = {".": _pattern(".", ", '’"), ",": _pattern(",", ". '’")}
+
+
+def parse_number(cell: str, decimal: str) -> float:
+    """NaN unless the cell is a number with this decimal mark."""
+    text = " ".join(half_width(cell).replace("−", "-").split())
+    if not (match := _PATTERNS[decimal].fullmatch(re.sub(r"^([\d.,]+)-$", r"-\1", text))):
+        return np.nan
+    digits = re.sub(r"\D", "", match["whole"])
+    value = float(f"0{digits}.{match['fraction'] or 0}{match['exponent'] or ''}")
+    value = value / 100 if match["percent"] else value
+    return -value if match["open"] or "-" in match["sign"] + match["late_sign"] else value
+
+
+class Reading(NamedTuple):
+    """A column read as numbers."""
+
+    #: NaN where a cell is missing, or is a word.
+    values: Array
+    is_word: Array
+    n_numbers: int
+    n_words: int
+    #: A row whose value depends on the decimal mark, if nothing says which mark is meant.
+    ambiguous_row: int | None = None
+
+
+class _Readings(NamedTuple):
+    """A column read with each decimal mark."""
+
+    by_mark: dict[str, Reading]
+    #: The first row that is a number with the point, and another or none with the comma.
+    differing_row: int | None
+
+
+class NumberReader:
+    """Reads a table's columns, with the decimal mark that their cells, or its others, show."""
+
+    def __init__(self, table: Table, decimal: str | None, missing: Sequence[str]) -> None:
+        self.table, self.decimal = table, decimal
+        self.missing = tuple(dict.fromkeys(map(category_key, missing)))
+        self._both: dict[str, _Readings] = {}
+
+    def numbers(self, name: str, advice: str = "") -> Array:
+        """NaN where a cell is missing. `advice` says what else to do about a word."""
+        values, is_word, _, n_words, ambiguous_row = self.read(name)
+        if n_words:
+            row = int(is_word.argmax())
+            cell = str(self.table.frame[name][row])
+            raise ValueError(
+                f"{self.table.where(row, name)}: {cell[:60]!r} is not a finite number; correct "
+                f"it, or if it means missing, say so with --missing{advice}"
+            )
+        if ambiguous_row is not None:
+            cell = self.table.frame[name][ambiguous_row]
+            raise ValueError(
+                f"{self.table.where(ambiguous_row, name)}: {cell!r} may have a decimal mark or a "
+                "thousands separator; give the decimal mark with --decimal point or --decimal comma"
+            )
+        return values
+
+    def read(self, name: str) -> Reading:
+        readings, row = self._readings(name)
+        point = readings["."]
+        if mark := self.decimal or _evident_mark(readings):
+            return readings[mark]
+        if row is None:
+            return point
+        has_point = "." in self.table.columns[name][row]
+        if has_point and self.table.delimiter is None:
+            return point
+        if len(self._marks_in_table) == 1:
+            return readings[min(self._marks_in_table)]
+        if has_point and not self._marks_in_table and self.table.delimiter != ";":
+            return point
+        return point._replace(ambiguous_row=row)
+
+    @cached_property
+    def _marks_in_table(self) -> set[str]:
+        marks = (_evident_mark(self._readings(name).by_mark) for name in self.table.columns)
+        return {mark for mark in marks if mark}
+
+    @cached_property
+    def _blocks(self) -> dict[str, list[str]]:
+        """For each column, those that are read along with it."""
+        names, columns = list(self.table.columns), list(self.table.columns.values())
+        named = ([names[j] for j in block] for block in blocks(columns))
+        return {name: block for block in named for name in block}
+
+    def _readings(self, name: str) -> _Readings:
+        if name not in self._both:
+            block = self._blocks[name]
+            readings = _read_block([self.table.columns[each] for each in block], self.missing)
+            self._both.update(zip(block, readings, strict=True))
+        return self._both[name]
+
+
+def _evident_mark(readings: dict[str, Reading]) -> str | None:
+    """The mark under which more cells are numbers, in a column that is mostly numbers."""
+    point, comma = readings["."], readings[","]
+    mark, best = (".", point) if point.n_words < comma.n_words else (",", comma)
+    return mark if best.n_words < best.n_numbers and point.n_words != comma.n_words else None
+
+
+def _read_block(columns: list[pl.Series], missing: Sequence[str]) -> Iterator[_Readings]:
+    shape = (len(columns), len(columns[0]))
+    point, comma, is_missing = (a.reshape(shape) for a in _both_ways(stacked(columns), missing))
+
+    def readings(values: Array) -> tuple[Array, list[Reading]]:
+        is_absent = is_missing | np.isin(values, missing_codes(missing))
+        is_number = np.isfinite(values) & ~is_absent
+        values, is_word = np.where(is_number, values, np.nan), ~is_number & ~is_absent
+        counts = is_number.sum(axis=1).tolist(), is_word.sum(axis=1).tolist()
+        return values, list(map(Reading, values, is_word, *counts))
+
+    point, by_point = readings(point)
+    comma, by_comma = (point, by_point) if columns[0].dtype.is_numeric() else readings(comma)
+    differs = (point != comma) & ~np.isnan(point)
+    firsts = (differs.argmax(axis=1) if differs.any() else np.zeros(len(columns), int)).tolist()
+    for one, other, row, has_one in zip(
+        by_point, by_comma, firsts, differs.any(axis=1), strict=True
+    ):
+        yield _Readings({".": one, ",": other}, row if has_one else None)
+
+
+def _both_ways(column: pl.Series, missing: Sequence[str]) -> tuple[Array, Array, Array]:
+    """The values with a decimal point and with a comma, and which cells say "missing"."""
+    if column.dtype.is_numeric():
+        values = column.cast(pl.Float64).to_numpy()
+        return values, values, np.isnan(values)
+    # Polars converts the plain cells. Python takes the rest, each different one once.
+    point = _plain(column)
+    comma = np.where(np.isnan(point), _plain(column.str.replace(",", ".", literal=True)), point)
+    has_point = column.str.contains(".", literal=True).fill_null(False).to_numpy()
+    comma[has_point] = np.nan
+    may_group = (
+        column.str.contains(r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$").fill_null(False).to_numpy()
+    )
+    point[may_group & ~has_point] = (1000 * comma[may_group & ~has_point]).round()
+    comma[may_group & has_point] = (1000 * point[may_group & has_point]).round()
+    is_missing = np.zeros(len(column), bool)
+    rest = np.flatnonzero(np.isnan(point) & np.isnan(comma))
+    if len(rest):
+        cells, codes = distinct(column.gather(rest))
+        is_missing[rest] = np.array([means_no_number(cell, missing) for cell in cells])[codes]
+        point[rest] = np.array([parse_number(cell, ".") for cell in cells])[codes]
+        comma[rest] = np.array([parse_number(cell, ",") for cell in cells])[codes]
+    return point, comma, is_missing
+
+
+def _plain(text: pl.Series) -> Array:
+    return text.cast(pl.Float64, strict=False).to_numpy(writable=True)

@@ -1,0 +1,154 @@
+"""What each column of a training table is: numbers, categories, or of no use to a model."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from maxmargin.compute.arrays import Array
+from maxmargin.data.numbers import NumberReader, Reading
+from maxmargin.model.preprocessing.column_stacks import block_spans, frame_of
+from maxmargin.model.preprocessing.frames import as_text, categories, distinct
+
+# Words among numbers are slips if they are this few kinds, or this small a share of the cells.
+# More than that is a column of codes, such as ticket numbers.
+STRAY_KINDS = 3
+STRAY_SHARE = 0.1
+# Up to this many values can be categories even if most occur once, as they do in a small table.
+FEW_VALUES = 20
+# Fewer rows than this can all differ, or count upwards, by chance.
+ENOUGH_ROWS = 10
+# A sentence, rather than a name.
+FREE_TEXT_WORDS = 5
+
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_]|^(index|row|no\.?|#)$|^unnamed|^__index)|[a-z]I[dD]$"
+)
+_FREE_TEXT_NAME = re.compile(r"(comment|note|remark|description)s?", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?(\D{1,8})")  # as in "39.1 mm"
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}"
+    r"|\d\d?\.?[- ][a-z]{3,9}\.?[- ](\d\d){1,2}|[a-z]{3,9}\.? \d\d?,? \d{4})([t ,].*)?"
+)
+
+Role = Literal["number", "category", "left out", "target", "weight"]
+
+
+class Decision(NamedTuple):
+    column: str
+    role: Role
+    detail: str
+
+
+class _Pattern(NamedTuple):
+    """Of the numbers in a column."""
+
+    has_one_value: bool
+    is_whole: bool
+    #: 0, 1, 2, … or 1, 2, 3, … down all the rows.
+    counts_rows: bool
+
+
+def choose_features(
+    reader: NumberReader,
+    names: Sequence[str],
+    numeric: Collection[str],
+    categorical: Collection[str],
+) -> tuple[pl.DataFrame, list[Decision]]:
+    """The columns worth keeping, as Float64 or text, and what was decided about each name."""
+    kept: dict[str, Array | pl.Series] = {}
+    decisions, numeric = [], set(numeric)
+    categorical = reader.table.categorical.union(categorical)
+    for name, reading, pattern in _readings(reader, names):
+        cells, is_category = reader.table.columns[name], name in categorical
+        if name in numeric or (not is_category and _is_numeric(cells, reading)):
+            values = reader.numbers(name, "; --categorical or --drop also settle it")
+            reason = (
+                None if name in numeric else _useless_numbers(name, values, pattern, len(names))
+            )
+            gaps = len(values) - reading.n_numbers
+            # One number or a blank is a tick. Filling in the blanks would erase all that it says.
+            if reason or name in numeric or not (pattern.has_one_value and gaps):
+                decisions.append(_decision(name, "number", reason, "", gaps))
+                kept |= {} if reason else {name: values}
+                continue
+        keys, codes = categories(cells, reader.missing)
+        gaps = int(np.array([not key for key in keys])[codes].sum()) if "" in keys else 0
+        kinds = sorted(set(keys) - {""})
+        reason = None if is_category else _useless_text(name, kinds, len(codes) - gaps, gaps)
+        summary = f"{len(kinds):,} {'value' if len(kinds) == 1 else 'values'}"
+        decisions.append(_decision(name, "category", reason, summary, gaps))
+        kept |= {} if reason else {name: as_text(cells)}
+    return frame_of(kept), decisions
+
+
+def _readings(
+    reader: NumberReader, names: Sequence[str]
+) -> Iterator[tuple[str, Reading, _Pattern]]:
+    for span in block_spans(len(names), len(reader.table.frame)):
+        readings = list(map(reader.read, names[span]))
+        values = np.array([reading.values for reading in readings])
+        with np.errstate(over="ignore"):
+            facts = (
+                np.fmin.reduce(values, axis=1) == np.fmax.reduce(values, axis=1),
+                ~(values > np.floor(values)).any(axis=1),
+                np.isin(values[:, 0], (0, 1)) & (np.diff(values) == 1).all(axis=1),
+            )
+        patterns = map(_Pattern, *(fact.tolist() for fact in facts))
+        yield from zip(names[span], readings, patterns, strict=True)
+
+
+def _decision(name: str, role: Role, reason: str | None, summary: str, gaps: int) -> Decision:
+    if reason:
+        return Decision(name, "left out", reason)
+    details = [summary, f"{gaps:,} missing" if gaps else ""]
+    return Decision(name, role, ", ".join(filter(None, details)))
+
+
+def _is_numeric(cells: pl.Series, reading: Reading) -> bool:
+    """Whether it is meant as numbers, even if some cells fail to be."""
+    values, is_word, numbers, words, _ = reading
+    if words <= STRAY_SHARE * (words + numbers):
+        return bool(numbers)
+    if not numbers and not _WITH_UNIT.fullmatch(str(cells[int(is_word.argmax())])):
+        return False
+    texts, codes = distinct(cells)
+    kinds = [texts[code] for code in np.flatnonzero(np.bincount(codes[is_word])).tolist()]
+    if len(kinds) <= STRAY_KINDS:
+        return numbers >= words or len(np.unique(values[~np.isnan(values)])) > FEW_VALUES
+    if len(kinds) <= FEW_VALUES or not all(map(_WITH_UNIT.fullmatch, kinds)):
+        return False
+    return len({_WITH_UNIT.sub(r"\1", kind) for kind in kinds}) <= STRAY_KINDS
+
+
+def _useless_numbers(name: str, values: Array, pattern: _Pattern, n_columns: int) -> str | None:
+    if pattern.has_one_value and not np.isnan(values).any():
+        return "the same in every row"
+    if not pattern.is_whole:
+        return None
+    if _IDENTIFIER_NAME.search(name):
+        known = values[~np.isnan(values)]
+        if 2 * len(np.unique(known)) > len(known):
+            return "an identifier"
+    is_row_number = pattern.counts_rows and len(values) >= ENOUGH_ROWS and n_columns > 1
+    return "a row number" if is_row_number else None
+
+
+def _useless_text(name: str, kinds: list[str], present: int, gaps: int) -> str | None:
+    if len(kinds) + bool(gaps) == 1:
+        return "the same in every row" if kinds else "empty"
+    if all(map(_DATE.fullmatch, kinds)):
+        return "dates"
+    rarely_repeats = (
+        len(kinds) > max(FEW_VALUES, present / 2) or len(kinds) == present >= ENOUGH_ROWS
+    )
+    words = sum(len(kind.split()) for kind in kinds) / len(kinds)
+    if (rarely_repeats and words >= FREE_TEXT_WORDS) or (
+        _FREE_TEXT_NAME.fullmatch(name) and words > 2
+    ):
+        return "free text"
+    if rarely_repeats or (_IDENTIFIER_NAME.search(name) and len(kinds) == present):
+        return f"an identifier: {len(kinds):,} values in {present:,} cells"
+    return None

@@ -1,0 +1,1 @@
+"""What all estimators share. Other packages reach inside one through `access` alone."""

@@ -1,0 +1,276 @@
+"""What every estimator shares: checking input, running a fit, and exposing its Model."""
+
+import math
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+from functools import cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from maxmargin.compute.arrays import Array, Matrix, spans
+from maxmargin.compute.threads import team
+from maxmargin.estimators.dask.collections import by_partition, is_dask, refuse_dask
+from maxmargin.estimators.dask.training_data import partitioned_dataset
+from maxmargin.estimators.validation.inputs import (
+    checked_column,
+    checked_groups,
+    checked_matrix,
+    checked_weights,
+    naming_odd_cells,
+    sliceable,
+)
+from maxmargin.estimators.validation.parameters import Rule, check_parameters
+from maxmargin.model.batches import FEWEST_ROWS, PREDICTED_ROWS, gathered, row_batches, rows_in
+from maxmargin.model.model import Model
+from maxmargin.model.support import zero_padded
+from maxmargin.solvers.certificate import Certificate
+from maxmargin.solvers.control import Control, Progress, observe
+from maxmargin.training.recipe import Limits, Recipe, offset_scaling
+from maxmargin.training.subproblems import Dataset
+from maxmargin.training.train import Training
+
+SECONDS_BETWEEN_LINES = 0.5
+# The scikit-learn checks that every X goes through. Finiteness is checked with the scale.
+ARRAY_CHECKS = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
+PLAIN_TYPES = np.ndarray, scipy.sparse.csr_array, scipy.sparse.csr_matrix
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    """Subclasses say what the data means (`_dataset`) and what to train on it (`_recipe`)."""
+
+    #: Rules for the parameters whose values differ from `parameters.RULES`.
+    _rules: ClassVar[Mapping[str, Rule]] = {}
+    _model: Model
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on X and y, and set `certificate_`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            For `kernel="precomputed"`, the kernel matrix of the training rows.
+        y : array of shape (n_samples,)
+            Labels or targets.
+        sample_weight : array of shape (n_samples,), optional
+            A weight of 2 is the same as repeating the row; 0 or less leaves it out.
+        """
+        return self._fit(X, y, sample_weight)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
+        earlier = vars(self).get("_model") if getattr(self, "warm_start", False) else None
+        with self._restored_on_failure(), ExitStack() as stack:
+            if is_dask(X):
+                data = stack.enter_context(partitioned_dataset(self, X, y, sample_weight))
+            else:
+                data = self._prepare(X, y, sample_weight)
+            if groups is not None:
+                data = replace(data, groups=checked_groups(groups, data.X.shape[0]))
+            recipe = self._recipe(data)
+            printing = observe(_Printer()) if self.verbose else nullcontext()
+            with printing, team(self.n_jobs) as workers:
+                model = self._train(data, recipe, self._limits().control(workers), earlier)
+        self._finish(model)
+        return self
+
+    @contextmanager
+    def _restored_on_failure(self) -> Iterator[None]:
+        """A fit that fails or is interrupted leaves the estimator as it was."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _dataset(self, X: Matrix, y: Any, weights: Array) -> Dataset:
+        raise NotImplementedError
+
+    def _recipe(self, data: Dataset) -> Recipe:
+        raise NotImplementedError
+
+    def _train(
+        self, data: Dataset, recipe: Recipe, control: Control, earlier: Model | None
+    ) -> Model:
+        return Training(data, recipe, control).run(earlier)
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> Dataset:
+        check_parameters(type(self).__name__, self._parameters(), self._rules)
+        refuse_dask(X)
+        rows = self._checked_rows(X, reset)
+        if y is not None:
+            y = checked_column(y, rows.shape[0])
+        elif self.__sklearn_tags__().target_tags.required:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        return self._dataset(rows, y, checked_weights(sample_weight, rows.shape[0]))
+
+    def _checked_rows(self, X: Any, reset: bool) -> Matrix:
+        """`reset` records X's width and column names; otherwise X must match those recorded."""
+        # A plain array needs none of scikit-learn's checks, which would show in a small fit.
+        plain = type(X) in PLAIN_TYPES and X.dtype.kind in "fiu" and X.ndim == 2 and all(X.shape)
+        if plain and "feature_names_in_" not in vars(self):
+            X = checked_matrix(X)
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
+        with naming_odd_cells(X):
+            return checked_matrix(validate_data(self, X, reset=reset, **ARRAY_CHECKS))
+
+    def _parameters(self) -> dict[str, Any]:
+        return own_parameters(self)
+
+    def _limits(self) -> Limits:
+        max_iter = math.inf if self.max_iter in (None, -1) else self.max_iter
+        max_time = math.inf if self.max_time is None else self.max_time
+        tol = float(getattr(self, "tol", Limits.tol))
+        return Limits(tol, tol, max_iter, max_time, getattr(self, "cache_size", Limits.cache_size))
+
+    def _offset_scaling(self) -> float:
+        return offset_scaling(vars(self))
+
+    def _finish(self, model: Model) -> None:
+        names = getattr(self, "feature_names_in_", None)
+        self._adopt(
+            replace(
+                model,
+                estimator=own_class(type(self)).__name__,
+                parameters=self._parameters(),
+                feature_names=None if names is None else tuple(names),
+            )
+        )
+        if self.verbose:
+            print(model.certificate, file=sys.stderr)
+        if model.certificate.limit:
+            warn(str(model.certificate), ConvergenceWarning)
+
+    def _adopt(self, model: Model) -> None:
+        """Become the fitted estimator of this model."""
+        self._model = model
+        self.n_features_in_ = model.n_features
+        if model.feature_names is not None and model.preprocessing is None:
+            self.feature_names_in_ = np.array(model.feature_names, dtype=object)
+
+    def _fitted(self) -> Model:
+        if "_model" not in vars(self):
+            check_is_fitted(self)
+        return self._model
+
+    def _as_it_stands(self) -> Model:
+        """The model with whatever the user has changed since the fit, for judging or saving it."""
+        return self._fitted()
+
+    def _rows(self, X: Any) -> Matrix:
+        """New rows, checked against the training data."""
+        model = self._fitted()
+        if model.preprocessing is not None:
+            X = model.preprocessing.transform(X)
+        elif model.any_width:
+            with naming_odd_cells(X):
+                X = checked_matrix(check_array(X, **ARRAY_CHECKS))
+            return zero_padded(X, max(model.n_features, X.shape[1]))
+        return self._checked_rows(X, reset=False)
+
+    def _predicted(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+        """`finish` of the scores of X. Rows are checked, prepared and scored a batch at a time."""
+        refuse_dask(X)
+        X, count = sliceable(X)
+        if count <= FEWEST_ROWS:
+            rows = self._rows(X)
+            return gathered(self._finished(rows, 0, finish), rows.shape[0])
+
+        def parts() -> Iterator[tuple[slice, Array]]:
+            for batch in row_batches(X, count, PREDICTED_ROWS):
+                try:
+                    rows = self._rows(rows_in(X, batch))
+                except ValueError:
+                    self._rows(X)  # raises the same, with the row's true number
+                    raise
+                yield from self._finished(rows, batch.start, finish)
+
+        return gathered(parts(), count)
+
+    def _finished(
+        self, rows: Matrix, start: int, finish: Callable[[Array], Array]
+    ) -> Iterator[tuple[slice, Array]]:
+        model = self._model.widened(rows.shape[1]) if self._model.any_width else self._model
+        for batch in spans(rows.shape[0], model.rows_at_once) or [slice(0, 0)]:
+            with np.errstate(over="ignore", invalid="ignore"):
+                scores = model.scores(rows_in(rows, batch), self.n_jobs)
+            if not np.isfinite(scores).all():
+                row = start + batch.start + np.isfinite(scores).all(axis=1).argmin()
+                raise ValueError(
+                    f"The score of row {row} (counted from 0) "
+                    "overflows float64: its scale is far beyond that of the training data."
+                )
+            yield slice(start + batch.start, start + batch.stop), finish(scores)
+
+    @by_partition
+    def predict(self, X: Any) -> Array:
+        """The label or value of each row of X."""
+        return self._predicted(X, self._fitted().decide)
+
+    @property
+    def certificate_(self) -> Certificate:
+        """How close to optimal the fit is; see `Certificate`."""
+        return self._as_it_stands().certificate
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called into this package, however deep the call has gone."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("maxmargin."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def own_parameters(estimator: BaseEstimator) -> dict[str, Any]:
+    """Those of our own class. What a user's subclass adds is its own affair."""
+    names = _parameter_names(own_class(type(estimator))._get_param_names)
+    return {name: getattr(estimator, name) for name in names}
+
+
+def own_class(kind: Any) -> Any:
+    """The nearest of this package's classes that `kind` is, or is derived from."""
+    return next(base for base in kind.__mro__ if base.__module__.startswith("maxmargin."))
+
+
+@cache
+def _parameter_names(inspect: Callable[[], list[str]]) -> tuple[str, ...]:
+    """scikit-learn inspects the signature each time, which would show in a small fit."""
+    return tuple(inspect())
+
+
+class _Printer:
+    def __init__(self) -> None:
+        self._last = -math.inf
+
+    def __call__(self, progress: Progress) -> None:
+        if progress.seconds - self._last >= SECONDS_BETWEEN_LINES:
+            self._last = progress.seconds
+            line = f"{progress.seconds:8.2f} s  gap {progress.gap:.1e}"
+            if progress.problems > 1:
+                line += f"  {progress.problems_done} of {progress.problems} problems solved"
+            print(line, file=sys.stderr, flush=True)
+
+
+def seed_from(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))

@@ -1,0 +1,193 @@
+"""What the estimators with a `kernel` share: resolving it, and scikit-learn's attribute layouts."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from maxmargin.compute.arrays import Array, Matrix, is_sparse
+from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.estimators.core.base import Estimator
+from maxmargin.estimators.core.roles import Classifier
+from maxmargin.estimators.dask.collections import by_partition
+from maxmargin.estimators.validation.inputs import check_square, opaque_rows
+from maxmargin.model.model import Model
+from maxmargin.model.support import Support
+from maxmargin.training.formulations import Formulation
+from maxmargin.training.recipe import Recipe
+from maxmargin.training.statistics import is_invalid, scale_gamma
+from maxmargin.training.subproblems import Dataset
+
+
+class KernelEstimator(Estimator):
+    def _formulation(self) -> Formulation:
+        raise NotImplementedError
+
+    def _recipe(self, data: Dataset) -> Recipe:
+        kernel = self._kernel(data)
+        invalid = kernel.is_supplied and is_invalid(kernel, data.X)
+        return Recipe(self._formulation(), kernel, self._offset_scaling(), invalid_kernel=invalid)
+
+    def _checked_rows(self, X: Any, reset: bool) -> Matrix:
+        if not (callable(self.kernel) if reset else self._fitted().kernel.function):
+            return super()._checked_rows(X, reset)
+        rows = opaque_rows(X)
+        # Only the function knows what a row is: lists of tokens need not be as long as the first.
+        if rows.ndim == 2 and (reset or hasattr(X, "columns")):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        elif reset:
+            self.__dict__.pop("feature_names_in_", None)
+        return rows
+
+    def _adopt(self, model: Model) -> None:
+        super()._adopt(model)
+        if model.kernel.function and self._support().vectors.ndim != 2:  # type: ignore[union-attr]
+            del self.n_features_in_
+
+    def _kernel(self, data: Dataset) -> Kernel:
+        if callable(self.kernel):
+            return Kernel("callable", function=self.kernel)
+        if self.kernel == "precomputed":
+            check_square(data.X)
+        if self.kernel in ("linear", "precomputed"):
+            return Kernel(self.kernel)
+        gamma = self.gamma
+        if isinstance(gamma, str):
+            gamma = scale_gamma(data.X, data.weights) if gamma == "scale" else 1 / data.X.shape[1]
+        return Kernel(self.kernel, float(gamma), int(self.degree), float(self.coef0))
+
+    def _support(self) -> Support:
+        support = self._fitted().support
+        if support is None:
+            raise AttributeError("This model does not record its support vectors.")
+        return support
+
+    def _like_training_data(self, values: Matrix) -> Matrix:
+        """Read-only, since changing it would not change the model; sparse after a sparse fit."""
+        support = self._fitted().support
+        vectors: Matrix = None if support is None else support.vectors
+        return _read_only(type(vectors)(values) if is_sparse(vectors) else values)
+
+    @property
+    def _gamma(self) -> float:
+        """Private in scikit-learn too, but much code reads what "scale" came to from here."""
+        return self._fitted().kernel.gamma
+
+    @property
+    def support_(self) -> Array:
+        """The support vectors' positions in the training data, grouped by class."""
+        indices = self._support().indices
+        if indices is None:
+            raise AttributeError("An imported model does not record its training rows.")
+        return indices.astype(np.int32)
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        """The support vectors, read-only. Empty for a precomputed kernel."""
+        vectors = self._support().vectors
+        return np.zeros((0, 0)) if vectors is None else _read_only(vectors)
+
+    @property
+    def n_support_(self) -> Array:
+        """The number of support vectors in each class."""
+        support = self._support()
+        return np.array([len(support)] if support.counts is None else support.counts, np.int32)
+
+    @property
+    def dual_coef_(self) -> Matrix:
+        """The support vectors' coefficients, in scikit-learn's layout."""
+        return self._like_training_data(self._fitted().pair_sign * self._support().coefficients)
+
+    @property
+    def intercept_(self) -> Array:
+        """The offset of each binary problem."""
+        return self._fitted().pair_sign * self._fitted().intercepts
+
+    @property
+    def coef_(self) -> Matrix:
+        """The weights of each binary problem, for the linear kernel."""
+        weights = self._fitted().weights
+        if weights is None:
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        return self._like_training_data(self._fitted().pair_sign * weights)
+
+    @property
+    def n_iter_(self) -> Any:
+        """The solver's steps: one count for each binary problem of a classifier."""
+        model = self._fitted()
+        if model.classes is None:
+            return model.certificate.iterations
+        parts = model.certificate.parts or [model.certificate] * len(model.intercepts)
+        return np.array([part.iterations for part in parts])
+
+    @property
+    def fit_status_(self) -> int:
+        """0, or 1 if the fit stopped short."""
+        return int(self._fitted().certificate.limit is not None)
+
+    @property
+    def shape_fit_(self) -> tuple[int | None, int]:
+        """The shape of the training data."""
+        return self._fitted().n_rows, self._fitted().n_features
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+
+def _read_only(matrix: Matrix) -> Matrix:
+    if is_sparse(matrix):
+        parts = _read_only(matrix.data), matrix.indices, matrix.indptr
+        return type(matrix)(parts, shape=matrix.shape)
+    view = matrix.view()
+    view.flags.writeable = False
+    return view
+
+
+class PairwiseClassifier(Classifier, KernelEstimator):
+    """One-vs-one, with scikit-learn's ways of turning the pairs' scores into one for each class."""
+
+    @by_partition
+    def decision_function(self, X: Any) -> Array:
+        """Scores: one a row for two classes, positive for `classes_[1]`.
+
+        With more classes, one for each class, or for each pair if `decision_function_shape="ovo"`.
+        """
+        return self._predicted(X, self._shown_scores)
+
+    def _shown_scores(self, scores: Array) -> Array:
+        if scores.shape[1] == 1:
+            return scores[:, 0]
+        return -scores if self.decision_function_shape == "ovo" else self._model.merits(scores)
+
+    @by_partition
+    def predict(self, X: Any) -> Array:
+        """The class that wins the most pairs. `break_ties` settles ties by the pairs' scores."""
+        model = self._as_it_stands()
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        return self._predicted(X, model.decide)
+
+    def _as_it_stands(self) -> Model:
+        """As in scikit-learn, two parameters take effect without another fit."""
+        model = self._fitted()
+        now = {name: getattr(self, name) for name in ("break_ties", "decision_function_shape")}
+        defaults = {"break_ties": False, "decision_function_shape": "ovr"}
+        if all(model.parameters.get(name, defaults[name]) == now[name] for name in now):
+            return model
+        return replace(model, parameters={**model.parameters, **now})
+
+    @property
+    def probA_(self) -> Array:
+        """LIBSVM's sigmoid slopes, one for each pair of classes. Empty without `probability`."""
+        calibration = self._fitted().calibration
+        return np.zeros(0) if calibration is None else -calibration.slopes
+
+    @property
+    def probB_(self) -> Array:
+        """LIBSVM's sigmoid offsets: a pair's first class has probability 1 / (1 + exp(A f + B)),
+        where the score f is positive for that class."""
+        calibration = self._fitted().calibration
+        return np.zeros(0) if calibration is None else calibration.offsets

@@ -1,0 +1,150 @@
+"""What classifiers share, and what regressors share, whatever their kernel."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.metaestimators import available_if
+
+from maxmargin.compute.arrays import Array, Matrix
+from maxmargin.estimators.core.base import Estimator, warn
+from maxmargin.estimators.core.probability import calibration_splits
+from maxmargin.estimators.dask.collections import by_partition, computed, is_dask
+from maxmargin.estimators.validation.inputs import (
+    checked_targets,
+    class_weights_for,
+    encoded_labels,
+)
+from maxmargin.model.model import Model
+from maxmargin.selection.calibration import calibrated
+from maxmargin.solvers.control import Control
+from maxmargin.training.recipe import Recipe
+from maxmargin.training.subproblems import Dataset
+from maxmargin.training.train import Training
+
+
+def _gives_probabilities(classifier: "Classifier") -> bool:
+    if classifier.__sklearn_is_fitted__() and classifier._model.calibration is not None:
+        return True
+    if classifier._wants_probabilities() or getattr(classifier, "loss", None) == "logistic":
+        return True
+    raise AttributeError("predict_proba is not available when probability=False")
+
+
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train on X and y, and set `certificate_`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            For `kernel="precomputed"`, the kernel matrix of the training rows.
+        y : array of shape (n_samples,)
+            Labels.
+        sample_weight : array of shape (n_samples,), optional
+            A weight of 2 is the same as repeating the row; 0 or less leaves it out.
+        groups : array of shape (n_samples,), optional
+            For `probability` only: rows of one group are held out together.
+        """
+        return self._fit(X, y, sample_weight, groups)
+
+    def _dataset(self, X: Matrix, y: Any, weights: Array) -> Dataset:
+        classes, codes = encoded_labels(y)
+        class_weights = class_weights_for(self.class_weight, classes, codes, weights)
+        return Dataset(X, codes, weights, classes, class_weights)
+
+    def _train(
+        self, data: Dataset, recipe: Recipe, control: Control, earlier: Model | None
+    ) -> Model:
+        training = Training(data, recipe, control)
+        return self._calibrated(training, training.run(earlier))
+
+    def _calibrated(self, training: Training, model: Model) -> Model:
+        """The model that `training` has made, with probabilities if they are wanted."""
+        # The logistic loss gives true frequencies already, unless class weights have tilted them.
+        untilted = model.class_weights is None or np.ptp(model.class_weights) == 0
+        if not self._wants_probabilities() or (model.calibration is not None and untilted):
+            return model
+        seed = getattr(self, "random_state", None)
+        return calibrated(
+            training, model, calibration_splits(self.probability, training.data, seed)
+        )
+
+    def _wants_probabilities(self) -> bool:
+        # scikit-learn's default is the string "deprecated", which means off.
+        return not isinstance(self.probability, str) and bool(self.probability)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are predicted correctly."""
+        columns = y, self.predict(X), sample_weight
+        y, predicted, sample_weight = computed(*columns) if is_dask(X) else columns
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
+    @by_partition
+    def decision_function(self, X: Any) -> Array:
+        """Scores: for two classes one a row, positive for `classes_[1]`; else one a class."""
+        return self._predicted(X, self._shown_scores)
+
+    def _shown_scores(self, scores: Array) -> Array:
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    @by_partition
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class, in the order of `classes_`."""
+        model = self._fitted()
+        if model.calibration is None:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        return self._predicted(X, model.probabilities)
+
+    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    @by_partition
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`."""
+        probabilities = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(probabilities, out=probabilities))
+
+    @property
+    def probability_threshold_(self) -> float:
+        """For two classes, the probability of `classes_[1]` at which `predict` switches."""
+        model = self._fitted()
+        if model.calibration is None or len(self.classes_) != 2:
+            raise AttributeError("probability_threshold_ needs two classes and probability=True.")
+        return float(expit(model.calibration.offsets[0]))
+
+    @property
+    def classes_(self) -> Array:
+        """The sorted labels."""
+        return np.asarray(self._fitted().classes)
+
+    @property
+    def class_weight_(self) -> Array:
+        """The factor on C for each class."""
+        weights = self._fitted().class_weights
+        if weights is None and self.class_weight is not None:
+            raise AttributeError("This imported model does not record its class weights.")
+        return np.ones(len(self.classes_)) if weights is None else weights
+
+
+class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the targets' variance that the predictions explain."""
+        columns = y, self.predict(X), sample_weight
+        y, predicted, sample_weight = computed(*columns) if is_dask(X) else columns
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
+
+    def _dataset(self, X: Matrix, y: Any, weights: Array) -> Dataset:
+        targets, epsilon = checked_targets(y), getattr(self, "epsilon", 0)
+        spread = np.ptp(targets[weights > 0])
+        if 0 < spread <= 2 * epsilon and self._offset_scaling():
+            warn(
+                f"The targets span only {spread:g}, so one constant is within epsilon={epsilon:g} "
+                "of them all, and the model is that constant. Lower epsilon, or scale y."
+            )
+        return Dataset(X, targets, weights)

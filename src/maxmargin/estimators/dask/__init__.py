@@ -1,0 +1,1 @@
+"""Dask collections, given to `fit` or to `predict`."""

@@ -1,0 +1,174 @@
+"""Training data that stays on a Dask cluster: checked there, partition by partition.
+
+For a kernel, the labels and weights come to the client, as the solver's vectors do. For a linear
+model they stay too, and the Dataset holds a summary in their place: each shard's different labels
+with their total weights, or a few of its targets.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_array
+
+from maxmargin.compute.arrays import Array, is_sparse
+from maxmargin.compute.partitioned.rows import PartitionedRows, require_dask
+from maxmargin.compute.partitioned.shard import Shard
+from maxmargin.estimators.dask.collections import aligned_blocks, is_dask, plain_block, row_blocks
+from maxmargin.estimators.validation import inputs
+from maxmargin.estimators.validation.parameters import check_parameters
+from maxmargin.training.subproblems import Dataset
+
+if TYPE_CHECKING:
+    from maxmargin.estimators.core.base import Estimator
+
+# These visit one row at a time.
+IN_MEMORY_ONLY = ("SGDSVC", "Perceptron")
+
+
+@dataclass(frozen=True)
+class _Layout:
+    rows: int
+    width: int = 0
+    names: tuple[Any, ...] | None = None
+
+
+@contextmanager
+def partitioned_dataset(estimator: "Estimator", X: Any, y: Any, weights: Any) -> Iterator[Dataset]:
+    """The workers hold the rows until the block ends."""
+    require_dask()
+    from dask.delayed import delayed
+
+    from maxmargin.compute.partitioned.cluster import Cluster
+
+    name = type(estimator).__name__
+    check_parameters(name, estimator._parameters(), estimator._rules)
+    is_linear = _check_supported(estimator)
+    if y is None and estimator.__sklearn_tags__().target_tags.required:
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    blocks, lengths = row_blocks(X)
+    columns = aligned_blocks(y, "y", lengths), aligned_blocks(weights, "sample_weight", lengths)
+    parts = [delayed(_Part)(*part) for part in zip(blocks, *columns, strict=True)]
+    has_classes = is_classifier(estimator)
+    cluster = Cluster(parts, partial(_unpack, has_classes), list(filter(is_dask, (X, y, weights))))
+    try:
+        layouts = cluster.open()
+        layout = _common(layouts, X)
+        starts = np.cumsum([0, *(each.rows for each in layouts)])
+        rows = PartitionedRows(cluster, starts, layout.width)
+        _record_columns(estimator, layout)
+        found = rows.each(_summary, has_classes) if is_linear else rows.each(_labels)
+        labels, totals = zip(*filter(None, found), strict=True)
+        totals = inputs.checked_weights(np.concatenate(totals), sum(map(len, totals)))
+        yield estimator._dataset(rows, None if y is None else _joined(labels), totals)
+    finally:
+        cluster.close()
+
+
+def _check_supported(estimator: Any) -> bool:
+    """Raise before any data is read. Otherwise, say whether the linear solver will be used."""
+    name, given = type(estimator).__name__, estimator._parameters()
+    kernel = given.get("kernel", "linear")
+    is_linear = kernel == "linear" or "n_landmarks" in given
+    obstacles = {
+        name: any(kind.__name__ in IN_MEMORY_ONLY for kind in type(estimator).__mro__),
+        "A precomputed or callable kernel": kernel == "precomputed" or callable(kernel),
+        f"{name} with the linear kernel": is_linear and "nu" in given,
+        "A linear hard margin": is_linear and given.get("C") == np.inf,
+        "multi_class='crammer_singer'": given.get("multi_class") == "crammer_singer",
+        "probability= for a linear model": is_linear
+        and is_classifier(estimator)
+        and estimator._wants_probabilities(),
+    }
+    for what, applies in obstacles.items():
+        if applies:
+            raise ValueError(
+                f"{what} does not work on Dask data. If the data fits in memory, pass X.compute()."
+            )
+    return is_linear
+
+
+class _Part:
+    """Unlike a tuple, it keeps its contents from Dask's inspection."""
+
+    def __init__(self, X: Any, y: Any, weights: Any) -> None:
+        self.X, self.y, self.weights = X, y, weights
+
+    def __sizeof__(self) -> int:
+        from dask.sizeof import sizeof
+
+        return int(sizeof((self.X, self.y, self.weights)))
+
+
+def _unpack(has_classes: bool, index: int, part: _Part) -> tuple[Any, _Layout]:
+    X, y, weights, count = part.X, part.y, part.weights, part.X.shape[0]
+    names = tuple(X.columns) if hasattr(X, "columns") else None
+    try:
+        if count == 0 and (y is None or len(y) == 0):
+            return (np.zeros((0, 0)), None, np.zeros(0)), _Layout(0)
+        X = inputs.checked_matrix(
+            check_array(plain_block(X), accept_sparse="csr", ensure_all_finite=False)
+        )
+        if y is not None:
+            y = inputs.checked_column(y, count)
+            y = y if has_classes else inputs.checked_targets(y)
+        weights = inputs.row_weights(weights, count)
+    except ValueError as error:
+        raise ValueError(f"Partition {index} (counted from 0): {error}") from None
+    X = X if is_sparse(X) else np.ascontiguousarray(X)
+    return (X, y, weights), _Layout(count, X.shape[1], names)
+
+
+def _common(layouts: list[_Layout], X: Any) -> _Layout:
+    filled = [(index, layout) for index, layout in enumerate(layouts) if layout.rows]
+    if not filled:
+        raise ValueError("X has no rows: all of its partitions are empty.")
+    first, common = filled[0]
+    for index, layout in filled:
+        if (layout.width, layout.names) != (common.width, common.names):
+            theirs, ours = (
+                each.width if layout.width != common.width else each.names
+                for each in (layout, common)
+            )
+            raise ValueError(
+                f"The partitions' columns disagree: partition {index} has {theirs}, "
+                f"but partition {first} has {ours}."
+            )
+    for index, (layout, stated) in enumerate(zip(layouts, row_blocks(X)[1], strict=True)):
+        if layout.rows != stated and not np.isnan(stated):
+            raise ValueError(f"Partition {index} has {layout.rows} rows, but X claims {stated}.")
+    return common
+
+
+def _record_columns(estimator: Any, layout: _Layout) -> None:
+    estimator.n_features_in_ = layout.width
+    vars(estimator).pop("feature_names_in_", None)
+    if layout.names and all(isinstance(name, str) for name in layout.names):
+        estimator.feature_names_in_ = np.array(layout.names, dtype=object)
+
+
+def _joined(labels: tuple[Array, ...]) -> Array:
+    """NumPy would turn numbers into text to match."""
+    if len({each.dtype.kind in "biuf" for each in labels}) > 1:
+        labels = tuple(each.astype(object) for each in labels)
+    return np.concatenate(labels)
+
+
+def _labels(shard: Shard) -> tuple[Array | None, Array] | None:
+    return (shard.y, shard.weights) if len(shard.weights) else None
+
+
+def _summary(shard: Shard, has_classes: bool) -> tuple[Array, Array] | None:
+    if shard.y is None:
+        return None
+    if has_classes:
+        classes, codes = inputs.encoded_labels(shard.y)
+        return classes, np.bincount(codes, shard.weights)
+    weighted = shard.y[shard.weights > 0]
+    if len(weighted) == 0:
+        return shard.y[:1], shard.weights[:1]
+    return np.quantile(weighted, [0, 0.5, 1]), np.ones(3)

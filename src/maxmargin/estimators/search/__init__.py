@@ -1,0 +1,1 @@
+"""Estimators that choose C and γ: splitters, scorers and `cv_results_`."""

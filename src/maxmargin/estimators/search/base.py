@@ -1,0 +1,232 @@
+"""What the search estimators share: running the search, and standing for its best estimator."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from maxmargin.compute.arrays import Array, is_sparse
+from maxmargin.estimators.core.base import Estimator, own_parameters, warn
+from maxmargin.estimators.search.plan import Grid, folds_of, run_search, splits_of, whole_fold
+from maxmargin.estimators.search.results import best_point, cautions, results_table
+from maxmargin.estimators.search.scoring import ScoringJudge
+from maxmargin.estimators.validation.inputs import checked_groups
+from maxmargin.estimators.validation.parameters import FLAG, NONE, Rule, check_parameters
+from maxmargin.selection.risk import RiskJudge
+from maxmargin.selection.search import Findings
+from maxmargin.solvers.certificate import Certificate
+from maxmargin.training.subproblems import Dataset
+
+STRUCTURAL_RISK = "structural_risk"
+
+_CHECKED_BY_USE = Rule("anything", lambda value: True)
+_SEARCH_RULES: Mapping[str, Rule] = {
+    **dict.fromkeys(("Cs", "gammas", "cv"), _CHECKED_BY_USE),
+    "scoring": NONE
+    | Rule("a scorer or its name", lambda value: callable(value) or isinstance(value, str))
+    | Rule("a list or dict of them", lambda value: isinstance(value, list | tuple | set | dict)),
+    "refit": FLAG
+    | Rule("a metric's name", lambda value: isinstance(value, str))
+    | Rule("a function", callable),
+    "return_train_score": FLAG,
+}
+
+
+def _best_has(method: str) -> Callable[["SearchEstimator"], bool]:
+    def check(search: "SearchEstimator") -> bool:
+        return hasattr(vars(search).get("best_estimator_", search._estimator()), method)
+
+    return check
+
+
+class SearchEstimator(BaseEstimator):  # type: ignore[misc]
+    """Parameters that are not the search's own go to the estimator that it tunes."""
+
+    _tunes: ClassVar[type[Estimator]]
+
+    def _estimator(self) -> Estimator:
+        given = self._parameters().items()
+        return self._tunes(**{name: value for name, value in given if name not in _SEARCH_RULES})
+
+    def _parameters(self) -> dict[str, Any]:
+        return own_parameters(self)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score every point of the grid, and fit the best on all the rows.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            For `kernel="precomputed"`, the kernel matrix of the training rows.
+        y : array of shape (n_samples,)
+            Labels or targets.
+        sample_weight : array of shape (n_samples,), optional
+            They count in training and in scoring.
+        groups : array of shape (n_samples,), optional
+            For the splitter. If `cv` is a number, rows of one group are held out together.
+        """
+        estimator = self._estimator()
+        rules = {**estimator._rules, **_SEARCH_RULES}
+        check_parameters(type(self).__name__, self._parameters(), rules)
+        data = estimator._prepare(X, y, sample_weight)
+        if groups is not None:
+            data = replace(data, groups=checked_groups(groups, len(data.y)))
+        grid = Grid.of(estimator, data, self.Cs, getattr(self, "gammas", None))
+        if isinstance(self.cv, str):
+            findings, scorer = self._by_risk(estimator, data, grid), None
+        else:
+            self._metric(self._metrics())
+            frame = X if hasattr(X, "columns") and not is_sparse(X) else None
+            weights = None if sample_weight is None else data.weights
+            judge = ScoringJudge(estimator, self.scoring, weights, self.return_train_score, frame)
+            folds = folds_of(estimator, data, splits_of(self.cv, data, groups))
+            findings = run_search(estimator, grid, folds, judge, bool(self.verbose))
+            scorer = judge.scorer
+
+        fitted: dict[str, Any] = self._choice(grid, findings) | {"scorer_": scorer}
+        for name in ("n_features_in_", "feature_names_in_"):
+            fitted |= {name: vars(estimator)[name]} if name in vars(estimator) else {}
+        if self.refit:
+            best, started = clone(estimator), time.perf_counter()
+            best.set_params(**fitted["best_params_"], verbose=False)
+            fitted["best_estimator_"] = best._fit(X, y, sample_weight, groups)
+            fitted["refit_time_"] = time.perf_counter() - started
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        self.__dict__.update(fitted)
+        return self
+
+    def _by_risk(self, estimator: Estimator, data: Dataset, grid: Grid) -> Findings:
+        if self.cv != STRUCTURAL_RISK or data.classes is None:
+            also = "" if data.classes is None else f", or {STRUCTURAL_RISK!r}"
+            raise ValueError(
+                f"The 'cv' parameter of {type(self).__name__} must be a number of folds, a "
+                f"splitter, or a list of (train, test){also}. Got {self.cv!r} instead."
+            )
+        if self.scoring is not None or isinstance(self.refit, str):
+            raise ValueError(f"cv={STRUCTURAL_RISK!r} is a score itself, so it takes no scoring.")
+        if estimator._recipe(data).kernel.is_indefinite:
+            raise ValueError(
+                f"cv={STRUCTURAL_RISK!r} needs a margin, but this kernel is not positive "
+                "semidefinite, so it has none. Use folds."
+            )
+        judge = RiskJudge(data.weights)
+        found = run_search(estimator, grid, [whole_fold(data)], judge, bool(self.verbose))
+        if found.measures:
+            found.measures["test_score"] = -found.measures["risk"]
+            if self.return_train_score:
+                found.measures["train_score"] = 1 - found.measures["training_error"]
+        return found
+
+    def _metrics(self) -> list[str] | None:
+        """Their names; None if only calling the scorer will tell."""
+        if isinstance(self.scoring, list | tuple | set | dict):
+            return list(self.scoring)
+        return None if callable(self.scoring) else ["score"]
+
+    def _metric(self, metrics: list[str] | None) -> str:
+        """The one that decides."""
+        if isinstance(self.refit, str) and (metrics is None or self.refit in metrics):
+            return self.refit
+        # As in scikit-learn, any true `refit` will do for a single scorer.
+        if metrics is None or metrics == ["score"]:
+            return "score"
+        if not self.refit or callable(self.refit):
+            return metrics[0]
+        raise ValueError(f"With several metrics, refit must name the one that decides: {metrics}.")
+
+    def _choice(self, grid: Grid, findings: Findings) -> dict[str, Any]:
+        table = results_table(grid, findings, self._metrics() or [self._metric(None)])
+        metrics = [name.removeprefix("rank_test_") for name in table if name.startswith("rank_")]
+        means = table[f"mean_test_{self._metric(metrics)}"]
+        best = self.refit(table) if callable(self.refit) else best_point(grid, findings, means)
+        if not (isinstance(best, Integral) and 0 <= int(best) < len(means)):
+            raise ValueError(f"refit must return a position in cv_results_; it returned {best!r}.")
+        for message, category in cautions(grid, findings, means, int(best)):
+            warn(message, category)
+        axes = {"Cs_": np.array(grid.Cs)}
+        if grid.gammas:
+            axes["gammas_"] = np.array(table["param_gamma"][: len(grid.gammas)])
+        return axes | {
+            "cv_results_": table,
+            "best_index_": int(best),
+            "best_params_": table["params"][best],
+            "best_score_": float(means[best]),
+            "n_splits_": findings.finished.shape[1],
+            "multimetric_": metrics != ["score"],
+        }
+
+    def _best(self) -> Any:
+        check_is_fitted(self)
+        if "best_estimator_" not in vars(self):
+            raise NotFittedError("With refit=False the search keeps no model, only best_params_.")
+        return self.best_estimator_
+
+    def predict(self, X: Any) -> Any:
+        """The best estimator's label or value for each row of X."""
+        return self._best().predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The best estimator's score on X and y, by the metric that chose it."""
+        best, weights = (
+            self._best(),
+            {} if sample_weight is None else {"sample_weight": sample_weight},
+        )
+        if self.scoring is None:
+            return float(best.score(X, y, **weights))
+        result = self.scorer_(best, X, y, **weights)
+        return float(result[self._metric(list(result))] if self.multimetric_ else result)
+
+    @property
+    def certificate_(self) -> Certificate:
+        """How close to optimal the best estimator's fit is."""
+        certificate: Certificate = self._best().certificate_
+        return certificate
+
+    @property
+    def coef_(self) -> Any:
+        """The best estimator's weights, if it is linear, as `RFE` and `SelectFromModel` need."""
+        return self._best().coef_
+
+    @property
+    def intercept_(self) -> Any:
+        """The best estimator's offsets."""
+        return self._best().intercept_
+
+    @property
+    def n_iter_(self) -> Any:
+        """The solver's steps in the best estimator's fit."""
+        return self._best().n_iter_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = self._estimator().__sklearn_tags__().input_tags
+        return tags
+
+
+class SearchClassifier(SearchEstimator):
+    def decision_function(self, X: Any) -> Any:
+        """The best estimator's scores."""
+        return self._best().decision_function(X)
+
+    @available_if(_best_has("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Any:
+        """The best estimator's probability of each class, in the order of `classes_`."""
+        return self._best().predict_proba(X)
+
+    @available_if(_best_has("predict_log_proba"))  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`."""
+        return self._best().predict_log_proba(X)
+
+    @property
+    def classes_(self) -> Array:
+        """The sorted labels."""
+        return np.asarray(self._best().classes_)

@@ -1,0 +1,165 @@
+"""From an estimator, a splitter and the user's grids to a `Search`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import product
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+
+from maxmargin.compute.arrays import Array
+from maxmargin.estimators.core.base import Estimator
+from maxmargin.estimators.validation.inputs import class_weights_for
+from maxmargin.estimators.validation.parameters import POSITIVE, RULES, Rule
+from maxmargin.selection.grids import default_costs, default_gammas
+from maxmargin.selection.search import Findings, Search, Watcher
+from maxmargin.selection.trial import Fold, Judge
+from maxmargin.training.subproblems import Dataset, check_classes
+
+KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Each parameter's values, in the user's order. One that the model lacks has none."""
+
+    Cs: Sequence[float]
+    gammas: Sequence[float | str]
+
+    @classmethod
+    def of(cls, estimator: Estimator, data: Dataset, Cs: Any, gammas: Any) -> "Grid":
+        """Each of `Cs` and `gammas` is None, a count, or the values themselves."""
+        kernel = getattr(estimator, "kernel", "linear")
+        if kernel not in KERNELS_WITH_GAMMA:
+            if gammas is not None:
+                raise ValueError(f"gammas was given, but the kernel {kernel!r} has no gamma.")
+            return cls.over_C(estimator, data, Cs)
+        if _is_count("gammas", gammas):
+            gammas = default_gammas(data, kernel, gammas)
+        gammas = _values("gammas", gammas, RULES["gamma"])
+        typical = copy(estimator).set_params(gamma=gammas[len(gammas) // 2])
+        return cls(cls.over_C(typical, data, Cs).Cs, gammas)
+
+    @classmethod
+    def over_C(cls, estimator: Estimator, data: Dataset, Cs: Any) -> "Grid":
+        """γ stays the estimator's own."""
+        if not hasattr(estimator, "C"):
+            return cls([], [])
+        if _is_count("Cs", Cs):
+            Cs = default_costs(data, estimator._recipe(data), Cs)
+        return cls(_values("Cs", Cs, POSITIVE), [])
+
+    def points(self) -> list[dict[str, Any]]:
+        """In the order of scikit-learn's `ParameterGrid`."""
+        axes = {name: axis for name, axis in (("C", self.Cs), ("gamma", self.gammas)) if axis}
+        return [dict(zip(axes, point, strict=True)) for point in product(*axes.values())]
+
+
+def _is_count(name: str, given: Any) -> bool:
+    if isinstance(given, Integral) and int(given) < 1:
+        raise ValueError(f"{name} must be a list of values, or a count of 1 or more; got {given}.")
+    return given is None or isinstance(given, Integral)
+
+
+def _values(name: str, given: Any, rule: Rule) -> list[Any]:
+    values = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+    if not values:
+        raise ValueError(f"{name} is empty.")
+    for value in values:
+        if not rule.accepts(value):
+            raise ValueError(f"Each of {name} must be {rule.description}. Got {value!r} instead.")
+    return [value if isinstance(value, str) else float(value) for value in values]
+
+
+def splits_of(cv: Any, data: Dataset, groups: Any) -> Iterable[tuple[Array, Array]]:
+    """As `GridSearchCV` splits, except that a number of folds keeps each group together."""
+    classifier = data.classes is not None
+    if groups is not None and (cv is None or isinstance(cv, Integral)):
+        cv = (StratifiedGroupKFold if classifier else GroupKFold)(5 if cv is None else cv)
+    y = labels_of(data, slice(None))
+    return list(check_cv(cv, y, classifier=classifier).split(data.X, y, groups))
+
+
+def labels_of(data: Dataset, rows: Array | slice) -> Array:
+    return np.asarray(data.y[rows] if data.classes is None else data.classes[data.y[rows]])
+
+
+def folds_of(
+    estimator: Estimator, data: Dataset, splits: Iterable[tuple[Any, Any]], first: int = 0
+) -> list[Fold]:
+    recipe = estimator._recipe(data)
+    if data.classes is not None:
+        check_classes(data, data.row_weights(), recipe)
+    folds, every = [], np.arange(len(data.y))
+    for number, (train, test) in enumerate(splits, first):
+        try:
+            if len(train) == 0 or len(test) == 0:
+                raise ValueError("It has no rows to train on, or none to score.")
+            trained, held_out = every[np.asarray(train)], every[np.asarray(test)]
+            # A bootstrap names a row more than once.
+            own = replace(data, weights=data.weights * np.bincount(trained, minlength=len(every)))
+            if not own.weights.any():
+                raise ValueError("Its training rows all have weight 0.")
+            if data.classes is not None:
+                factors = class_weights_for(
+                    estimator.class_weight, data.classes, own.y, own.weights
+                )
+                own = replace(own, class_weights=factors)
+                check_classes(own, own.row_weights(), recipe)
+        except (IndexError, ValueError) as error:
+            raise ValueError(f"Fold {number + 1} cannot be used. {_cause(error)}") from None
+        folds.append(Fold(number, own, trained, held_out))
+    if not folds:
+        raise ValueError("cv gave no folds. A generator of splits can be used only once.")
+    return folds
+
+
+def _cause(error: Exception) -> str:
+    if "at most one class" in str(error):
+        return "Its training rows have only one class. Use stratified folds, or fewer."
+    return f"It names a row that X lacks: {error}" if isinstance(error, IndexError) else str(error)
+
+
+def whole_fold(data: Dataset) -> Fold:
+    return Fold(0, data, np.flatnonzero(data.weights > 0), np.zeros(0, np.intp))
+
+
+def run_search(
+    estimator: Estimator, grid: Grid, folds: list[Fold], judge: Judge, shows_bar: bool
+) -> Findings:
+    """The findings have one line for each of the grid's points, and one column a fold."""
+    # Names such as "scale" come first. Each fold learns its own number for them.
+    gammas = sorted(set(grid.gammas), key=lambda gamma: (not isinstance(gamma, str), gamma))
+    Cs, recipes = sorted(set(grid.Cs)), []
+    for variant in [copy(estimator).set_params(gamma=gamma) for gamma in gammas] or [estimator]:
+        recipes.append([variant._recipe(fold.data) for fold in folds])
+    formulation: Any = recipes[0][0].formulation
+    formulations = [replace(formulation, C=C) for C in Cs] or [formulation]
+    search = Search(folds, recipes, formulations, judge, estimator._limits())
+    with _progress_bar(len(formulations) * len(recipes) * len(folds), shows_bar) as watcher:
+        found = search.run(estimator.n_jobs, watcher)
+
+    places = np.ix_([*map(Cs.index, grid.Cs)] or [0], [*map(gammas.index, grid.gammas)] or [0])
+
+    def by_point(values: Array) -> Array:
+        return values[places].reshape(-1, len(folds))
+
+    measures = {name: by_point(values) for name, values in found.measures.items()}
+    return Findings(measures, by_point(found.finished), by_point(found.stopped_short))
+
+
+@contextmanager
+def _progress_bar(fits: int, shown: bool) -> Iterator[Watcher | None]:
+    if not shown:
+        yield None
+        return
+    from rich import console, progress
+
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+    with progress.Progress("Searching", *columns, console=console.Console(stderr=True)) as bar:
+        task = bar.add_task("", total=fits)
+        yield lambda share: bar.update(task, completed=round(share * fits))

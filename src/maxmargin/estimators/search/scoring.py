@@ -1,0 +1,129 @@
+"""Lets scikit-learn's scorers judge the fits of a search."""
+
+import threading
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import replace
+from inspect import signature
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import check_scoring
+from sklearn.utils import _safe_indexing
+
+from maxmargin.compute.arrays import Array
+from maxmargin.estimators.core.base import Estimator, warn
+from maxmargin.estimators.core.roles import Classifier
+from maxmargin.estimators.search.plan import labels_of
+from maxmargin.selection.trial import Fold, Trial
+
+
+class ScoringJudge:
+    """Its measures are `test_` and `train_`, followed by `score` or by each metric's name."""
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        scoring: Any,
+        weights: Array | None,
+        scores_training_rows: bool = False,
+        frame: Any = None,
+    ) -> None:
+        """`frame` is the user's table, whose rows a scorer should get in place of the matrix's."""
+        self.scorer = check_scoring(estimator, scoring)
+        self._estimator, self._frame, self._scores_training = estimator, frame, scores_training_rows
+        self._weights = weights if weights is None or _takes_weights(self.scorer) else None
+        # A scorer's checks take as long as a small fit, so the usual metric goes without them.
+        accuracy = scoring is None or (isinstance(scoring, str) and scoring == "accuracy")
+        plain = isinstance(estimator, Classifier) and not getattr(estimator, "break_ties", False)
+        self._is_accuracy, self._turns = accuracy and plain, _Turns()
+
+    def reads_training_rows(self, fold: Fold) -> bool:
+        return self._scores_training
+
+    def __call__(
+        self, trial: Trial, held_out_scores: Array, training_scores: Array | None
+    ) -> Mapping[str, float]:
+        parts = {"test": (trial.fold.held_out, held_out_scores)}
+        if training_scores is not None:
+            parts["train"] = trial.fold.trained, training_scores
+        if self._is_accuracy:
+            return {f"{name}_score": self._accuracy(trial, *part) for name, part in parts.items()}
+        fitted = self._fitted(trial)
+        measures: dict[str, float] = {}
+        for name, part in parts.items():
+            try:
+                result = self._score(fitted, trial.fold, *part)
+            except NotFittedError:
+                # Calibrating takes several more fits, so it waits until a scorer asks.
+                assert isinstance(fitted, Classifier)
+                fitted._adopt(fitted._calibrated(trial.training, fitted._model))
+                result = self._score(fitted, trial.fold, *part)
+            metrics = result if isinstance(result, Mapping) else {"score": result}
+            measures |= {f"{name}_{metric}": _number(value) for metric, value in metrics.items()}
+        return measures
+
+    def _accuracy(self, trial: Trial, rows: Array, scores: Array) -> float:
+        right = trial.outline.decide(scores) == labels_of(trial.fold.data, rows)
+        weights = np.ones(len(rows)) if self._weights is None else self._weights[rows]
+        return float(weights @ right / weights.sum()) if weights.any() else np.nan
+
+    def _fitted(self, trial: Trial) -> Estimator:
+        fitted, recipe = copy(self._estimator), trial.training.recipe
+        if hasattr(fitted, "C"):
+            fitted.C = vars(recipe.formulation)["C"]
+        if hasattr(fitted, "gamma"):
+            fitted.gamma = recipe.kernel.gamma
+        name, parameters = type(fitted).__name__, fitted._parameters()
+        fitted._adopt(replace(trial.model(), estimator=name, parameters=parameters))
+        return fitted
+
+    def _score(self, fitted: Estimator, fold: Fold, rows: Array, scores: Array) -> Any:
+        X = fold.data.X[rows] if self._frame is None else _safe_indexing(self._frame, rows)
+        informed = copy(fitted)
+        informed._predicted = _Known(X, scores, fitted._predicted)  # type: ignore[method-assign]
+        weights = {} if self._weights is None else {"sample_weight": self._weights[rows]}
+        with self._turns.lock:
+            return self.scorer(informed, X, labels_of(fold.data, rows), **weights)
+
+
+class _Turns:
+    """A lock that can be pickled. A user's scorer need not be safe for threads."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Turns, ()
+
+
+class _Known:
+    """Stands for an estimator's `_predicted`, with the scores for one X at hand."""
+
+    def __init__(self, X: Any, scores: Array, compute: Callable[..., Array]) -> None:
+        self._X, self._scores, self._compute = X, scores, compute
+        # A scorer may change its rows before it predicts, as permutation importance does.
+        self._copy = X.copy() if isinstance(X, np.ndarray) and X.dtype != object else None
+
+    def __call__(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+        same = X is self._X and self._copy is not None and np.array_equal(X, self._copy)
+        return finish(self._scores.copy()) if same else self._compute(X, finish)
+
+
+def _takes_weights(scorer: Any) -> bool:
+    if hasattr(scorer, "_accept_sample_weight"):
+        takes = bool(scorer._accept_sample_weight())
+    else:
+        takes = "sample_weight" in signature(scorer).parameters
+    if not takes:
+        warn(f"The scoring {scorer} takes no sample_weight, so the weights count in training only.")
+    return takes
+
+
+def _number(value: Any) -> float:
+    value = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+    if not isinstance(value, Real):
+        raise ValueError(f"scoring must return a number, but it returned {value!r}.")
+    return float(value)

@@ -1,0 +1,1 @@
+"""Checks on users' arrays and parameters."""

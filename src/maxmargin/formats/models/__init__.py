@@ -1,0 +1,1 @@
+"""Model files. Foreign label orders and signs live only here."""

@@ -1,0 +1,96 @@
+"""Models to and from files, in any of the formats."""
+
+import warnings
+from collections.abc import Callable
+from typing import BinaryIO
+
+from maxmargin.formats.models import liblinear, libsvm_reader, native
+from maxmargin.formats.models.libsvm_writer import write_libsvm
+from maxmargin.formats.models.text_model import as_utf8
+from maxmargin.formats.streams import PathLike, compressed_write, display_name, open_bytes, peek
+from maxmargin.model.consistency import check_consistent
+from maxmargin.model.model import Model
+
+# Enough to reach the first word past a byte-order mark and some blank lines.
+HEAD_BYTES = 256
+
+
+def _write_onnx(model: Model, file: BinaryIO) -> list[str]:
+    try:
+        from maxmargin.formats.models.onnx_model import write_onnx
+    except ModuleNotFoundError as error:
+        if error.name != "onnx":
+            raise
+        raise ImportError(
+            'ONNX needs the onnx extra; in the maxmargin source folder, run: pip install ".[onnx]"'
+        ) from None
+    return write_onnx(model, file)
+
+
+_WRITERS: dict[str, Callable[[Model, BinaryIO], list[str]]] = {
+    "maxmargin": native.write_native,
+    "libsvm": write_libsvm,
+    "liblinear": liblinear.write_liblinear,
+    "onnx": _write_onnx,
+}
+FORMATS = tuple(_WRITERS)
+
+
+def read_model(path: PathLike) -> Model:
+    """Read a model of ours, LIBSVM's or LIBLINEAR's. The content tells which it is."""
+    name = display_name(path)
+    with open_bytes(path) as source:
+        head, stream = peek(source, HEAD_BYTES)
+        if head and native.MAGIC.startswith(head[: len(native.MAGIC)]):
+            return native.read_native(stream, name)
+        first_word = b"".join(as_utf8(head).split()[:1]).decode(errors="replace")
+        if first_word in ("solver_type", "nr_feature", "bias"):
+            model = liblinear.read_liblinear(stream, name)
+        elif first_word in libsvm_reader.KEYWORDS:
+            model = libsvm_reader.read_libsvm(stream, name)
+        else:
+            raise ValueError(
+                f"{name} is not a maxmargin, LIBSVM or LIBLINEAR model{_what_instead(head)}"
+            )
+    try:
+        check_consistent(model)
+    except ValueError as error:
+        raise ValueError(f"{name} is a damaged model file: {error}") from None
+    return model
+
+
+def _what_instead(head: bytes) -> str:
+    if not head:
+        return ": it is empty"
+    if head.startswith(b"\x80"):
+        return ": it looks like a pickle, which is never loaded"
+    if head.startswith(b"\x08"):
+        return ": it looks like ONNX, which is written but not read"
+    if head.isascii() and (b":" in head or b"," in head):
+        return ": it looks like data. Are the files in the right order?"
+    return ""
+
+
+def write_model(model: Model, path: PathLike, format: str = "maxmargin") -> None:
+    """Write the whole file or nothing.
+
+    If the format cannot predict as the model does, raise ValueError. If it has no place for
+    something else, such as the certificate, warn.
+    """
+    if format not in FORMATS:
+        raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
+    if model.kernel.name == "callable":
+        raise ValueError(
+            "a model with a callable kernel cannot be saved, because a model file holds no code. "
+            'Fit on its values with kernel="precomputed", or pickle the estimator'
+        )
+    with compressed_write(path) as file:
+        try:
+            left_out = _WRITERS[format](model, file)
+        except ValueError as error:
+            raise ValueError(f"cannot save this model in the {format} format: {error}") from None
+    if left_out:
+        warnings.warn(
+            f"The {format} format cannot hold these, so they were left out: {'; '.join(left_out)}.",
+            stacklevel=3,
+        )

@@ -1,0 +1,48 @@
+"""A model's preprocessing as the inputs and first nodes of an ONNX graph."""
+
+from onnx import TensorProto
+
+from maxmargin.formats.models.onnx_graph import Graph, Tensor
+from maxmargin.formats.models.onnx_spellings import pattern_of
+from maxmargin.model.model import Model
+from maxmargin.model.preprocessing import frames
+from maxmargin.model.preprocessing.steps import CategoryColumn, NumberColumn
+
+
+def features(graph: Graph, model: Model) -> Tensor:
+    """The matrix that the model scores, from one input X or from one input a column."""
+    steps = model.preprocessing
+    if steps is not None and steps.scaling is None:
+        first, *others = (
+            _number(graph, column, steps.missing)
+            if isinstance(column, NumberColumn)
+            else _one_hot(graph, column, steps.missing)
+            for column in steps.columns
+        )
+        return first.beside(*others)
+    X = graph.input("X", TensorProto.DOUBLE, ["rows", model.n_features])
+    if steps is None or steps.scaling is None:
+        return X
+    return (X - steps.scaling.center) * steps.scaling.factor
+
+
+def _number(graph: Graph, column: NumberColumn, missing: tuple[str, ...]) -> Tensor:
+    cells = graph.input(column.name, TensorProto.DOUBLE, ["rows", 1])
+    is_missing = cells.apply("IsNaN")
+    for code in frames.missing_codes(missing):
+        is_missing = is_missing.apply("Or", cells.apply("Equal", code))
+    filled = is_missing.apply("Where", float(column.fill), cells)
+    return (filled - float(column.center)) * float(column.factor)
+
+
+def _one_hot(graph: Graph, column: CategoryColumn, missing: tuple[str, ...]) -> Tensor:
+    cells = graph.input(column.name, TensorProto.STRING, ["rows", 1])
+    gaps = frames.MISSING_CATEGORY | set(missing)
+    keys = sorted(gaps | {"none", *column.categories})
+    places = column.positions(["" if key in gaps else key for key in keys])
+    spellings: list[list[str]] = [[] for _ in column.categories]
+    for key, place in zip(keys, places.tolist(), strict=True):
+        if place >= 0:
+            spellings[place].append(key)
+    first, *others = (cells.apply("RegexFullMatch", pattern=pattern_of(own)) for own in spellings)
+    return first.beside(*others).as_float()

@@ -1,0 +1,1 @@
+"""Data in the LIBSVM (svmlight) text format."""

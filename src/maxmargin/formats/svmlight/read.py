@@ -1,0 +1,184 @@
+"""Reading data in the LIBSVM (svmlight) text format."""
+
+import codecs
+import math
+import operator
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from maxmargin.compute.arrays import Array, Matrix
+from maxmargin.formats.streams import PathLike, display_name, open_bytes
+from maxmargin.formats.svmlight.line import MAX_COLUMNS, parse_line
+
+#: About ten million entries. A longer line is almost surely not LIBSVM text.
+MAX_LINE_BYTES = 256 << 20
+# Text and the numbers parsed from it stay in the processor's cache.
+BLOCK_BYTES = 1 << 18
+# Python parses this much in less time than it takes to load the compiled reader.
+SMALL_FILE_BYTES = 1 << 19
+
+
+class _Rows(NamedTuple):
+    labels: Array
+    lengths: Array
+    columns: Array
+    values: Array
+
+
+_DTYPES = (np.float64, np.int64, np.int32, np.float64)
+
+
+def read_svmlight(
+    path: PathLike, n_features: int | None = None, zero_based: bool = False
+) -> tuple[Matrix, Array]:
+    """Read a data file in the LIBSVM (svmlight) format.
+
+    Parameters
+    ----------
+    path : str or path
+        A plain, gzip, bzip2 or xz file, or "-" for standard input.
+    n_features : int, optional
+        The number of columns. By default, enough for the largest index in the file.
+    zero_based : bool, default False
+        Whether the first column has index 0 rather than 1. It is never guessed.
+
+    Returns
+    -------
+    X : scipy.sparse.csr_matrix of float64, with sorted indices
+    y : ndarray of float64
+
+    Raises
+    ------
+    ValueError
+        With the file, the line and the cause, if a line is malformed.
+    """
+    with open_bytes(path) as stream:
+        return parse_svmlight(stream, display_name(path), n_features, zero_based)
+
+
+def read_svmlight_to_predict(path: PathLike) -> tuple[Matrix, Array]:
+    """Index i in column i. Labels may be NaN or infinite, and there may be no rows."""
+    with open_bytes(path) as stream:
+        batches = svmlight_batches(stream, display_name(path), None, True, math.inf, False)
+        return next(batches, (csr_matrix((0, 0)), np.zeros(0)))
+
+
+def parse_svmlight(
+    stream: BinaryIO, name: str, n_features: int | None = None, zero_based: bool = False
+) -> tuple[Matrix, Array]:
+    """As `read_svmlight`, from an open stream that messages call `name`."""
+    for whole in svmlight_batches(stream, name, n_features, zero_based, math.inf):
+        return whole
+    raise ValueError(f"{name} holds no rows")
+
+
+def svmlight_batches(
+    stream: BinaryIO,
+    name: str,
+    n_features: int | None,
+    zero_based: bool,
+    batch_bytes: float,
+    finite_labels: bool = True,
+) -> Iterator[tuple[Matrix, Array]]:
+    """The rows, about `batch_bytes` of parsed numbers at a time."""
+    if zero_based not in (True, False):
+        raise ValueError(f"zero_based must be True or False, not {zero_based!r}")
+    limit = MAX_COLUMNS if n_features is None else operator.index(n_features)
+    if not 0 <= limit <= MAX_COLUMNS:
+        raise ValueError(f"n_features must be between 0 and {MAX_COLUMNS:,}, not {n_features}")
+    base = 0 if zero_based else 1
+    # A bytearray grows in place, so the result is never held twice.
+    buffers = [bytearray() for _ in _DTYPES]
+    for block, first_line, is_small in _blocks(stream, name):
+        rows = None if is_small else _scanned(block, base, limit, finite_labels)
+        rows = rows or _parsed(block, base, limit, finite_labels, name, first_line)
+        for buffer, part in zip(buffers, rows, strict=True):
+            buffer += part.data
+        if sum(map(len, buffers)) >= batch_bytes:
+            yield _assembled(buffers, n_features)
+            buffers = [bytearray() for _ in _DTYPES]
+    if buffers[0]:
+        yield _assembled(buffers, n_features)
+
+
+def _assembled(buffers: list[bytearray], n_features: int | None) -> tuple[Matrix, Array]:
+    labels, lengths, columns, values = map(np.frombuffer, buffers, _DTYPES)
+    starts = np.zeros(len(labels) + 1, np.int32 if len(values) <= MAX_COLUMNS else np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    width = int(columns.max(initial=-1)) + 1 if n_features is None else n_features
+    return csr_matrix((values, columns, starts), shape=(len(labels), width)), labels
+
+
+def _blocks(stream: BinaryIO, name: str) -> Iterator[tuple[bytes, int, bool]]:
+    """Whole lines that end in "\\n", the number of the first, and whether the file is small."""
+    head = stream.read(SMALL_FILE_BYTES)
+    is_small = len(head) < SMALL_FILE_BYTES
+    line, unfinished = 1, bytearray()
+    for chunk in _with_plain_newlines(_as_utf8(head, stream)):
+        end = chunk.rfind(b"\n") + 1
+        if len(unfinished) + (chunk.find(b"\n") if end else len(chunk)) > MAX_LINE_BYTES:
+            raise ValueError(
+                f"{name}, line {line}: longer than the limit of {MAX_LINE_BYTES >> 20} MB"
+            )
+        if end:
+            yield b"".join([unfinished, chunk[:end]]), line, is_small
+            line += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+            unfinished.clear()
+        unfinished += chunk[end:]
+    if unfinished:
+        yield bytes(unfinished + b"\n"), line, is_small
+
+
+def _as_utf8(head: bytes, rest: BinaryIO) -> Iterator[bytes]:
+    def chunks() -> Iterator[bytes]:
+        yield head.removeprefix(codecs.BOM_UTF8)
+        yield from iter(lambda: rest.read(BLOCK_BYTES), b"")
+
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell redirects
+        return (text.encode() for text in codecs.iterdecode(chunks(), "utf-16", "replace"))
+    return chunks()
+
+
+def _with_plain_newlines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    after_return = False
+    for chunk in chunks:
+        chunk = chunk.removeprefix(b"\n") if after_return else chunk
+        after_return = chunk.endswith(b"\r")
+        yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
+
+
+def _scanned(block: bytes, base: int, n_features: int, finite_labels: bool) -> _Rows | None:
+    from maxmargin.formats.svmlight.scan import scan_block  # small files do without Numba
+
+    if (scan := scan_block(block, base, n_features, finite_labels)) is None:
+        return None
+    numbers, columns, is_label = scan
+    is_entry = ~is_label
+    if ((columns[1:] <= columns[:-1]) & is_entry[1:]).any():
+        order = np.lexsort((columns, np.cumsum(is_label)))
+        numbers, columns = numbers[order], columns[order]
+        if ((columns[1:] == columns[:-1]) & is_entry[1:]).any():
+            return None
+    starts = np.flatnonzero(is_label)
+    lengths = np.diff(starts, append=len(numbers)).astype(np.int64) - 1
+    return _Rows(numbers[starts], lengths, columns[is_entry], numbers[is_entry])
+
+
+def _parsed(
+    block: bytes, base: int, n_features: int, finite_labels: bool, name: str, first_line: int
+) -> _Rows:
+    labels, lengths, columns, values = [], [], [], []
+    for number, line in enumerate(block.split(b"\n"), first_line):
+        try:
+            row = parse_line(line, base, n_features, finite_labels)
+        except ValueError as error:
+            raise ValueError(f"{name}, line {number}: {error}") from None
+        if row is not None:
+            labels.append(row.label)
+            lengths.append(len(row.columns))
+            columns += row.columns
+            values += row.values
+    return _Rows(*map(np.array, (labels, lengths, columns, values), _DTYPES))

@@ -1,0 +1,1 @@
+"""Newton's method on the primal, which the linear and the kernel solvers share."""

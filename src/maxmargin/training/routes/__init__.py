@@ -1,0 +1,1 @@
+"""Routes from a subproblem to its solution. Each prepares the rows once, for all of them."""

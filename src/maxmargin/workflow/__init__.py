@@ -1,0 +1,1 @@
+"""Whole jobs on data files: train, cross-validate, tune, predict, evaluate. None prints."""

@@ -1,0 +1,1 @@
+"""Training on files that one process cannot hold, through a Dask cluster."""

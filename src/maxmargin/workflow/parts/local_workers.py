@@ -1,0 +1,101 @@
+"""Worker processes for a local cluster, under one supervising process in a session of its own.
+
+So a terminal's Ctrl-C reaches the command alone, and the command ends them all at once, whatever
+they are doing. If the command is killed outright, the supervisor sees its input close, and ends.
+"""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # the supervisor loads no numerical library
+    from maxmargin.workflow.parts.memory_limit import Shares
+
+LOOPBACK = "127.0.0.1"
+SECONDS_TO_END = 5
+
+
+def settings(shares: "Shares", folder: str) -> dict[str, Any]:
+    """Dask's configuration for a local cluster that spills into `folder`."""
+    return {
+        "distributed.scheduler.http.routes": [],
+        "distributed.worker.http.routes": [],
+        # Dask cannot spill our rows, so a paused worker would never resume.
+        "distributed.worker.memory.pause": False,
+        "temporary-directory": folder,
+        "maxmargin.worker-threads": shares.threads,
+    }
+
+
+class LocalWorkers:
+    def __init__(self, scheduler: str, shares: "Shares", folder: str) -> None:
+        self._log = Path(folder, "workers.log")
+        options = {"nthreads": shares.readers, "memory_limit": shares.memory}
+        arguments = json.dumps([scheduler, shares.count, options, settings(shares, folder)])
+        with self._log.open("wb") as log:
+            self._supervisor = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                start_new_session=True,
+            )
+
+    def check(self) -> None:
+        if self._supervisor.poll() is not None:
+            last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise OSError(f"the local workers could not start. {last_line}")
+
+    def close(self) -> None:
+        """All their processes share the supervisor's output, so its end is the end of them all."""
+        _terminate_group(self._supervisor.pid)
+        with suppress(subprocess.TimeoutExpired):
+            self._supervisor.communicate(timeout=SECONDS_TO_END)
+
+
+def _terminate_group(leader: int) -> None:
+    """Not SIGKILL: the process that removes Python's semaphores must outlive the others."""
+    if hasattr(os, "killpg"):  # elsewhere, workers end when their supervisor does
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGTERM)
+
+
+async def _supervise(
+    scheduler: str, count: int, options: dict[str, Any], config: dict[str, Any]
+) -> None:
+    import dask
+    from distributed import Nanny
+
+    async def start() -> None:
+        # A nanny restarts its worker when that dies, or passes its memory limit.
+        await Nanny(scheduler, host=LOOPBACK, dashboard_address=f"{LOOPBACK}:0", **options)
+
+    async def end_with_the_command() -> None:
+        await asyncio.to_thread(sys.stdin.read)
+        shutil.rmtree(config["temporary-directory"], ignore_errors=True)
+        _end()
+
+    dask.config.set(config)
+    try:
+        await asyncio.gather(end_with_the_command(), *(start() for _ in range(count)))
+    except Exception as error:
+        print(error.__cause__ or error, file=sys.stderr, flush=True)
+        _end()
+
+
+def _end() -> None:
+    _terminate_group(os.getpid())
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    asyncio.run(_supervise(*json.loads(sys.argv[1])))

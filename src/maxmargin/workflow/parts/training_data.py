@@ -1,0 +1,203 @@
+"""Training data in files that only a cluster's workers read.
+
+A sample of every file decides the task and each column's role, by the rules for a single file.
+A second pass finds the categories and the scaling from all the rows, and a third feeds the fit.
+"""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import partial, reduce
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maxmargin.cli.console import counted, say
+from maxmargin.compute.arrays import Array
+from maxmargin.compute.moments import ColumnMoments
+from maxmargin.data.files import LibsvmData, Source, join, with_notes
+from maxmargin.data.training_data import TrainingData
+from maxmargin.formats.tables.options import TableOptions
+from maxmargin.model.preprocessing import frames
+from maxmargin.model.preprocessing.learn import is_worth_keeping_sparse
+from maxmargin.model.preprocessing.steps import CategoryColumn, NumberColumn, Preprocessing, Scaling
+from maxmargin.workflow.parts.partitions import Piece
+from maxmargin.workflow.parts.reading import PartReader, sample_of
+
+# What the sample would take to train on in one process.
+SAMPLE_BYTES = 50_000_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrainingParts(TrainingData):
+    """The inherited fields are the sample's."""
+
+    client: Any
+    pieces: tuple[Piece, ...]
+    lengths: tuple[int, ...]
+    read: PartReader
+    steps: Preprocessing | None
+
+    def __len__(self) -> int:
+        return sum(self.lengths)
+
+    def learn_preprocessing(self) -> Preprocessing | None:
+        return self.steps
+
+    def for_fit(self, steps: Preprocessing | None) -> tuple[Any, Any, Any]:
+        import dask.array
+        from dask.delayed import delayed
+
+        shared = [delayed(each, traverse=False) for each in (self.read, steps)]
+        features = delayed(_features, nout=3)
+        parts = [features(*shared, delayed(piece, traverse=False)) for piece in self.pieces]
+
+        def whole(item: int, *width: int) -> Any:
+            shaped = zip(parts, self.lengths, strict=True)
+            blocks = [dask.array.from_delayed(p[item], (n, *width), float) for p, n in shaped]
+            return dask.array.concatenate(blocks)
+
+        X = whole(0, steps.n_features if steps else self.read.width)
+        return X, None if self.y is None else whole(1), whole(2)
+
+    def digest(self) -> str:
+        files = _each(
+            self.client, _file_digest, list(dict.fromkeys(each.path for each in self.pieces))
+        )
+        return hashlib.sha256("".join([super().digest(), *files]).encode()).hexdigest()
+
+
+def load_training_parts(
+    client: Any,
+    name: str,
+    pieces: list[Piece],
+    target: str | None,
+    options: TableOptions,
+    understand: Callable[[Source], TrainingData],
+) -> TrainingParts:
+    if client.cluster is not None:  # it is on this machine, so its workers share a scratch folder
+        split = partial(
+            Piece.split, options=options, folder=client.cluster.scheduler.local_directory
+        )
+        # A file may take minutes, and Ctrl-C could not end it on another thread of this process.
+        is_here = bool(client.cluster.workers)
+        pieces = list(chain(*(map(split, pieces) if is_here else _each(client, split, pieces))))
+    sample, lengths = _sample(client, name, pieces, options, [target] if target else [])
+    if not isinstance(sample, LibsvmData):
+        # A column is left out if it never varies, so a rare value must not be missed.
+        flat = [c.name for c in sample.frame.iter_columns() if c.drop_nulls().n_unique() <= 1]
+        if flat:
+            varied = [target, *flat] if target else flat
+            sample, lengths = _sample(client, name, pieces, options, varied)
+    pieces = [piece for piece, length in zip(pieces, lengths, strict=True) if length]
+    data, lengths = understand(sample), tuple(filter(None, lengths))
+    read, steps = _reader(data, options), None
+    if data.decisions or data.scale != "none":
+        first = replace(data, scale="none").learn_preprocessing()
+        surveys = _each(client, partial(_survey, read, first), pieces)
+        unlabelled, lengths = sum(lengths), tuple(survey.rows for survey in surveys)
+        if unlabelled := unlabelled - sum(lengths):
+            say("note", f"in all, left out {counted(unlabelled, 'row')} without a target")
+        steps = _preprocessing(data, first, [survey for survey in surveys if survey.rows])
+    known = {field.name: getattr(data, field.name) for field in fields(data)}
+    # Counts of values and of gaps would be the sample's.
+    known["decisions"] = tuple(
+        each._replace(detail="") if each.role in ("number", "category") else each
+        for each in data.decisions
+    )
+    return TrainingParts(
+        **known, client=client, pieces=tuple(pieces), lengths=lengths, read=read, steps=steps
+    )
+
+
+def _sample(
+    client: Any, name: str, pieces: list[Piece], options: TableOptions, varied: list[str]
+) -> tuple[Source, tuple[int, ...]]:
+    """The sample, and the number of rows in each piece."""
+    share = SAMPLE_BYTES / max(sum(piece.memory for piece in pieces), 1)
+    samples = _each(client, partial(sample_of, options=options, share=share, varied=varied), pieces)
+    if not (sources := [with_notes(sample[0]) for sample in samples if sample]):
+        raise ValueError(f"{name} holds no rows")
+    return join(sources, name), tuple(sample[1] if sample else 0 for sample in samples)
+
+
+def _reader(data: TrainingData, options: TableOptions) -> PartReader:
+    classes = np.unique(np.asarray(data.y)) if data.task == "classification" else None
+    if not data.decisions:
+        return PartReader(options, classes, int(not data.zero_based), data.raw.shape[1])
+    return PartReader(
+        options,
+        classes,
+        features=tuple((name, dtype.is_numeric()) for name, dtype in data.raw.schema.items()),
+        target=None if data.y is None else data.target,
+        target_is_number=data.y is None or data.y.dtype.kind in "if",
+        weight=next((each.column for each in data.decisions if each.role == "weight"), None),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Survey:
+    rows: int
+    #: The numbers that a sparse matrix stores.
+    entries: int = 0
+    moments: ColumnMoments | None = None
+    categories: tuple[frozenset[str], ...] = ()
+
+
+def _survey(read: PartReader, first: Preprocessing | None, piece: Piece) -> _Survey:
+    """`first` holds the values that fill a table's gaps."""
+    raw, y, _ = read(piece)
+    if len(y) == 0:
+        return _Survey(0)
+    if first is None:
+        return _Survey(len(y), raw.nnz, ColumnMoments.of(raw))
+    numbers, categories = np.zeros(raw.shape, order="F"), []
+    for j, (column, cells) in enumerate(zip(first.columns, raw.iter_columns(), strict=True)):
+        if isinstance(column, NumberColumn):
+            numbers[:, j] = np.nan_to_num(frames.numbers(cells, first.missing), nan=column.fill)
+        keys = (
+            [] if isinstance(column, NumberColumn) else frames.categories(cells, first.missing)[0]
+        )
+        categories.append(frozenset(keys))
+    return _Survey(len(y), 0, ColumnMoments.of(numbers), tuple(categories))
+
+
+def _preprocessing(
+    data: TrainingData, first: Preprocessing | None, surveys: list[_Survey]
+) -> Preprocessing:
+    moments = reduce(ColumnMoments.merged, (s.moments for s in surveys if s.moments))
+    center, factor = moments.center_and_factor(data.scale)
+    if first is None:
+        sparse = is_worth_keeping_sparse(
+            moments.count * len(center), sum(s.entries for s in surveys)
+        )
+        return Preprocessing(scaling=Scaling(0 * center if sparse else center, factor))
+    columns = (
+        replace(column, center=float(center[j]), factor=float(factor[j]))
+        if isinstance(column, NumberColumn)
+        else CategoryColumn(
+            column.name, tuple(sorted({k for s in surveys for k in s.categories[j]}))
+        )
+        for j, column in enumerate(first.columns)
+    )
+    return replace(first, columns=tuple(columns))
+
+
+def _features(
+    read: PartReader, steps: Preprocessing | None, piece: Piece
+) -> tuple[Any, Array, Array]:
+    raw, y, weights = read(piece)
+    return steps.transform(raw) if steps and len(y) else raw, y, weights
+
+
+def _file_digest(path: str) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _each(client: Any, function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+    from maxmargin.compute.partitioned.cluster import gathered, placement
+
+    return gathered(client, client.map(function, items, pure=False, **placement(client, [])))

@@ -1,0 +1,89 @@
+"""`maxmargin train --tune`: chooses C and γ by cross-validation, preprocessing each fold afresh."""
+
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from maxmargin.cli.console import say
+from maxmargin.cli.model_flags import ModelFlags
+from maxmargin.compute.arrays import Array
+from maxmargin.data.training_data import TrainingData
+from maxmargin.estimators.search.plan import Grid, folds_of, run_search
+from maxmargin.estimators.search.results import best_point, cautions, results_table
+from maxmargin.estimators.search.scoring import ScoringJudge
+from maxmargin.selection.trial import Fold
+from maxmargin.training.subproblems import Dataset
+from maxmargin.workflow.fitting import folds
+
+FOLDS = 5
+
+
+def tune(
+    estimator: Any, flags: ModelFlags, data: TrainingData, count: int | None
+) -> tuple[Any, dict[str, Any]]:
+    """The estimator with the best parameters, and an account of the search."""
+    if data.task == "one_class":
+        raise ValueError("--tune needs labels to score by, and --task one-class has none")
+    if flags.n_landmarks is not None:
+        raise ValueError("--tune searches the exact model, so it does not go with --landmarks")
+    started, count = time.perf_counter(), count or min(FOLDS, len(data))
+    whole = _dataset(estimator, data, None)
+    grid = _grid(estimator, flags, whole)
+    parts = list(_folds(estimator, data, whole, count, flags.seed))
+    metric, scoring, sign = "accuracy", "accuracy", 1
+    if data.task == "regression":
+        metric, scoring, sign = "rmse", "neg_root_mean_squared_error", -1
+    elif estimator.class_weight == "balanced":
+        metric = scoring = "balanced_accuracy"
+    judge = ScoringJudge(estimator, scoring, None if data.weights is None else whole.weights)
+    findings = run_search(estimator, grid, parts, judge, sys.stderr.isatty())
+
+    table = results_table(grid, findings, ["score"])
+    means = table["mean_test_score"]
+    best = best_point(grid, findings, means)
+    for message, _ in cautions(grid, findings, means, best):
+        say("warning", message)
+    scores = [None if np.isnan(mean) else sign * mean for mean in means.tolist()]
+    account = {
+        "folds": count,
+        "metric": metric,
+        "best": table["params"][best],
+        "score": scores[best],
+        "best_of": int(np.count_nonzero(~np.isnan(means))),
+        "seconds": time.perf_counter() - started,
+        "grid": [p | {"score": score} for p, score in zip(table["params"], scores, strict=True)],
+    }
+    return clone(estimator).set_params(**account["best"]), account
+
+
+def _grid(estimator: Any, flags: ModelFlags, whole: Dataset) -> Grid:
+    """A parameter that a flag has set is left as it is."""
+    if flags.gamma is None:
+        grid = Grid.of(estimator, whole, None, None)
+    else:
+        grid = Grid.over_C(estimator, whole, None)
+    grid = grid if flags.C is None else Grid([], grid.gammas)
+    if not (grid.Cs or grid.gammas):
+        raise ValueError("--tune chooses C and gamma, but the other flags leave neither to choose")
+    return grid
+
+
+def _folds(
+    estimator: Any, data: TrainingData, whole: Dataset, count: int, seed: int
+) -> Iterator[Fold]:
+    learns = bool(data.decisions) or data.scale != "none"
+    for number, split in enumerate(folds(data, count, seed)):
+        own = _dataset(estimator, data, split[0]) if learns else whole
+        yield from folds_of(estimator, own, [split], first=number)
+
+
+def _dataset(estimator: Any, data: TrainingData, trained: Array | None) -> Dataset:
+    """Every row, preprocessed as the trained ones alone have taught."""
+    steps = (data if trained is None else data.rows(trained)).learn_preprocessing()
+    X = steps.transform(data.raw) if steps else data.raw
+    dataset: Dataset = clone(estimator)._prepare(X, data.y, data.weights)
+    return dataset
