@@ -54,7 +54,7 @@ def distances(
     division = Division(fitted, rows, codes)
     index = chosen_problem(fitted, division, classes)
     # A precomputed kernel gives ‖w‖ only through the scores of all its training rows.
-    is_whole = fitted.kernel.name == "precomputed"
+    is_whole = fitted.kernel.is_precomputed
     is_training = is_whole and checked_provenance(fitted, rows, codes).is_training
     sample = division.sides([index])[0] if is_whole else shown_rows(division, index)
     with team(None) as workers:

@@ -55,7 +55,7 @@ def checked_provenance(model: Model, X: Matrix, codes: Array) -> Provenance:
     """Raises NoGeometryError unless distances can be measured among these rows."""
     check_classifier(model)
     provenance = provenance_of(model, X, codes)
-    if model.kernel.name == "precomputed" and not provenance.is_training:
+    if model.kernel.is_precomputed and not provenance.is_training:
         raise NoGeometryError(
             "With a precomputed kernel, only the training rows can be analysed: pass their square "
             "kernel matrix and their labels. Other rows' distances from each other are not in X."

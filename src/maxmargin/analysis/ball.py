@@ -11,8 +11,8 @@ import math
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix
+from maxmargin.compute.centring import column_medians, shifted
 from maxmargin.compute.kernels.choice import kernel_matrix
-from maxmargin.compute.kernels.expansion import column_medians, shifted
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.kernels.matrix import KernelMatrix, SubsetKernel
 from maxmargin.compute.threads import Workers
@@ -47,9 +47,9 @@ def check_feature_space(kernel: Kernel) -> None:
 
 def squared_lengths(kernel: Kernel, X: Matrix) -> Array:
     """K(x, x) for each row. For a precomputed kernel, X is the square matrix of the rows."""
-    if kernel.name == "rbf":
+    if kernel.family.is_stationary:
         return np.broadcast_to(1.0, X.shape[0])
-    if kernel.name == "precomputed":
+    if kernel.is_precomputed:
         return np.asarray(X.diagonal(), np.float64)
     batches = row_batches(X, X.shape[0])
     return np.concatenate([kernel_matrix(kernel, X[at]).diagonal for at in batches])
@@ -61,10 +61,10 @@ def enclosing_radius(
     """R of these rows of X, or of all, rounded up."""
     check_feature_space(kernel)
     rows = np.arange(X.shape[0]) if rows is None else rows
-    if kernel.name == "precomputed":
+    if kernel.is_precomputed:
         return math.sqrt(_solved(SubsetKernel(kernel_matrix(kernel, X), rows), workers)[0])
     core = np.arange(0, len(rows), -(-len(rows) // SMALLEST_CORE))
-    shift = column_medians(X[rows[core]]) if kernel.name == "linear" else None
+    shift = column_medians(X[rows[core]]) if kernel.is_linear else None
 
     def moved(chosen: Array | slice) -> Matrix:
         # Far from the origin, the distances would be lost in the cancellation of large products.

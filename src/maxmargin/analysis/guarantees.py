@@ -54,10 +54,10 @@ class Theorems:
     """
 
     def __init__(self, kernel: Kernel, n_features: int, steps: Sequence[Step], n_rows: int) -> None:
-        bits = kernel_bits(kernel)
-        # Moving every row alike changes no RBF value, and no distance in a linear model.
-        self._distances = price_of(steps, bits, n_rows, kernel.name not in ("linear", "rbf"))
-        self._angles = price_of(steps, bits, n_rows, kernel.name != "rbf")
+        bits, stationary = kernel_bits(kernel), kernel.family.is_stationary
+        # Moving every row alike changes no stationary kernel, and no distance in a linear model.
+        self._distances = price_of(steps, bits, n_rows, not (kernel.is_linear or stationary))
+        self._angles = price_of(steps, bits, n_rows, not stationary)
         self._classes = _polynomial_classes(kernel, n_features, steps, n_rows)
         #: How many bounds there are to choose from.
         self.count = 2 + bool(self._classes)
@@ -129,9 +129,9 @@ def _polynomial_classes(
 
     A polynomial behind affine steps is one in the columns before them, whatever they learned.
     """
-    if kernel.name not in ("linear", "poly"):
+    if kernel.family.polynomial_degree is None:
         return []
-    degree = kernel.degree if kernel.name == "poly" else 1
+    degree = kernel.family.polynomial_degree(kernel)
     ways, first = [(n_features, steps)], before_affine(steps)
     if first < len(steps):
         ways += [(steps[first].affine_width or 0, steps[:first])]
@@ -164,9 +164,13 @@ def whole_model_risk(risks: Array, counts: Array, n_rows: int, delta: float) -> 
 
 
 def feature_dimension(kernel: Kernel, n_features: int) -> float:
-    if kernel.name == "poly":
-        return math.comb(n_features + kernel.degree - (kernel.coef0 == 0), kernel.degree)
-    return n_features if kernel.name == "linear" else math.inf
+    if kernel.family.polynomial_degree is None:
+        return math.inf
+    degree, is_homogeneous = (
+        kernel.family.polynomial_degree(kernel),
+        not kernel.settings.get("coef0"),
+    )
+    return math.comb(n_features + degree - is_homogeneous, degree)
 
 
 def held_out_bound(errors: int, n_rows: int, delta: float, subject: str = NEW_ROWS) -> Bound:

@@ -10,12 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.kernels.kernel import Kernel, kernels_with_a_feature_space
 from maxmargin.model.preprocessing.steps import CategoryColumn, NumberColumn, Preprocessing
 
 FLOAT_BITS = 64
-# A kernel's family. It ends a description, so half of the codes are left to begin a step.
-FAMILY_BITS = 3
 # A step's kind, with its switches and small whole numbers.
 STEP_BITS = 32
 # A column's place among millions, and whether it is read as numbers or as categories.
@@ -65,12 +63,15 @@ def whole_number_bits(number: int) -> float:
 
 
 def family_bits(kernel: Kernel) -> float:
-    return FAMILY_BITS + (whole_number_bits(kernel.degree) if kernel.name == "poly" else 0)
+    """The family and its degree. Besides those with a feature space, there are the linear and the
+    supplied kernel. It ends a description, so half of the codes are left to begin a step."""
+    family = 1 + math.log2(len(kernels_with_a_feature_space()) + 2)
+    return family + (whole_number_bits(kernel.degree) if "degree" in kernel.settings else 0)
 
 
 def kernel_bits(kernel: Kernel) -> float:
     """A number may have been tuned without our knowing, so each is paid for."""
-    return family_bits(kernel) + FLOAT_BITS * {"rbf": 1, "poly": 2}.get(kernel.name, 0)
+    return family_bits(kernel) + FLOAT_BITS * len(kernel.settings.keys() - {"degree"})
 
 
 def before_affine(steps: Sequence[Step]) -> int:

@@ -31,7 +31,7 @@ def support_bound(
         "refits with the same parameters, weights and columns",
     )
     moving = [step.name for step in preparation.steps if step.is_fitted]
-    if model.kernel.name in ("rbf", "poly") and model.parameters.get("gamma") == "scale":
+    if "gamma" in model.kernel.settings and model.parameters.get("gamma") == "scale":
         moving += ["gamma"]
     moving += ["the class weights"] * (model.parameters.get("class_weight") == "balanced")
     moving += ["the search's choice"] * preparation.is_searched
@@ -76,7 +76,7 @@ def xi_alpha_estimate(model: Model, problem: Geometry, alphas: Array) -> Bound:
     """For the hinge loss."""
     offset = offset_scaling(model.parameters)
     # Twice the range of the kernel's values, about the ball's centre or, for RBF, as they are.
-    spread = min(4 * problem.radius**2, 2.0 if model.kernel.name == "rbf" else math.inf)
+    spread = min(4 * problem.radius**2, 2.0 if model.kernel.family.is_stationary else math.inf)
     influence = spread if offset == math.inf else problem.lengths + offset**2
     return Bound(
         "Joachims's xi-alpha estimate",

@@ -89,7 +89,7 @@ def provenance_of(model: Model, X: Matrix, codes: Array) -> Provenance:
 
 def _begins_with_the_training_rows(model: Model, X: Matrix) -> bool:
     """This needs no stored vectors, so it serves a linear model too."""
-    is_longer = X.shape[0] > (model.n_rows or X.shape[0]) and model.kernel.name != "precomputed"
+    is_longer = X.shape[0] > (model.n_rows or X.shape[0]) and not model.kernel.is_precomputed
     return is_longer and bool(model.support) and _has_the_support_vectors(model, X)
 
 
@@ -97,7 +97,7 @@ def _has_the_support_vectors(model: Model, X: Matrix) -> bool:
     support = model.support
     if support is None or support.indices is None:
         return False
-    if model.kernel.name == "precomputed":
+    if model.kernel.is_precomputed:
         corner = dense(X[:CHECKED_CORNER, :CHECKED_CORNER])
         return _agree(corner, corner.T)
     if support.vectors is not None:

@@ -63,7 +63,7 @@ def classified(classifier: Any, X: Any, y: Any) -> Classified:
 
     # A step of unknown kind may treat a batch otherwise than it treats the whole.
     by_row = all(step.bits is not None for step in preparation.steps)
-    is_copied = bool(fronts or model.preprocessing) and model.kernel.name != "precomputed"
+    is_copied = bool(fronts or model.preprocessing) and not model.kernel.is_precomputed
     is_long = getattr(X, "shape", (0,))[0] > MOST_ROWS
     X = _in_batches(prepared, X) if by_row and is_copied and is_long else prepared(X)
     if X.shape[0] != len(y):

@@ -19,6 +19,7 @@ from maxmargin.estimators.core.access import from_model, model_of
 from maxmargin.estimators.core.base import warn
 from maxmargin.estimators.core.kernel import KernelEstimator
 from maxmargin.estimators.validation.inputs import class_weights_for, opaque_rows
+from maxmargin.formats.models.libsvm_reader import KERNEL_TYPES
 from maxmargin.model.calibration import Calibration
 from maxmargin.model.consistency import check_consistent
 from maxmargin.model.model import Model, Task
@@ -113,7 +114,7 @@ def _from_libsvm(theirs: Any, model: Model) -> Model:
         kernel=kernel,
         support=support,
         intercepts=sign * model.intercepts,
-        weights=support.linear_weights() if kernel.name == "linear" else None,
+        weights=support.linear_weights() if kernel.is_linear else None,
         n_rows=theirs.shape_fit_[0],
     )
     if model.classes is not None:
@@ -163,6 +164,8 @@ def to_sklearn(model: Any) -> Any:
     ours, fitted = getattr(model, "best_estimator_", model), model_of(model)
     if fitted.preprocessing is not None:
         raise ValueError("This model prepares its own columns, which sklearn.svm cannot do.")
+    if not (fitted.kernel.is_supplied or fitted.kernel.name in KERNEL_TYPES.values()):
+        raise ValueError(f"sklearn.svm has no {fitted.kernel.name} kernel.")
     pairwise = fitted.classes is None or fitted.scheme == "one_vs_one"
     uses_libsvm = isinstance(ours, KernelEstimator) and pairwise
     if not uses_libsvm and fitted.weights is None:

@@ -7,6 +7,7 @@ import numpy as np
 
 import maxmargin
 from maxmargin.compute.arrays import Array
+from maxmargin.compute.kernels.kernel import FAMILIES, kernels_with_a_feature_space
 from maxmargin.data.training_data import TrainingData
 from maxmargin.model.labels import label_text
 from maxmargin.model.model import Task
@@ -20,12 +21,6 @@ _LOSSES = {
     "logistic": ("classification", "logistic"),
     "epsilon": ("regression", "epsilon_insensitive"),
     "squared-epsilon": ("regression", "squared_epsilon_insensitive"),
-}
-_KERNELS_THAT_USE = {
-    "gamma": ("rbf", "poly", "sigmoid"),
-    "degree": ("poly",),
-    "n_landmarks": ("rbf", "poly"),
-    "coef0": ("poly", "sigmoid"),
 }
 # Where a flag is not simply the parameter of the same name.
 _FLAGS = {
@@ -81,7 +76,7 @@ class ModelFlags:
             raise ValueError(f"{self._linear_flag(data.task)} needs --kernel linear, not {kernel}")
         for parameter in given:
             flag = _FLAGS.get(parameter, "--" + parameter.replace("_", "-"))
-            if kernel not in _KERNELS_THAT_USE.get(parameter, (kernel,)):
+            if not _suits_kernel(parameter, kernel):
                 raise ValueError(f"{flag} does not apply to the {kernel} kernel")
             if parameter not in accepted:
                 task = data.task.replace("_", "-")
@@ -132,6 +127,12 @@ class ModelFlags:
         unit = 1.0 if data.scale == "none" else float(f"{data.y.std():.3g}") or 1.0
         C = 1.0 if self.loss == "squared-epsilon" else unit
         return {"random_state": self.seed % 2**32, "C": C, "epsilon": EPSILON * unit}
+
+
+def _suits_kernel(parameter: str, kernel: str) -> bool:
+    if parameter == "n_landmarks":
+        return kernel in kernels_with_a_feature_space()
+    return parameter in FAMILIES[kernel].parameters or parameter not in ("gamma", "degree", "coef0")
 
 
 def _class_weights(items: tuple[str, ...], y: Array) -> str | dict[Any, float]:

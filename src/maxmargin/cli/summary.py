@@ -42,13 +42,7 @@ def describe_fit(model: Model, data: TrainingData, seconds: float) -> dict[str, 
 def settings_of(model: Model) -> dict[str, Any]:
     """Those that define the problem, with gamma as the number that was used."""
     kernel, given = model.kernel, model.parameters
-    parameters: dict[str, Any] = {"kernel": kernel.name}
-    if kernel.name != "linear":
-        parameters["gamma"] = float(kernel.gamma)
-    if kernel.name == "poly":
-        parameters["degree"] = kernel.degree
-    if kernel.name in ("poly", "sigmoid"):
-        parameters["coef0"] = kernel.coef0
+    parameters = {"kernel": kernel.name, **kernel.settings}
     names = ["C", "nu", "epsilon", "loss", "penalty", "class_weight", "n_landmarks"]
     names += ["l1_ratio"] if given.get("penalty") == "elasticnet" else []
     parameters |= {name: given[name] for name in names if given.get(name) is not None}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from maxmargin.cli import options as shared
 from maxmargin.cli.console import say, show, show_json
 from maxmargin.cli.options import option
+from maxmargin.compute.kernels.kernel import built_in_kernels
 
 if TYPE_CHECKING:
     from maxmargin.model.model import Task
@@ -17,6 +18,7 @@ _TASKS: "dict[str | None, Task]" = {
     "regression": "regression",
     "one-class": "one_class",
 }
+_KERNELS = [name for name in built_in_kernels() if name != "rbf"]
 
 
 def _columns(help: str) -> Any:
@@ -59,8 +61,10 @@ def train(
         bool, option(DATA, "LIBSVM text counts columns from 0.", "--zero-based")
     ] = False,
     kernel: Annotated[
-        Literal["rbf", "linear", "poly", "sigmoid"] | None,
-        option(MODEL, "rbf (default), linear, poly or sigmoid.", metavar="NAME"),
+        Literal[("rbf", *_KERNELS)] | None,  # type: ignore[valid-type]
+        option(
+            MODEL, f"rbf (default), {', '.join(_KERNELS[:-1])} or {_KERNELS[-1]}.", metavar="NAME"
+        ),
     ] = None,
     cost: Annotated[
         float | None, option(MODEL, "The cost of a violation; inf for a hard margin.", "-C")

@@ -18,7 +18,7 @@ from maxmargin.compute.arrays import (
     is_sparse,
     spans,
 )
-from maxmargin.compute.kernels.expansion import sample_rows
+from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.packing import compress
 from maxmargin.compute.threads import Workers
 

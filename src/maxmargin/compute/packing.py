@@ -3,8 +3,8 @@
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, slabs
+from maxmargin.compute.centring import shifted
 from maxmargin.compute.jit import compiled, compiled_sums
-from maxmargin.compute.kernels.expansion import shifted
 
 
 def plain(X: Matrix) -> Array:

@@ -66,8 +66,8 @@ def prepare_for_model(
         raise ValueError(f"--target is for tables, but {source.name} is LIBSVM text")
     first = int(reads_index_0(model) and not model.zero_based)
     X, unseen = split_columns(source.X, first, model.n_features)
-    counts = model.kernel.name == "rbf" and model.preprocessing is None
-    if unseen.any() and model.kernel.name != "precomputed":
+    counts = model.kernel.family.is_gaussian and model.preprocessing is None
+    if unseen.any() and not model.kernel.is_precomputed:
         say(
             "note",
             f"{source.name}: {counted((unseen > 0).sum(), 'row')} with entries outside the "
@@ -83,4 +83,4 @@ def prepare_for_model(
 
 def reads_index_0(model: Model) -> bool:
     """LIBSVM's models tolerate it, and a precomputed kernel's rows start with a serial number."""
-    return model.zero_based or model.any_width or model.kernel.name == "precomputed"
+    return model.zero_based or model.any_width or model.kernel.is_precomputed

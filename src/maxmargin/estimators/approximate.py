@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from maxmargin.compute.kernels.kernel import kernels_with_a_feature_space
 from maxmargin.estimators.core.base import seed_from
 from maxmargin.estimators.core.kernel import KernelEstimator
 from maxmargin.estimators.core.roles import Classifier, Regressor
@@ -23,7 +24,7 @@ MOST_LANDMARKS = 10_000
 class _Approximate(KernelEstimator):
     _rules: ClassVar[Mapping[str, Rule]] = {
         "C": POSITIVE,
-        "kernel": one_of("rbf", "poly"),
+        "kernel": one_of(*kernels_with_a_feature_space()),
         "loss": one_of("hinge", "squared_hinge"),
         "n_landmarks": number(
             f"a whole number from 1 to {MOST_LANDMARKS:,}",

@@ -19,12 +19,13 @@ def check_consistent(model: Model) -> None:
     n_problems = _checked_problem_count(model)
     _check_numbers("intercepts", model.intercepts, (n_problems,))
     kernel = model.kernel
-    _require(kernel.name != "callable", "its kernel is a function, which a file cannot hold")
+    is_function = kernel.is_supplied and not kernel.is_precomputed
+    _require(not is_function, "its kernel is a function, which a file cannot hold")
     _require(
         math.isfinite(kernel.gamma) and math.isfinite(kernel.coef0) and 0 <= kernel.degree < 2**31,
         "its kernel's gamma, coef0 or degree is out of range",
     )
-    if kernel.name == "linear":
+    if kernel.is_linear:
         _check_numbers("weights", model.weights, (n_problems, model.n_features))
     else:
         _require(model.weights is None, "it has weights, but its kernel is not linear")
@@ -81,10 +82,10 @@ def _check_support(model: Model, support: Support, n_problems: int) -> None:
     if support.indices is not None:
         _check_numbers("support indices", support.indices, (size,), "iu")
         _require(support.indices.min(initial=0) >= 0, "a support index is negative")
-    if model.kernel.name == "precomputed":
+    if model.kernel.is_precomputed:
         fits = support.indices is not None and bool((support.indices < model.n_features).all())
         _require(fits, "its support indices do not fit its precomputed kernel")
-    elif support.vectors is not None or model.kernel.name != "linear":
+    elif support.vectors is not None or not model.kernel.is_linear:
         _check_numbers("support vectors", support.vectors, (size, model.n_features), "fiub")
 
 

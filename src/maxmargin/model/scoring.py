@@ -41,7 +41,7 @@ class KernelScorer:
         from maxmargin.compute.kernels.choice import kernel_matrix
 
         self._kernel, self._support = kernel, support
-        precomputed = kernel.name == "precomputed"
+        precomputed = kernel.is_precomputed
         self._matrix = kernel_matrix(kernel, np.zeros((0, 0)) if precomputed else support.vectors)
         self._classes = 0 if support.counts is None else len(support.counts)
 
@@ -53,7 +53,7 @@ class KernelScorer:
                 lambda span: support.coefficients[:, span] @ values[:, span].T, X.shape[0]
             )
         vectors = np.arange(len(support))
-        precomputed = self._kernel.name == "precomputed"
+        precomputed = self._kernel.is_precomputed
         matrix = self._matrix.against(X[:, support.indices] if precomputed else X)
         columns = np.arange(X.shape[0])
         if len(support.coefficients) == 1:

@@ -57,7 +57,7 @@ def has_regions(model: Model) -> bool:
 
 
 def _is_flat(model: Model) -> bool:
-    return model.n_features == 2 and model.kernel.name != "precomputed"
+    return model.n_features == 2 and not model.kernel.is_precomputed
 
 
 def draw_slab(ax: Axes, division: Division, index: int, is_hardest: bool) -> Axes:

@@ -10,13 +10,13 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, is_sparse, slabs
 from maxmargin.compute.kernels.choice import kernel_matrix
-from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.kernels.kernel import Family, Kernel
 from maxmargin.compute.threads import Workers
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.subproblems import Dataset
 
-# The first and last exponents. An RBF kernel goes from nearly linear to nearly the identity.
-RBF_GAMMAS = (-6, 6)
+# The first and last exponents. A stationary kernel goes from nearly flat to nearly the identity.
+STATIONARY_GAMMAS = (-6, 6)
 # For the other kernels γ mostly rescales the values, which C does already.
 OTHER_GAMMAS = (-2, 2)
 KERNEL_CS, LINEAR_CS = (-4, 12), (-6, 10)
@@ -29,24 +29,23 @@ STEP = 2
 SAMPLE = 256
 
 
-def default_gammas(data: Dataset, kernel: str, count: int | None) -> Array:
+def default_gammas(data: Dataset, family: Family, count: int | None) -> Array:
     """The unit makes the kernel's argument about 1 for two typical rows."""
-    means, variances = column_moments(data.X, data.weights)
-    if kernel == "rbf":
-        return _grid(variances.sum(), RBF_GAMMAS, count)
-    return _grid(variances.sum() + means @ means, OTHER_GAMMAS, count)
+    assert family.gamma_unit is not None
+    unit = family.gamma_unit(*column_moments(data.X, data.weights))
+    return _grid(unit, STATIONARY_GAMMAS if family.is_stationary else OTHER_GAMMAS, count)
 
 
 def default_costs(data: Dataset, recipe: Recipe, count: int | None) -> Array:
     """The unit is 1 over the rows' variance in feature space, in the units of the targets."""
     kernel, spread, span = recipe.kernel, 1.0, KERNEL_CS
-    if kernel.name == "linear":
+    if kernel.is_linear:
         _, variances = column_moments(data.X, data.weights)
         spread, span = variances.sum(), LINEAR_CS
         if recipe.penalty.l1:
             spread = data.weights.sum() * math.sqrt(variances.max()) / recipe.penalty.l1
             span = SPARSE_CS
-    elif kernel.name not in ("rbf", "sigmoid"):  # whose values are at most 1
+    elif not kernel.family.is_bounded:
         spread = _sample_spread(kernel, data)
     if data.classes is None:
         span = REGRESSION_CS

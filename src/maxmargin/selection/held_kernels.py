@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix
+from maxmargin.compute.arrays import Array
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.row_cache import add_lines
 from maxmargin.compute.kernels.supplied import StoredKernel
+from maxmargin.compute.kernels.tiled import TiledKernel
 from maxmargin.compute.threads import Workers
 from maxmargin.training.subproblems import BinaryTask, Dataset
 
@@ -67,7 +68,7 @@ class TaskKernels:
         return HeldKernel(self._exact, values, places, rounded)
 
 
-class HeldKernel(KernelMatrix):
+class HeldKernel(TiledKernel):
     """Some rows of `whole`, in memory. A product reads whole lines, and picks its columns after."""
 
     cost = 1.0
@@ -81,9 +82,6 @@ class HeldKernel(KernelMatrix):
 
     def _diagonal(self) -> Array:
         return self._whole.diagonal
-
-    def against(self, X: Matrix) -> KernelMatrix:
-        return self._whole.against(X)
 
     def rounded(self) -> KernelMatrix:
         return self._rounded or self

@@ -9,6 +9,7 @@ from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.kernels.loops import apply_kernel_function
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.supplied import StoredKernel
+from maxmargin.compute.kernels.tiled import TiledKernel
 from maxmargin.compute.simd import WIDE_BYTES
 from maxmargin.compute.threads import Workers
 
@@ -28,7 +29,7 @@ class InnerProducts:
         return derived if accurate else kernel_matrix(kernel, self._X)
 
 
-class DerivedKernel(KernelMatrix):
+class DerivedKernel(TiledKernel):
     cost = 3.0
     tile = (256, 256)
 
@@ -40,9 +41,6 @@ class DerivedKernel(KernelMatrix):
 
     def _diagonal(self) -> Array:
         return self._embedding.diagonal(self._squared_norms)
-
-    def against(self, X: Matrix) -> KernelMatrix:
-        raise TypeError("inner products are for training only")
 
     def rounded(self) -> KernelMatrix:
         if not self._embedding.suits_float32(self._squared_norms):

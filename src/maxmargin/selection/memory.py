@@ -43,7 +43,7 @@ def plan_memory(
 ) -> MemoryPlan:
     """`kernels` are the different kernels that the search will use."""
     data, kernel = folds[0].data, kernels[0]
-    if kernel.name == "linear":
+    if kernel.is_linear:
         small = (data.X.nnz if is_sparse(data.X) else data.X.size) <= SMALL_LINEAR_ENTRIES
         return MemoryPlan(budget, threads if small else 1)
     matrix = kernel_matrix(kernel, data.X)
@@ -51,7 +51,8 @@ def plan_memory(
     largest = sum(sizes[-2:])
 
     products = len({id(fold.data.X) for fold in folds}) * 8 * len(data.y) ** 2
-    keeps_products = len(kernels) > 1 and matrix.cost > WORTH_DERIVING and 2 * products <= budget
+    derives = len(kernels) > 1 and kernel.family.expansion is not None
+    keeps_products = derives and matrix.cost > WORTH_DERIVING and 2 * products <= budget
     budget -= products * keeps_products
 
     held = BYTES_PER_VALUE * largest**2

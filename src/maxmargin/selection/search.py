@@ -84,7 +84,7 @@ class Search:
         else:
             kernels.sort(key=lambda k: abs(2 * k + 1 - len(self.recipes)))
             run = TIMED_RUN
-        shares = plan.keeps_tasks or self.recipes[0][0].kernel.name == "linear"
+        shares = plan.keeps_tasks or self.recipes[0][0].kernel.is_linear
         for Cs, kernel in product(spans(len(self.formulations), run), kernels):
             for folds in self._alike(kernel):
                 recipe, formulations = self.recipes[kernel][folds[0].number], self.formulations[Cs]

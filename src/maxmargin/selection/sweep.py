@@ -52,7 +52,7 @@ class Sweep:
             return []
         X, kernel = self.folds[0].data.X, self.recipe.kernel
         route: Route
-        if kernel.name == "linear":
+        if kernel.is_linear:
             route = LinearRoute(X, self.recipe)
         else:
             route = _Route(products.matrix(kernel) if products else kernel_matrix(kernel, X))

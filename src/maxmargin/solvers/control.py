@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from maxmargin.compute.threads import Workers
-from maxmargin.solvers.certificate import Certificate, Limit, relative_gap
-
-if TYPE_CHECKING:
-    from maxmargin.solvers.duality import Candidate
+from maxmargin.solvers.candidate import Bounds, Candidate
+from maxmargin.solvers.certificate import Certificate, Limit
+from maxmargin.solvers.problem import Problem, Solution
 
 # A solver has stalled after this many rounds in a row that do not narrow the gap by this share.
 PATIENCE = 8
@@ -56,30 +54,7 @@ class Control:
     workers: Workers = field(default_factory=Workers)
     report: Callable[[float], None] | None = None
     #: Is shown each round's candidate, for a checkpoint.
-    keep: Callable[["Candidate"], None] | None = None
-
-
-@dataclass(frozen=True)
-class Bounds:
-    """dual ≤ optimum ≤ primal, and how far the optimality conditions are from holding."""
-
-    primal: float
-    dual: float
-    violation: float
-    #: Where the optimum can be 0, the objective's own rounding there (see `zero_optimum`).
-    rounding: float = 0.0
-    #: Whether the objective can be negative, as for ν-classification and one class.
-    is_signed: bool = False
-
-    @property
-    def is_zero(self) -> bool:
-        """Whether the optimum is 0 to within rounding, so that no ratio to it means anything."""
-        is_floored = -self.rounding <= self.dual or not self.is_signed
-        return is_floored and 0 <= self.primal <= self.rounding
-
-    @property
-    def gap(self) -> float:
-        return 0.0 if self.is_zero else relative_gap(self.primal, self.dual)
+    keep: Callable[[Candidate], None] | None = None
 
 
 class Monitor:
@@ -123,17 +98,17 @@ class Monitor:
                 min(best.violation, bounds.violation),
             )
 
-    def keep(self, candidate: "Candidate") -> None:
+    def keep(self, candidate: Candidate) -> None:
         if self.control.keep:
             self.control.keep(candidate)
 
-    def consider(self, candidate: "Candidate") -> None:
+    def consider(self, candidate: Candidate) -> None:
         """Remember it for `incumbent`. Its bounds must be true ones, not float32's estimates."""
         self._highest_dual = max(self._highest_dual, candidate.bounds.dual)
         if self._lowest is None or candidate.bounds.primal <= self._lowest.bounds.primal:
             self._lowest = candidate.copy()
 
-    def incumbent(self) -> "Candidate":
+    def incumbent(self) -> Candidate:
         """For a solve that ends short: the lowest objective seen, with the highest lower bound.
 
         A method's last model need not be its best, least of all if it climbs the dual.
@@ -171,3 +146,10 @@ class Monitor:
             history=tuple(self._history),
             rounding=float(bounds.rounding) if bounds.is_zero else None,
         )
+
+    def solution(self, problem: Problem, candidate: Candidate) -> Solution:
+        coefficients, certificate = (
+            problem.per_row(candidate.beta),
+            self.certificate(candidate.bounds),
+        )
+        return Solution(coefficients, candidate.offsets, certificate, candidate.weights)

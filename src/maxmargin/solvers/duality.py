@@ -5,51 +5,23 @@ at scores moved by that rounding in whichever direction costs more.
 """
 
 import math
-from dataclasses import dataclass, replace
 
 import numpy as np
 
 from maxmargin.compute.arrays import EPSILON, Array
 from maxmargin.compute.design import Design
 from maxmargin.compute.threads import Workers
-from maxmargin.solvers.control import Bounds, Monitor
+from maxmargin.solvers.candidate import Bounds, Candidate
 from maxmargin.solvers.feasibility import balanced
 from maxmargin.solvers.losses import Hinges
 from maxmargin.solvers.offsets import best_offsets
-from maxmargin.solvers.problem import Problem, Solution
+from maxmargin.solvers.problem import Problem
 from maxmargin.solvers.zero_optimum import with_kernel_rounding, with_linear_rounding
 
 # A one-class threshold stands this many roundings below the rows on it, so that they are inliers.
 THRESHOLD_CLEARANCE = 8
 # Cancellation in X @ w is measured, by another pass, if it could move the objective by this share.
 NOTABLE_CANCELLATION = 1e-9
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """A model, feasible multipliers, and what they prove."""
-
-    beta: Array
-    offsets: Array
-    bounds: Bounds
-    weights: Array | None = None
-    #: For a linear model, the w that the multipliers make under the L2 penalty.
-    pull: Array | None = None
-
-    def merged(self, other: "Candidate") -> "Candidate":
-        """The better model of the two, with the better lower bound."""
-        better = min(self, other, key=lambda candidate: candidate.bounds.primal)
-        dual = max(self.bounds.dual, other.bounds.dual)
-        return replace(better, bounds=replace(better.bounds, dual=dual))
-
-    def copy(self) -> "Candidate":
-        """Methods go on to change their multipliers and weights in place."""
-        weights = None if self.weights is None else self.weights.copy()
-        return replace(self, beta=self.beta.copy(), offsets=self.offsets.copy(), weights=weights)
-
-    def solution(self, problem: Problem, monitor: Monitor) -> Solution:
-        certificate = monitor.certificate(self.bounds)
-        return Solution(problem.per_row(self.beta), self.offsets, certificate, self.weights)
 
 
 def kernel_candidate(

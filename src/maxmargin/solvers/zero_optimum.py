@@ -16,7 +16,7 @@ import numpy as np
 from maxmargin.compute.arrays import EPSILON, Array
 from maxmargin.compute.design import Design
 from maxmargin.compute.threads import Workers
-from maxmargin.solvers.control import Bounds
+from maxmargin.solvers.candidate import Bounds
 from maxmargin.solvers.losses import Hinges
 from maxmargin.solvers.problem import Problem
 

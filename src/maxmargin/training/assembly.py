@@ -32,7 +32,7 @@ def assemble(
     scales = np.array([1.0 if t.is_one_sided else recipe.formulation.scale(s) for t, s in solved])
     intercepts = scales * [solution.offsets.mean() for solution in solutions] + tasks[0].shift
     weights = None
-    if recipe.kernel.name == "linear":
+    if recipe.kernel.is_linear:
         weights = _weights(solutions, scales, data.X, recipe)
     support = None
     if all(len(s.coefficients) for t, s in solved if len(t.rows)) and not recipe.penalty.l1:
@@ -109,9 +109,9 @@ def _support(
         table[lines, place[task.rows[nonzero]]] = values[nonzero]
 
     vectors = None
-    if recipe.keeps_vectors and recipe.kernel.name != "precomputed":
+    if recipe.keeps_vectors and not recipe.kernel.is_precomputed:
         vectors = data.X[indices]
-        if recipe.kernel.name != "callable":
+        if recipe.kernel.function is None:
             vectors = vectors.astype(np.float64, copy=False)
     return Support(indices, vectors, table, counts)
 

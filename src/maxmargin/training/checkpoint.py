@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from maxmargin.compute.arrays import Array
+from maxmargin.solvers.candidate import Candidate
 from maxmargin.solvers.certificate import Certificate
 from maxmargin.solvers.control import Control
-from maxmargin.solvers.duality import Candidate
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.subproblems import BinaryTask
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from maxmargin.compute.arrays import dense, is_sparse, slabs
+from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.kernels.choice import kernel_matrix
-from maxmargin.compute.kernels.expansion import Embedding, sample_rows
+from maxmargin.compute.kernels.expansion import Embedding
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.threads import Workers
 from maxmargin.model.support import Support
@@ -30,7 +31,7 @@ def hints(
     kernel, X = recipe.kernel, data.X
     if kernel.is_supplied or X.shape[1] > MOST_COLUMNS:
         return []
-    if kernel.name == "linear" and certificate.limit is None:
+    if kernel.is_linear and certificate.limit is None:
         return []
     sample = dense(sample_rows(X)).astype(np.float64)
     ranges = sample.max(axis=0) - sample.min(axis=0)
@@ -42,9 +43,9 @@ def hints(
         )
     if certificate.limit and (note := _long_rows(data, recipe)):
         notes.append(note)
-    if kernel.name != "rbf" or not len(varying):
+    if not kernel.family.is_stationary or not len(varying):
         return notes
-    if np.exp(-kernel.gamma * (ranges @ ranges)) > FLAT:
+    if kernel.family.is_gaussian and np.exp(-kernel.gamma * (ranges @ ranges)) > FLAT:
         notes.append("Hint: the kernel is nearly constant. Raise gamma, or scale the columns.")
     elif _memorises(data, support) and _typical_neighbour(data, recipe) < LONELY:
         notes.append(
@@ -55,7 +56,7 @@ def hints(
 
 
 def _long_rows(data: Dataset, recipe: Recipe) -> str | None:
-    if recipe.kernel.name not in ("linear", "poly") or isinstance(data.X, PartitionedRows):
+    if not recipe.kernel.family.polynomial_degree or isinstance(data.X, PartitionedRows):
         return None
     parts = (data.X[rows].astype(np.float64) for rows in slabs(data.X))
     squares = np.concatenate([(X.power(2) if is_sparse(X) else X**2).sum(axis=1) for X in parts])

@@ -8,8 +8,9 @@ from maxmargin.compute.arrays import Array, dense, is_sparse
 from maxmargin.compute.kernels.choice import kernel_matrix
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.model.model import Model
+from maxmargin.solvers.candidate import Bounds
 from maxmargin.solvers.certificate import Certificate
-from maxmargin.solvers.control import Bounds, Control, Monitor
+from maxmargin.solvers.control import Control, Monitor
 from maxmargin.solvers.duality import kernel_candidate, linear_candidate
 from maxmargin.solvers.feasibility import as_terms, balanced
 from maxmargin.solvers.joint.solver import solve_jointly

@@ -96,7 +96,7 @@ class Training:
         """w = 0, and the side that has rows wins."""
         certificate = Certificate("optimal", 0.0, 0.0, 0.0, 0.0, self.control.tol)
         solution = Solution(np.zeros(len(task.rows)), np.array([task.only_sign]), certificate)
-        if self.recipe.kernel.name != "linear":
+        if not self.recipe.kernel.is_linear:
             return solution
         return replace(solution, weights=np.zeros(0), columns=np.zeros(0, np.intp))
 

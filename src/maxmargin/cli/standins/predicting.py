@@ -60,12 +60,12 @@ def _rows_for(model: Model, path: str) -> tuple[Model, Matrix, Array]:
         warn(f"{display_name(path)} holds no rows")
         return model, X, y
     base, width = 0 if model.zero_based else 1, model.n_features
-    if model.kernel.name == "precomputed" and X.shape[1] <= _last_serial(model):
+    if model.kernel.is_precomputed and X.shape[1] <= _last_serial(model):
         raise ValueError(
             f"{display_name(path)} must hold kernel values up to index {_last_serial(model)}"
         )
     known, unseen = split_columns(X, base, width)
-    if model.kernel.name == "rbf" and unseen.any():
+    if model.kernel.family.is_gaussian and unseen.any():
         model, known = with_unseen(model, known, unseen)
     return model, known, y
 

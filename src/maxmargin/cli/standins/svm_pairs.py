@@ -117,7 +117,7 @@ def _joined(
     used = np.flatnonzero(coefficients.any(axis=0))
     used = used[np.argsort(codes[used], kind="stable")]
     kernel = Kernel(*(parameters[key] for key in ("kernel", "gamma", "degree", "coef0")))
-    vectors = None if kernel.name == "precomputed" else X[used]
+    vectors = None if kernel.is_precomputed else X[used]
     counts = np.bincount(codes[used], minlength=len(classes))
     model = Model(
         task="classification",
@@ -125,7 +125,7 @@ def _joined(
         n_features=X.shape[1],
         intercepts=intercepts,
         certificate=combine(certificates or [uncertified("The data has only one class.")]),
-        weights=weights if kernel.name == "linear" else None,
+        weights=weights if kernel.is_linear else None,
         support=Support(used, vectors, coefficients[:, used], counts),
         classes=classes,
         scheme="one_vs_one",

@@ -121,7 +121,7 @@ def _train(arguments: Arguments) -> None:
 
 
 def _parameters(arguments: Arguments, estimator: str) -> dict[str, Any]:
-    kernel, _ = list(KERNEL_TYPES.values())[arguments.choice("t", 2, range(len(KERNEL_TYPES)))]
+    kernel = list(KERNEL_TYPES.values())[arguments.choice("t", 2, range(len(KERNEL_TYPES)))]
     wants_probabilities = bool(arguments.choice("b", 0, (0, 1)))
     parameters: dict[str, Any] = {
         "kernel": kernel,

@@ -13,6 +13,7 @@ from maxmargin.compute.arrays import Array, Matrix, dense, slabs, spans
 from maxmargin.compute.kernels.expansion import Embedding
 from maxmargin.compute.kernels.loops import apply_kernel_function
 from maxmargin.compute.kernels.matrix import KernelMatrix
+from maxmargin.compute.kernels.tiled import TiledKernel
 from maxmargin.compute.packing import embed_rows
 from maxmargin.compute.simd import WIDE_BYTES
 from maxmargin.compute.threads import Workers
@@ -53,7 +54,7 @@ class _Side:
         return squared_norms
 
 
-class BlasKernel(KernelMatrix):
+class BlasKernel(TiledKernel):
     is_embedded = True
 
     def __init__(self, rows: _Side, columns: _Side, squared_norms: Array, dtype: Any) -> None:

@@ -6,9 +6,10 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, spans
+from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.kernels.blas import BlasKernel
-from maxmargin.compute.kernels.expansion import RBF, Embedding, sample_rows
-from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.kernels.expansion import Embedding
+from maxmargin.compute.kernels.kernel import RBF, Kernel
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.panel import PanelKernel
 from maxmargin.compute.kernels.supplied import FunctionKernel, StoredKernel
@@ -25,10 +26,12 @@ LARGE_ENTRY = 1e3
 
 def kernel_matrix(kernel: Kernel, X: Matrix, like: Matrix | None = None) -> KernelMatrix:
     """The float64 kernel matrix of the rows of X, laid out to suit them or the rows `like`."""
-    if kernel.name == "precomputed":
+    if kernel.is_precomputed:
         return StoredKernel(dense(X))
     if kernel.function is not None:
         return FunctionKernel(kernel.function, X, X)
+    if kernel.family.values is not None:
+        return FunctionKernel(partial(kernel.family.values, kernel), X, X, concurrent=True)
     like = X if like is None else like
     embedding = Embedding.of(kernel, like)
     matrix = (PanelKernel if _suits_panels(embedding, like) else BlasKernel).of(embedding, X)

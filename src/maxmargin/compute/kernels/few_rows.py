@@ -6,8 +6,9 @@ Tiles and panels pay off over many new rows. For a few, one matrix-vector produc
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, spans
-from maxmargin.compute.kernels.expansion import RBF, SIGMOID, Embedding, shifted
-from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.centring import shifted
+from maxmargin.compute.kernels.expansion import Embedding
+from maxmargin.compute.kernels.kernel import RBF, SIGMOID, Kernel
 from maxmargin.compute.threads import Workers
 
 MOST_ROWS = 4

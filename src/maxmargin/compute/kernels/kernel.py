@@ -1,28 +1,144 @@
-"""A kernel function and its parameters."""
+"""A kernel, and the one table of what each family of kernels is.
 
+It loads no numerical library, since the command line's help lists the families.
+"""
+
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-KernelName = Literal["linear", "rbf", "poly", "sigmoid", "precomputed", "callable"]
+# The function f of an `Expansion` is a power, given by its degree, or one of these.
+RBF, SIGMOID = -1, -2
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """linear x·z; rbf exp(−γ‖x − z‖²); poly (γ x·z + coef0)^degree; sigmoid tanh(γ x·z + coef0)."""
+    """One of `FAMILIES`, with its parameters. These fields are part of the model file's format."""
 
-    name: KernelName = "linear"
+    name: str = "linear"
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 0.0
     function: Callable[[Any, Any], Any] | None = None
 
+    def __post_init__(self) -> None:
+        if self.name not in FAMILIES:
+            raise ValueError(f"there is no kernel {self.name!r:.40}")
+
     @property
-    def is_indefinite(self) -> bool:
-        """Whether its matrices can have negative eigenvalues, so that duality bounds nothing."""
-        return self.name == "sigmoid" or (self.name == "poly" and self.coef0 < 0)
+    def family(self) -> "Family":
+        return FAMILIES[self.name]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The parameters that its family uses, by name."""
+        return {name: getattr(self, name) for name in self.family.parameters}
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether a model has weights, and so takes the linear solvers."""
+        return self.name == "linear"
+
+    @property
+    def is_precomputed(self) -> bool:
+        """Whether X holds the kernel's values, one column for each training row."""
+        return self.name == "precomputed"
 
     @property
     def is_supplied(self) -> bool:
         """Whether the user computes the values, so that we must assume them valid."""
-        return self.name in ("precomputed", "callable")
+        return not (self.family.expansion or self.family.values)
+
+    @property
+    def is_indefinite(self) -> bool:
+        """Whether its matrices can have negative eigenvalues, so that duality bounds nothing."""
+        return not self.family.is_definite(self)
+
+
+@dataclass(frozen=True)
+class Family:
+    """All that the package knows of one kind of kernel. docs/extending.md shows how to add one."""
+
+    #: Those of "gamma", "degree" and "coef0" that it uses.
+    parameters: tuple[str, ...] = ()
+    #: Its loop. Either (f, scale, coef0) for the compiled loops of `Expansion`, or a function
+    #: (kernel, A, B) that gives a row of values for each row of A, and is safe for threads.
+    expansion: Callable[[Kernel], tuple[int, float, float]] | None = None
+    values: Callable[[Kernel, Any, Any], Any] | None = None
+    #: Whether its matrices are positive semidefinite. None is certified unless they are.
+    is_definite: Callable[[Kernel], bool] = lambda kernel: True
+    #: The typical size of what γ multiplies, from the columns' means and variances.
+    gamma_unit: Callable[[Any, Any], float] | None = None
+    #: Whether its values lie within ±1.
+    is_bounded: bool = False
+    #: Whether it depends on x − x′ alone, and falls from 1 towards 0 as that grows.
+    is_stationary: bool = False
+    #: Whether it is exp(−γ‖x − x′‖²), so that any number of columns act as their norm.
+    is_gaussian: bool = False
+    #: If its models are polynomials in the columns, their degree.
+    polynomial_degree: Callable[[Kernel], int] | None = None
+    #: (kernel, X, support vectors) to its values, in the operators of an ONNX graph's tensor X.
+    onnx: Callable[[Kernel, Any, Any], Any] | None = None
+
+
+def _mean_square(means: Any, variances: Any) -> float:
+    return float(variances.sum() + means @ means)
+
+
+def _onnx_product(kernel: Kernel, X: Any, vectors: Any) -> Any:
+    return X @ (kernel.gamma * vectors.T) + float(kernel.coef0)
+
+
+def _onnx_rbf(kernel: Kernel, X: Any, vectors: Any) -> Any:
+    center = vectors.mean(axis=0)  # far from the origin, the three terms would cancel
+    X, vectors = X - center, vectors - center
+    norms = (X * X).sum() * float(kernel.gamma) + kernel.gamma * (vectors**2).sum(axis=1)
+    return (X @ (2 * kernel.gamma * vectors.T) - norms).apply("Exp")
+
+
+FAMILIES = {
+    # x·x′
+    "linear": Family(expansion=lambda k: (1, 1.0, 0.0), polynomial_degree=lambda k: 1),
+    # exp(−γ‖x − x′‖²)
+    "rbf": Family(
+        ("gamma",),
+        expansion=lambda k: (RBF, math.sqrt(2 * k.gamma / math.log(2)), 0.0),
+        gamma_unit=lambda means, variances: variances.sum(),
+        is_bounded=True,
+        is_stationary=True,
+        is_gaussian=True,
+        onnx=_onnx_rbf,
+    ),
+    # (γ x·x′ + coef0)^degree
+    "poly": Family(
+        ("gamma", "degree", "coef0"),
+        expansion=lambda k: (k.degree, math.sqrt(k.gamma), k.coef0),
+        is_definite=lambda k: k.coef0 >= 0,
+        gamma_unit=_mean_square,
+        polynomial_degree=lambda k: k.degree,
+        onnx=lambda k, X, vectors: _onnx_product(k, X, vectors).apply("Pow", float(k.degree)),
+    ),
+    # tanh(γ x·x′ + coef0)
+    "sigmoid": Family(
+        ("gamma", "coef0"),
+        expansion=lambda k: (SIGMOID, math.sqrt(k.gamma), k.coef0),
+        is_definite=lambda k: False,
+        gamma_unit=_mean_square,
+        is_bounded=True,
+        onnx=lambda k, X, vectors: _onnx_product(k, X, vectors).apply("Tanh"),
+    ),
+    "precomputed": Family(),
+    "callable": Family(),
+}
+
+
+def built_in_kernels() -> list[str]:
+    """The names of those that we compute."""
+    return [name for name in FAMILIES if not Kernel(name).is_supplied]
+
+
+def kernels_with_a_feature_space() -> list[str]:
+    """The built-in ones, other than the linear, that are definite at the default parameters."""
+    kernels = map(Kernel, built_in_kernels())
+    return [kernel.name for kernel in kernels if not (kernel.is_linear or kernel.is_indefinite)]

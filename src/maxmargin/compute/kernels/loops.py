@@ -7,7 +7,7 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.jit import compiled, inlined
-from maxmargin.compute.kernels.expansion import RBF, SIGMOID
+from maxmargin.compute.kernels.kernel import RBF, SIGMOID
 from maxmargin.compute.simd import WIDE_BYTES, exp2, fill_wide, load_wide, store
 
 TANH_SCALE = -2 / math.log(2)

@@ -13,7 +13,8 @@ import numpy as np
 from maxmargin.compute.arrays import Array, Matrix, spans
 from maxmargin.compute.kernels.expansion import Embedding
 from maxmargin.compute.kernels.loops import sweep_panels
-from maxmargin.compute.kernels.matrix import WORTH_A_THREAD, KernelMatrix
+from maxmargin.compute.kernels.matrix import KernelMatrix
+from maxmargin.compute.kernels.tiled import WORTH_A_THREAD, TiledKernel
 from maxmargin.compute.packing import compress
 from maxmargin.compute.simd import WIDE_BYTES
 from maxmargin.compute.threads import Workers
@@ -53,7 +54,7 @@ class _Side:
         return self.starts, self.features, self.values, self.biases
 
 
-class PanelKernel(KernelMatrix):
+class PanelKernel(TiledKernel):
     tile = (512, 256)
     is_embedded = True
 

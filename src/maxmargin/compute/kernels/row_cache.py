@@ -4,7 +4,8 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array, spans
 from maxmargin.compute.jit import compiled_sums
-from maxmargin.compute.kernels.matrix import WORTH_A_THREAD, KernelMatrix
+from maxmargin.compute.kernels.matrix import KernelMatrix
+from maxmargin.compute.kernels.tiled import WORTH_A_THREAD
 from maxmargin.compute.threads import Workers
 
 # Reading a value back from memory costs about a cycle, so cheaper ones are computed again.

@@ -8,13 +8,14 @@ import numpy as np
 from maxmargin.compute.arrays import Array, Matrix, dense, spans
 from maxmargin.compute.jit import compiled
 from maxmargin.compute.kernels.matrix import KernelMatrix
+from maxmargin.compute.kernels.tiled import TiledKernel
 from maxmargin.compute.threads import Workers
 
 # The diagonal is read from squares of this size: few calls, and little waste.
 DIAGONAL_SQUARE = 64
 
 
-class StoredKernel(KernelMatrix):
+class StoredKernel(TiledKernel):
     """A matrix in memory. Its values are served in float64, unless it is `as_stored`."""
 
     cost = 2.0
@@ -44,15 +45,17 @@ def _gather(values: Array, rows: Array, columns: Array, out: Array, start: int) 
             line[j] = source[columns[j]]
 
 
-class FunctionKernel(KernelMatrix):
+class FunctionKernel(TiledKernel):
     """function(A, B) gives one row of values for each row of A."""
 
     cost = 50.0
-    # A user's function need not be safe for threads.
-    concurrent = False
     tile = (1024, 1024)
 
-    def __init__(self, function: Callable[[Any, Any], Any], rows: Any, columns: Any) -> None:
+    def __init__(
+        self, function: Callable[[Any, Any], Any], rows: Any, columns: Any, concurrent: bool = False
+    ) -> None:
+        """A user's function need not be safe for threads, so it is not `concurrent`."""
+        self.concurrent = concurrent
         self._function, self._rows, self._columns = function, rows, columns
 
     def _diagonal(self) -> Array:
@@ -61,7 +64,7 @@ class FunctionKernel(KernelMatrix):
         return np.concatenate([self._values(rows, rows).diagonal() for rows in squares])
 
     def against(self, X: Matrix) -> KernelMatrix:
-        return FunctionKernel(self._function, self._rows, X)
+        return FunctionKernel(self._function, self._rows, X, self.concurrent)
 
     def fill(self, rows: Array, columns: Array, out: Array, start: int, workers: Workers) -> None:
         out[:, start : start + len(columns)] = self._values(rows, columns).T

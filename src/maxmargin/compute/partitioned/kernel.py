@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, spans
+from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.kernels.choice import EXPANSION_SENSITIVITY, kernel_matrix
-from maxmargin.compute.kernels.expansion import sample_rows
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.supplied import FunctionKernel
@@ -64,9 +64,6 @@ class PartitionedKernel(KernelMatrix):
     def _diagonal(self) -> Array:
         return np.concatenate([survey.diagonal for survey in self._surveys])
 
-    def against(self, X: Matrix) -> KernelMatrix:
-        raise TypeError("a partitioned kernel is for training only")
-
     def rounded(self) -> KernelMatrix:
         if not all(np.dtype(np.float32) in survey.costs for survey in self._surveys):
             return self
@@ -79,9 +76,6 @@ class PartitionedKernel(KernelMatrix):
         self._near = self._plan.matrix(self._near_rows)
         self._places[:] = -1
         self._places[rows] = np.arange(len(rows))
-
-    def fill(self, rows: Array, columns: Array, out: Array, start: int, workers: Workers) -> None:
-        self.block(rows, columns, out, workers, start)
 
     def block(
         self, rows: Array, columns: Array, out: Array, workers: Workers, start: int = 0
@@ -106,9 +100,6 @@ class PartitionedKernel(KernelMatrix):
             replies = self._X.each(_product, *sent, np.packbits(wanted), self._X.starts)
             total[wanted] += np.concatenate(replies)
         return np.asarray(total[columns])
-
-    def symmetric_product(self, rows: Array, weights: Array, workers: Workers) -> Array:
-        return self.product(rows, weights, rows, workers)
 
     def _are_near(self, rows: Array, columns: Array) -> bool:
         return bool(min(self._places[some].min(initial=0) for some in (rows, columns)) >= 0)

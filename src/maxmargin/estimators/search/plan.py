@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from maxmargin.compute.arrays import Array
+from maxmargin.compute.kernels.kernel import FAMILIES
 from maxmargin.estimators.core.base import Estimator
 from maxmargin.estimators.validation.inputs import class_weights_for
 from maxmargin.estimators.validation.parameters import POSITIVE, RULES, Rule
@@ -19,8 +20,6 @@ from maxmargin.selection.grids import default_costs, default_gammas
 from maxmargin.selection.search import Findings, Search, Watcher
 from maxmargin.selection.trial import Fold, Judge
 from maxmargin.training.subproblems import Dataset, check_classes
-
-KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid")
 
 
 @dataclass(frozen=True)
@@ -34,12 +33,13 @@ class Grid:
     def of(cls, estimator: Estimator, data: Dataset, Cs: Any, gammas: Any) -> "Grid":
         """Each of `Cs` and `gammas` is None, a count, or the values themselves."""
         kernel = getattr(estimator, "kernel", "linear")
-        if kernel not in KERNELS_WITH_GAMMA:
+        family = FAMILIES["callable" if callable(kernel) else kernel]
+        if "gamma" not in family.parameters:
             if gammas is not None:
                 raise ValueError(f"gammas was given, but the kernel {kernel!r} has no gamma.")
             return cls.over_C(estimator, data, Cs)
         if _is_count("gammas", gammas):
-            gammas = default_gammas(data, kernel, gammas)
+            gammas = default_gammas(data, family, gammas)
         gammas = _values("gammas", gammas, RULES["gamma"])
         typical = copy(estimator).set_params(gamma=gammas[len(gammas) // 2])
         return cls(cls.over_C(typical, data, Cs).Cs, gammas)

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from maxmargin.compute.kernels.kernel import built_in_kernels
+
 KernelSpec: TypeAlias = str | Callable[[Any, Any], Any]
 ClassWeight: TypeAlias = Mapping[Any, float] | str | None
 
@@ -57,8 +59,7 @@ RULES: Mapping[str, Rule] = {
     "fit_intercept": FLAG,
     "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
     "intercept_scaling": POSITIVE,
-    "kernel": one_of("linear", "rbf", "poly", "sigmoid", "precomputed")
-    | Rule("a function", callable),
+    "kernel": one_of(*built_in_kernels(), "precomputed") | Rule("a function", callable),
     "l1_ratio": NONE | SHARE,
     "max_iter": NONE | number("a whole number (-1 for no limit)", lambda v: v >= -1, Integral),
     "max_time": NONE | number("a number of seconds, 0 or more", lambda value: value >= 0),

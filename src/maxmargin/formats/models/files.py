@@ -79,7 +79,7 @@ def write_model(model: Model, path: PathLike, format: str = "maxmargin") -> None
     """
     if format not in FORMATS:
         raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
-    if model.kernel.name == "callable":
+    if model.kernel.function is not None:
         raise ValueError(
             "a model with a callable kernel cannot be saved, because a model file holds no code. "
             'Fit on its values with kernel="precomputed", or pickle the estimator'

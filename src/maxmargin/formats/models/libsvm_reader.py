@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.compute.kernels.kernel import Kernel, KernelName
+from maxmargin.compute.kernels.kernel import FAMILIES, Kernel
 from maxmargin.formats.models.libsvm_pairs import Relabelling
 from maxmargin.formats.models.native_values import MAX_IMPLIED_ENTRIES
 from maxmargin.formats.models.text_model import ModelText, intercept_from_rho
@@ -27,14 +27,16 @@ SVM_TYPES: dict[str, tuple[Task, str]] = {
     "epsilon_svr": ("regression", "SVR"),
     "nu_svr": ("regression", "NuSVR"),
 }
-#: Each kernel_type, in the order of svm-train's -t, with our name and the parameters it uses.
-KERNEL_TYPES: dict[str, tuple[KernelName, tuple[str, ...]]] = {
-    "linear": ("linear", ()),
-    "polynomial": ("poly", ("degree", "gamma", "coef0")),
-    "rbf": ("rbf", ("gamma",)),
-    "sigmoid": ("sigmoid", ("gamma", "coef0")),
-    "precomputed": ("precomputed", ()),
+#: Each kernel_type, in the order of svm-train's -t, with our name for it.
+KERNEL_TYPES = {
+    "linear": "linear",
+    "polynomial": "poly",
+    "rbf": "rbf",
+    "sigmoid": "sigmoid",
+    "precomputed": "precomputed",
 }
+#: In the order of a file's header.
+KERNEL_SETTINGS = ("degree", "gamma", "coef0")
 KEYWORDS = (
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
@@ -47,19 +49,20 @@ INFINITE_RHO = 1e30
 def read_libsvm(stream: BinaryIO, name: str) -> Model:
     text = ModelText(stream, name, KEYWORDS, last="SV")
     task, estimator = SVM_TYPES[text.choice("svm_type", SVM_TYPES)]
-    kernel_name, used = KERNEL_TYPES[text.choice("kernel_type", KERNEL_TYPES)]
+    name_of_kernel = KERNEL_TYPES[text.choice("kernel_type", KERNEL_TYPES)]
+    used = [key for key in KERNEL_SETTINGS if key in FAMILIES[name_of_kernel].parameters]
     settings: dict[str, Any] = {
         key: text.integer(key) if key == "degree" else text.number(key) for key in used
     }
-    n_classes = text.integer("nr_class", 1)
+    kernel, n_classes = Kernel(name_of_kernel, **settings), text.integer("nr_class", 1)
     if task != "classification" and n_classes != 2:
         raise text.fault("nr_class", "must be 2 for this svm_type")
     rho = text.numbers("rho", n_classes * (n_classes - 1) // 2, infinity=INFINITE_RHO)
     text.check_body_length("total_sv", text.integer("total_sv"))
     coefficients, rows = _body(text, n_classes - 1)
 
-    zero_based = kernel_name != "precomputed" and bool((rows.indices == 0).any())
-    if kernel_name == "precomputed":
+    zero_based = not kernel.is_precomputed and bool((rows.indices == 0).any())
+    if kernel.is_precomputed:
         indices = _serials(text, rows) - 1
         support, n_features = Support(indices, None, coefficients), indices.max(initial=0) + 1
     else:
@@ -67,13 +70,13 @@ def read_libsvm(stream: BinaryIO, name: str) -> Model:
         support, n_features = Support(None, vectors, coefficients), vectors.shape[1]
     model = Model(
         task=task,
-        kernel=Kernel(kernel_name, **settings),
+        kernel=kernel,
         n_features=int(n_features),
         intercepts=intercept_from_rho(rho[0]) if task == "one_class" else -rho,
         certificate=uncertified("It was imported from a LIBSVM file, which records no bound."),
         support=support,
         estimator=estimator,
-        parameters={"kernel": kernel_name, **settings},
+        parameters={"kernel": kernel.name, **settings},
         zero_based=zero_based,
         any_width=True,
     )
@@ -84,7 +87,7 @@ def read_libsvm(stream: BinaryIO, name: str) -> Model:
     if task == "one_class" and "prob_density_marks" in text:
         model = replace(model, density_marks=text.numbers("prob_density_marks", DENSITY_MARKS))
     text.warn_if_unfinished()
-    return replace(model, weights=_weights(model, text)) if kernel_name == "linear" else model
+    return replace(model, weights=_weights(model, text)) if kernel.is_linear else model
 
 
 def _body(text: ModelText, n_coefficients: int) -> tuple[Array, Matrix]:

@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 
 from maxmargin.compute.arrays import slabs
 from maxmargin.formats.models.libsvm_pairs import Relabelling
-from maxmargin.formats.models.libsvm_reader import KERNEL_TYPES, SVM_TYPES
+from maxmargin.formats.models.libsvm_reader import KERNEL_SETTINGS, KERNEL_TYPES, SVM_TYPES
 from maxmargin.formats.models.text_model import (
     always_left_out,
     header_line,
@@ -96,9 +96,11 @@ def _as_pairs(model: Model, support: Support) -> tuple[Model, Support]:
 def _type_header(model: Model) -> list[str]:
     svm_types = {name: key for key, (task, name) in SVM_TYPES.items() if task == model.task}
     svm_type = svm_types.get(model.estimator, next(iter(svm_types.values())))
-    kernel_types = {name: (key, used) for key, (name, used) in KERNEL_TYPES.items()}
-    kernel_type, used = kernel_types[model.kernel.name]
-    settings = [header_line(key, [getattr(model.kernel, key)]) for key in used]
+    kernel_types = {name: key for key, name in KERNEL_TYPES.items()}
+    if (kernel_type := kernel_types.get(model.kernel.name)) is None:
+        raise ValueError(f"it has no {model.kernel.name} kernel. Use the maxmargin format")
+    used = model.kernel.settings
+    settings = [header_line(key, [used[key]]) for key in KERNEL_SETTINGS if key in used]
     return [f"svm_type {svm_type}", f"kernel_type {kernel_type}", *settings]
 
 

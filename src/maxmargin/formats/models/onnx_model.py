@@ -116,19 +116,12 @@ def _sums(model: Model, X: Tensor) -> Tensor:
 
 def _kernel_values(model: Model, support: Support, X: Tensor) -> Tensor:
     kernel = model.kernel
-    if kernel.name == "precomputed":
+    if kernel.is_precomputed:
         return X.take(support.indices)
-    vectors = dense(support.vectors).astype(float)
-    if kernel.name == "rbf":
-        center = vectors.mean(axis=0)  # far from the origin, the three terms would cancel
-        X, vectors = X - center, vectors - center
-        norms = (X * X).sum() * float(kernel.gamma) + kernel.gamma * (vectors**2).sum(axis=1)
-        exponent: Tensor = X @ (2 * kernel.gamma * vectors.T) - norms
-        return exponent.apply("Exp")
-    inner: Tensor = X @ (kernel.gamma * vectors.T) + float(kernel.coef0)
-    if kernel.name == "poly":
-        return inner.apply("Pow", float(kernel.degree))
-    return inner.apply("Tanh")
+    if kernel.family.onnx is None:
+        raise ValueError(f"the {kernel.name} kernel has no graph. Use the maxmargin format")
+    values: Tensor = kernel.family.onnx(kernel, X, dense(support.vectors).astype(float))
+    return values
 
 
 def _against_rivals(for_earlier: Tensor, for_later: Tensor, n_classes: int) -> Tensor:

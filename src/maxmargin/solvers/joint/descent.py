@@ -13,8 +13,8 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.jit import compiled, compiled_sums, inlined
 from maxmargin.compute.row_loops import LOOK_AHEAD, add_row, fetch_row, row_dot
+from maxmargin.solvers.candidate import Candidate
 from maxmargin.solvers.control import Monitor
-from maxmargin.solvers.duality import Candidate
 from maxmargin.solvers.joint.problem import JointProblem
 from maxmargin.solvers.linear.coordinate_descent import MULTIPLIER_STEP, offset_coupling
 

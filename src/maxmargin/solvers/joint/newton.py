@@ -11,8 +11,8 @@ from itertools import combinations
 import numpy as np
 
 from maxmargin.compute.arrays import Array
+from maxmargin.solvers.candidate import Candidate
 from maxmargin.solvers.control import Monitor
-from maxmargin.solvers.duality import Candidate
 from maxmargin.solvers.joint.descent import project_rows
 from maxmargin.solvers.joint.problem import JointProblem
 from maxmargin.solvers.linear.solver import NEARLY_THERE

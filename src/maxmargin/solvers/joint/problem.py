@@ -17,8 +17,8 @@ from scipy.sparse.csgraph import breadth_first_order
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.design import Design
 from maxmargin.compute.threads import Workers
-from maxmargin.solvers.control import Bounds
-from maxmargin.solvers.duality import Candidate, cancellation, linear_rounding
+from maxmargin.solvers.candidate import Bounds, Candidate
+from maxmargin.solvers.duality import cancellation, linear_rounding
 from maxmargin.solvers.losses import BOUND_ROUNDING
 from maxmargin.solvers.problem import Offset
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from maxmargin.compute.arrays import Array
+from maxmargin.solvers.candidate import Candidate
 from maxmargin.solvers.control import Monitor
-from maxmargin.solvers.duality import Candidate
 from maxmargin.solvers.joint.descent import descent_candidates
 from maxmargin.solvers.joint.newton import newton_candidates
 from maxmargin.solvers.joint.problem import JointProblem

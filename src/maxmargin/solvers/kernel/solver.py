@@ -22,8 +22,9 @@ from maxmargin.compute.arrays import Array
 from maxmargin.compute.kernels.low_rank import factor_of
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.row_cache import WORTH_KEEPING, RowCache
-from maxmargin.solvers.control import Bounds, Control, Monitor
-from maxmargin.solvers.duality import Candidate, kernel_candidate
+from maxmargin.solvers.candidate import Bounds, Candidate
+from maxmargin.solvers.control import Control, Monitor
+from maxmargin.solvers.duality import kernel_candidate
 from maxmargin.solvers.feasibility import starting_point
 from maxmargin.solvers.kernel.block import padded
 from maxmargin.solvers.kernel.chunk import BLOCK, largest_block, solve_chunk, solve_whole
@@ -147,7 +148,7 @@ class _KernelSolver:
                     if monitor.accepts(bounds)
                     else self.incumbent(self.without_drift(candidate))
                 )
-                return best.solution(self.problem, monitor)
+                return monitor.solution(self.problem, best)
             if self.lowest is None or bounds.primal < self.lowest[0]:
                 self.lowest = bounds.primal, candidate.beta.copy()
             if not ended and (worst := violation(self.terms.slopes())) <= target:

@@ -8,8 +8,9 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.design import Design
+from maxmargin.solvers.candidate import Candidate
 from maxmargin.solvers.control import Monitor
-from maxmargin.solvers.duality import Candidate, linear_candidate
+from maxmargin.solvers.duality import linear_candidate
 from maxmargin.solvers.kernel.block import padded, solve_block
 from maxmargin.solvers.kernel.working_set import WorkingSet
 from maxmargin.solvers.losses import Hinges

@@ -14,8 +14,9 @@ import numpy as np
 
 from maxmargin.compute.arrays import EPSILON, Array
 from maxmargin.compute.design import Design
+from maxmargin.solvers.candidate import Candidate
 from maxmargin.solvers.control import Control, Monitor
-from maxmargin.solvers.duality import Candidate, linear_candidate
+from maxmargin.solvers.duality import linear_candidate
 from maxmargin.solvers.feasibility import starting_point
 from maxmargin.solvers.linear.coordinate_descent import descent_rounds
 from maxmargin.solvers.linear.proximal import proximal_rounds
@@ -56,7 +57,7 @@ def solve_linear(
         constant = np.zeros(len(weights)), np.zeros(len(offsets)), starting_point(problem, None)
         monitor.consider(linear_candidate(problem, X, *constant, control.workers))
         found = monitor.incumbent()
-    return found.solution(problem, monitor)
+    return monitor.solution(problem, found)
 
 
 def _search(

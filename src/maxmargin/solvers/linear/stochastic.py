@@ -20,8 +20,9 @@ from maxmargin.compute.arrays import Array
 from maxmargin.compute.design import Design
 from maxmargin.compute.jit import compiled_sums
 from maxmargin.compute.row_loops import LOOK_AHEAD, add_row, fetch_row, row_dot
+from maxmargin.solvers.candidate import Candidate
 from maxmargin.solvers.control import Control, Monitor
-from maxmargin.solvers.duality import Candidate, linear_candidate
+from maxmargin.solvers.duality import linear_candidate
 from maxmargin.solvers.losses import Hinges
 from maxmargin.solvers.problem import Problem, Solution
 

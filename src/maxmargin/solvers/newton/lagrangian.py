@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxmargin.compute.arrays import Array
+from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.design import Design
-from maxmargin.compute.kernels.expansion import sample_rows
 from maxmargin.solvers.control import Monitor
 from maxmargin.solvers.losses import Hinges, Smooth
 from maxmargin.solvers.newton.band import TermMatrix

@@ -16,8 +16,8 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.partitioned.rows import LostShardsError, PartitionedRows
 from maxmargin.compute.partitioned.shard import Shard
-from maxmargin.solvers.control import Bounds, Control, Monitor
-from maxmargin.solvers.duality import Candidate
+from maxmargin.solvers.candidate import Bounds, Candidate
+from maxmargin.solvers.control import Control, Monitor
 from maxmargin.solvers.linear.solver import NEARLY_THERE, until_settled
 from maxmargin.solvers.newton.lagrangian import OFFSET_DAMPING, Unknowns, stiffness_per_cost
 from maxmargin.solvers.newton.method import Schedule, minimise_round

@@ -10,6 +10,6 @@ Route = KernelRoute | LinearRoute
 
 
 def route_for(X: Matrix, recipe: Recipe) -> Route:
-    if recipe.kernel.name == "linear":
+    if recipe.kernel.is_linear:
         return LinearRoute(X, recipe)
     return KernelRoute(kernel_matrix(recipe.kernel, X))

@@ -10,13 +10,13 @@ from typing import TypeVar
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense, is_every_row, is_sparse
+from maxmargin.compute.centring import column_medians, sample_rows, shifted
 from maxmargin.compute.design import Design
-from maxmargin.compute.kernels.expansion import column_medians, sample_rows, shifted
 from maxmargin.compute.threads import Workers
 from maxmargin.compute.used_columns import narrowed, sparse_row
+from maxmargin.solvers.candidate import Candidate
 from maxmargin.solvers.certificate import charged
 from maxmargin.solvers.control import Control
-from maxmargin.solvers.duality import Candidate
 from maxmargin.solvers.problem import Offset, Problem, Solution
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.routes.intercepts import matters, stored_error

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix
+from maxmargin.compute.centring import sample_rows, shifted
 from maxmargin.compute.design import Design
-from maxmargin.compute.kernels.expansion import sample_rows, shifted
 from maxmargin.compute.partitioned.kernel import PartitionedKernel
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.partitioned.shard import Shard, Step
@@ -28,7 +28,7 @@ OwnProblem = Callable[[Shard], tuple[Problem, Design] | None]
 
 
 def partitioned_route(data: Dataset, recipe: Recipe) -> Route:
-    if recipe.kernel.name == "linear":
+    if recipe.kernel.is_linear:
         return PartitionedLinearRoute(data, recipe)
     return KernelRoute(PartitionedKernel.of(recipe.kernel, data.X))
 
