@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 import maxmargin as mm
-from maxmargin.solvers.control import observe
 from maxmargin.workflow import train as training_run
 from tests.data import ROOT
+from tests.observing import observe
 
 PENGUINS = ROOT / "examples" / "penguins.csv"
 

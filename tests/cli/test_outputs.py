@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import maxmargin as mm
-from maxmargin.solvers.control import observe
 from tests.exchange.programs import attempt, ours
+from tests.observing import observe
 
 # Each command that writes, with the inputs that it must not harm.
 COMMANDS = [

@@ -95,7 +95,7 @@ def test_ctrl_c_is_one_line_and_leaves_no_model(maxmargin, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(mm.SVC, "fit", interrupt)
+    monkeypatch.setattr(mm.SVC, "_fit", interrupt)
     Path("a.svm").write_text(LINE)
     assert maxmargin.run("train", "a.svm", "-o", "model") == (130, "", "error: interrupted\n")
     assert not Path("model").exists()

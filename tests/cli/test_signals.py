@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import maxmargin as mm
-from maxmargin.cli.signals import interruptible, uninterrupted
+from maxmargin.cli.signals import interruptible
+from maxmargin.workflow.signals import uninterrupted
 
 
 def plainly(number):
@@ -47,7 +48,7 @@ def test_a_signal_is_one_line_and_leaves_no_model(maxmargin, monkeypatch, arrive
         arrive(number)
         went_on.append(True)
 
-    monkeypatch.setattr(mm.SVC, "fit", fit)
+    monkeypatch.setattr(mm.SVC, "_fit", fit)
     Path("a.svm").write_text("0 1:0\n1 1:3\n")
     handler, went_on = signal.getsignal(number), []
     assert maxmargin.run("train", "a.svm", "-o", "model") == (status, "", "error: interrupted\n")

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import maxmargin as mm
-from maxmargin.formats.tables import delimited_batches
+from maxmargin.formats.tables.delimited import delimited_tables
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.model.preprocessing import column_stacks as column_blocks
 
@@ -84,7 +84,7 @@ def test_a_fault_within_a_block_names_its_own_column_and_row(maxmargin):
 
 def test_rows_longer_than_a_batch_still_come_in_batches():
     text = "a,b\n" + "".join(f"{row},0.5\n" for row in range(1000))
-    stream = io.BytesIO(text.encode())
-    tables = list(delimited_batches.delimited_batches(stream, "a", TableOptions(), 3))
+    lines = io.BytesIO(text.encode())
+    tables = list(delimited_tables(lines, "a", TableOptions(), 3))
     assert [cell for table in tables for cell in table.frame["a"]] == list(map(str, range(1000)))
     assert max(len(table.frame) for table in tables) < 500

@@ -13,7 +13,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import maxmargin as mm
-from maxmargin.solvers.control import observe
 from tests.data import column, noisy, real
 from tests.estimators.cases import (
     EVERY,
@@ -23,6 +22,7 @@ from tests.estimators.cases import (
     may_stop_short,
     scores,
 )
+from tests.observing import observe
 
 HINGES = [mm.SVC(kernel="linear"), mm.LinearSVC(loss="hinge")]
 # The one-class machine measures from the origin, so with a linear kernel a shift matters to it.

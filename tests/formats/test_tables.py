@@ -3,6 +3,7 @@
 import gzip
 import io
 import random
+import re
 import zipfile
 
 import numpy as np
@@ -10,8 +11,10 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from maxmargin.cli.console import with_flags
 from maxmargin.data.numbers import NumberReader
-from maxmargin.data.roles import choose_features
+from maxmargin.data.roles import choose_roles
+from maxmargin.data.table_rows import kept_columns, typed_frame
 from maxmargin.formats.detect import detect_format
 from maxmargin.formats.streams import open_bytes
 from maxmargin.formats.tables import read
@@ -45,7 +48,8 @@ def table(content, **options):
 def features(content, numeric=(), categorical=(), **options):
     parsed = table(content, **options)
     reader = NumberReader(parsed, options.get("decimal"), options.get("missing", ()))
-    return choose_features(reader, parsed.frame.columns, numeric, categorical)
+    decisions = choose_roles(reader, parsed.frame.columns, numeric, categorical)
+    return typed_frame(reader, kept_columns(decisions)), decisions
 
 
 def typed(content, **options):
@@ -133,7 +137,7 @@ def test_a_compressed_table(tmp_path):
     ],
 )
 def test_what_was_assumed_is_said(form, note):
-    assert note in " ".join(table(SAVED_AS[form]).notes)
+    assert note in " ".join(each.text for each in table(SAVED_AS[form]).notes)
     assert not table(CLEAN).notes
 
 
@@ -154,8 +158,9 @@ def test_a_workbook_keeps_every_digit():
     ],
 )
 def test_a_doubt_names_the_flag_that_settles_it(content, message, options, expected):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match="`") as raised:
         typed(content)
+    assert re.search(message, with_flags(str(raised.value)))
     assert next(iter(typed(content, **options).values())) == expected
 
 

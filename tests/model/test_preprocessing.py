@@ -9,7 +9,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from maxmargin.compute.arrays import dense, is_sparse
 from maxmargin.model.preprocessing import learn as learn_preprocessing
-from maxmargin.model.preprocessing.learn import learn_columns, learn_scaling
+from maxmargin.model.preprocessing.learn import learn_scaling
+from maxmargin.model.preprocessing.learn_table import learn_columns
 from maxmargin.model.preprocessing.steps import Preprocessing
 
 TRAINING = pl.DataFrame({"body mass": [1.0, 2, None, 9], "colour": ["Red", "blue", None, " red"]})

@@ -1,5 +1,6 @@
 """Folders of parts, clusters, checkpoints and streamed predictions on the command line."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -14,11 +15,11 @@ from numpy.testing import assert_allclose
 import maxmargin as mm
 from maxmargin.data import model_data
 from maxmargin.formats.tables.options import TableOptions
-from maxmargin.solvers.control import observe
 from maxmargin.workflow.parts import cluster, memory_estimate, memory_limit
 from maxmargin.workflow.parts import partitions as pieces
 from maxmargin.workflow.parts import training_data as training_parts
-from tests.data import noisy
+from tests.data import ROOT, noisy
+from tests.observing import observe
 from tests.partitioned.watching import listening
 
 
@@ -158,7 +159,7 @@ def test_a_killed_fit_resumes_from_its_checkpoint(maxmargin):
     script = """
 import os, sys
 from maxmargin.cli.main import main
-from maxmargin.solvers.control import observe
+from tests.observing import observe
 from maxmargin.training import checkpoint
 checkpoint.LEAST_SECONDS = checkpoint.RUN_PER_WRITE = 0
 gaps = []
@@ -169,7 +170,8 @@ def kill_when_near(progress):
 with observe(kill_when_near):
     main(sys.argv[1:])
 """
-    assert subprocess.run([sys.executable, "-c", script, *command], check=False).returncode == 9
+    env = os.environ | {"PYTHONPATH": str(ROOT)}
+    assert subprocess.run([sys.executable, "-c", script, *command], env=env).returncode == 9
     assert not Path("model").exists()
     assert "resuming from progress" in maxmargin(*command).err
     fresh = maxmargin.json(*command[:4], "-o", "fresh")["certificate"]

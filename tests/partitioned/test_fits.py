@@ -16,8 +16,8 @@ from sklearn.base import clone, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
 import maxmargin as mm
-from maxmargin.solvers.control import observe
 from tests.data import noisy
+from tests.observing import observe
 from tests.partitioned.watching import shards_held, wait_until
 
 pytestmark = pytest.mark.usefixtures("client")

@@ -12,7 +12,7 @@ import pytest
 import maxmargin as mm
 from maxmargin.workflow.parts.cluster import cluster_client
 from maxmargin.workflow.parts.memory_limit import SMALLEST_WORKER, Shares
-from tests.data import noisy
+from tests.data import ROOT, noisy
 from tests.partitioned.watching import listening, wait_until
 
 # Any data is too large, and a fit says that it has begun and then goes on for ever.
@@ -20,7 +20,7 @@ ENDLESS = """
 import signal, sys, time
 from maxmargin.cli import main
 from maxmargin.workflow.parts import memory_estimate
-from maxmargin.solvers.control import observe
+from tests.observing import observe
 signal.signal(signal.SIGINT, signal.default_int_handler)
 memory_estimate.BYTES_PER_ROW = 10**7
 with observe(lambda _: print("fitting", flush=True) or time.sleep(60)):
@@ -61,7 +61,7 @@ def test_a_signal_is_one_line_and_leaves_nothing(tmp_path, limit, moment, number
     command = psutil.Popen(
         [sys.executable, "-c", ENDLESS, *flags],
         cwd=tmp_path,
-        env=os.environ | {"TMPDIR": str(scratch)},
+        env=os.environ | {"TMPDIR": str(scratch), "PYTHONPATH": str(ROOT)},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

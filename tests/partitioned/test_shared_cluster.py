@@ -7,8 +7,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 import maxmargin as mm
 from maxmargin.compute.partitioned import cluster as rounds
-from maxmargin.solvers.control import observe
 from tests.data import noisy
+from tests.observing import observe
 from tests.partitioned.watching import shards_held, wait_until
 
 X, y = noisy(900, 4)

@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold
 
 import maxmargin as mm
 from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.estimators.core.access import pose
 from maxmargin.estimators.search.plan import folds_of
 from maxmargin.selection import sweep
 from maxmargin.selection.memory import plan_memory
@@ -26,7 +27,7 @@ def split_scores(search):
 
 def plan_for(X, y, megabytes):
     estimator = mm.SVC()
-    folds = folds_of(estimator, estimator._prepare(X, y, None), KFold(3).split(X))
+    folds = folds_of(estimator, pose(estimator, X, y).data, KFold(3).split(X))
     plan = plan_memory(folds, [Kernel("rbf", 0.01), Kernel("rbf", 0.1)], megabytes * MB, 1)
     return plan.keeps_products, plan.keeps_tasks, plan.keeps_own
 

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 import maxmargin as mm
 from maxmargin.estimators.search.plan import run_search
 from maxmargin.workflow import tune
-from maxmargin.workflow.fitting import folds
+from maxmargin.workflow.cross_validation import folds
 from tests.cli.conftest import maxmargin  # noqa: F401  (a fixture)
 from tests.data import ROOT
 from tests.selection.sets import blobs, wave

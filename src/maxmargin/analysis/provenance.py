@@ -54,7 +54,7 @@ def provenance_of(model: Model, X: Matrix, codes: Array) -> Provenance:
     support, same_count = model.support, model.n_rows == X.shape[0]
     if same_count and _has_the_support_vectors(model, X):
         # Landmarks' coefficients are not multipliers, and say nothing of their rows' labels.
-        return Provenance() if "n_landmarks" in model.parameters else _with_labels(model, codes)
+        return Provenance() if model.is_approximate else _with_labels(model, codes)
     if _begins_with_the_training_rows(model, X):
         return Provenance(
             notes=(

@@ -1,15 +1,16 @@
 """A model's certificate, recomputed from the model and its training data alone."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from maxmargin.compute.threads import team
-from maxmargin.estimators.core.access import model_of
+from maxmargin.estimators.core.access import model_of, pose, recipe_of, rows_for
 from maxmargin.estimators.core.base import Estimator
 from maxmargin.estimators.dask.collections import refuse_dask
-from maxmargin.estimators.perceptron import Perceptron
 from maxmargin.solvers.certificate import Certificate
 from maxmargin.training.recheck import recheck
 
@@ -34,18 +35,18 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
 
         estimator = from_sklearn(estimator)
     fitted = model_of(estimator)
-    if isinstance(estimator, Perceptron):
+    if not recipe_of(estimator).has_objective:
         return fitted.certificate
-    if "n_landmarks" in fitted.parameters:
+    if fitted.is_approximate:
         raise ValueError("certify judges exact problems, and this model solves an approximate one.")
-    if not {"C", "nu"} & fitted.parameters.keys():
+    if not fitted.knows_its_problem:
         raise ValueError("This model does not record its C or nu, so its problem is not known.")
     refuse_dask(X)
-    rows, blank = estimator._rows(X), clone(estimator)
-    data = blank._prepare(rows, y, sample_weight)
-    if fitted.class_weights is not None and len(fitted.class_weights) == len(data.class_weights):
+    data, recipe, limits = pose(clone(estimator), rows_for(estimator, X), y, sample_weight)
+    if fitted.class_weights is not None and len(fitted.class_weights) == np.size(
+        np.asarray(data.class_weights)
+    ):
         data = replace(data, class_weights=fitted.class_weights)
-    recipe = replace(blank._recipe(data), kernel=fitted.kernel)
-    limits = replace(blank._limits(), max_iter=float("inf"), max_time=float("inf"))
+    limits = replace(limits, max_iter=math.inf, max_time=math.inf)
     with team(estimator.n_jobs) as workers:
-        return recheck(fitted, data, recipe, limits.control(workers))
+        return recheck(fitted, data, replace(recipe, kernel=fitted.kernel), limits.control(workers))

@@ -15,6 +15,7 @@ from maxmargin.analysis.learned import Preparation, Step
 from maxmargin.api.pipeline_steps import steps_of
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, spans
 from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.estimators.core.access import model_of, rows_for
 from maxmargin.estimators.core.base import ARRAY_CHECKS, Estimator
 from maxmargin.estimators.dask.collections import refuse_dask
 from maxmargin.estimators.validation.inputs import checked_matrix, encoded_labels
@@ -47,7 +48,7 @@ def classified(classifier: Any, X: Any, y: Any) -> Classified:
 
         classifier = from_sklearn(classifier)
     if isinstance(classifier, Estimator):
-        model = classifier._fitted()
+        model = model_of(classifier)
         check_classifier(model)
     elif isinstance(classifier, tuple | list):
         model = _plane(classifier, labels)
@@ -58,7 +59,7 @@ def classified(classifier: Any, X: Any, y: Any) -> Classified:
         for front in fronts:
             rows = front.transform(rows)
         if isinstance(classifier, Estimator):
-            return classifier._rows(rows)
+            return rows_for(classifier, rows)
         return _checked_rows(classifier, model, rows)
 
     # A step of unknown kind may treat a batch otherwise than it treats the whole.

@@ -7,6 +7,7 @@ import numpy as np
 
 from maxmargin.compute.design import Design
 from maxmargin.compute.threads import team
+from maxmargin.estimators.core.access import pose
 from maxmargin.estimators.linear import LinearSVC
 from maxmargin.solvers.linear.sparsity import least_active_cost
 from maxmargin.training.subproblems import binary_tasks
@@ -37,8 +38,8 @@ def l1_min_c(
         penalized_intercept=penalized_intercept,
         class_weight=class_weight,
     )
-    data = estimator._prepare(X, y, sample_weight)
-    recipe, design, cost = estimator._recipe(data), Design(data.X), math.inf
+    data, recipe, _ = pose(estimator, X, y, sample_weight)
+    design, cost = Design(data.X), math.inf
     with team() as workers:
         for task in binary_tasks(data, recipe):
             if not task.is_one_sided:

@@ -11,11 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 from maxmargin.analysis.guarantees import Theorems
 from maxmargin.analysis.learned import Step
 from maxmargin.compute.arrays import Array
+from maxmargin.estimators.core.access import model_of, pose, recipe_of
 from maxmargin.estimators.core.base import warn
-from maxmargin.estimators.kernel_classifiers import SVC, MarginDistributionSVC
-from maxmargin.estimators.linear import LinearSVC
+from maxmargin.estimators.core.roles import Classifier
+from maxmargin.estimators.core.verbose import search_bar
 from maxmargin.estimators.search.plan import Grid, folds_of, run_search, splits_of, whole_fold
-from maxmargin.estimators.validation.inputs import checked_groups
 from maxmargin.selection.path import RegularizationPath
 from maxmargin.selection.risk import RiskJudge
 
@@ -47,19 +47,26 @@ def regularization_path(
         The chance that the bound fails, at any C.
     """
     model = getattr(model, "best_estimator_", model)
-    if not isinstance(model, SVC | LinearSVC | MarginDistributionSVC):
+    if not _has_path(model):
         raise ValueError(
-            "A path over C needs maxmargin's SVC, LinearSVC or MarginDistributionSVC; "
+            "A path over C needs maxmargin's SVC, LinearSVC or another exact classifier with a C; "
             f"got {type(model).__module__.partition('.')[0]}'s {type(model).__name__}."
         )
     if not 0 < delta < 1:
         raise ValueError(f"delta must be between 0 and 1; got {delta!r}.")
-    if model.__sklearn_is_fitted__() and model._model.preprocessing is not None:
+    if model.__sklearn_is_fitted__() and model_of(model).preprocessing is not None:
         raise ValueError(
             "This model holds preprocessing that has seen every row, so its folds would not be "
             "honest. Pass an unfitted estimator, with X as numbers."
         )
     return path_behind((), model, X, y, Cs, cv, sample_weight, groups, delta)
+
+
+def _has_path(model: Any) -> bool:
+    if not isinstance(model, Classifier):
+        return False
+    recipe = recipe_of(model)
+    return recipe.is_exact and not recipe.landmarks and hasattr(recipe.formulation, "C")
 
 
 def path_behind(
@@ -75,17 +82,17 @@ def path_behind(
 ) -> RegularizationPath:
     """The path on rows that went through these steps, which its bound pays for."""
     estimator = clone(model)
-    data = estimator._prepare(X, y, sample_weight)
-    if groups is not None:
-        data = replace(data, groups=checked_groups(groups, len(data.y)))
+    data, recipe, limits = pose(estimator, X, y, sample_weight, groups)
     grid = Grid(sorted(set(Grid.over_C(estimator, data, Cs).Cs)), [])
     folds = [whole_fold(data)]
     if cv is not None:
         folds += folds_of(estimator, data, splits_of(cv, data, groups))
         folds = [replace(fold, number=number) for number, fold in enumerate(folds)]
-    theorems = Theorems(estimator._recipe(data).kernel, data.X.shape[-1], steps, len(data.y))
+    theorems = Theorems(recipe.kernel, data.X.shape[-1], steps, len(data.y))
     judge = RiskJudge(data.weights, theorems, delta)
-    found = run_search(estimator, grid, folds, judge, bool(estimator.verbose))
+    found = run_search(
+        estimator, grid, folds, judge, limits, search_bar if estimator.verbose else None
+    )
     if not found.finished.all():
         warn("The path reached max_time. What it did not finish is NaN.", ConvergenceWarning)
     if found.stopped_short.any():

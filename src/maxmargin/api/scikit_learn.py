@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.estimators.core.access import from_model, model_of
-from maxmargin.estimators.core.base import warn
+from maxmargin.estimators.core.base import parameters_of, warn
 from maxmargin.estimators.core.kernel import KernelEstimator
 from maxmargin.estimators.validation.inputs import class_weights_for, opaque_rows
 from maxmargin.formats.models.libsvm_reader import KERNEL_TYPES
@@ -172,7 +172,9 @@ def to_sklearn(model: Any) -> Any:
         raise ValueError("sklearn.svm has no one-vs-rest model with a kernel.")
     nearest = "SVR" if fitted.task == "regression" else "SVC" if uses_libsvm else "LinearSVC"
     theirs = getattr(svm, fitted.estimator if fitted.estimator in TASKS else nearest)()
-    shared = {key: value for key, value in ours._parameters().items() if key in theirs.get_params()}
+    shared = {
+        key: value for key, value in parameters_of(ours).items() if key in theirs.get_params()
+    }
     if shared.get("max_iter") in (None, -1):
         del shared["max_iter"]
     if "probability" in shared:

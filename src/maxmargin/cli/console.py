@@ -4,36 +4,37 @@ import json
 import math
 import re
 import sys
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-_NOTES_SAID: ContextVar[Counter[str] | None] = ContextVar("notes said", default=None)
+from maxmargin.messages import Notes
+
+# The options that the library's messages name, each of which is the flag of the same name.
+_OPTIONS = (
+    "categorical|checkpoint|cv|decimal|delimiter|drop|encoding|header_line|landmarks|memory_limit|"
+    "missing|numeric|refit|scale|scheduler|sheet|target|task|test|tune|weight|zero_based"
+)
+# Not within quotes, where a message shows the user's own text.
+_NAMED_OPTION = re.compile(rf"(?<!')`({_OPTIONS})(?:=([\w-]+))?`(?!')")
+
+
+def with_flags(message: str) -> str:
+    """The library's `header_line=0` becomes --header-line 0."""
+
+    def flag(named: re.Match[str]) -> str:
+        return f"--{named[1].replace('_', '-')} {named[2] or ''}".rstrip()
+
+    return _NAMED_OPTION.sub(flag, message)
 
 
 def say(kind: Literal["note", "warning", "error"], message: str) -> None:
-    if kind == "note" and (said := _NOTES_SAID.get()) is not None:
-        # The column that a note names is part of its kind; a figure or a cell's text is not.
-        gist = re.sub(r"\d[\d,]*|(?<!column )'[^']*' ", "", message)
-        said[gist] += 1
-        if said[gist] > 1:
-            return
-    print(f"{kind}: {printable(' '.join(message.strip().splitlines()))}", file=sys.stderr)
+    line = printable(" ".join(with_flags(message).strip().splitlines()))
+    print(f"{kind}: {line}", file=sys.stderr)
 
 
-@contextmanager
-def each_note_once() -> Iterator[None]:
-    """For data that is read in batches, each of which might call for the same note."""
-    said: Counter[str] = Counter()
-    token = _NOTES_SAID.set(said)
-    try:
-        yield
-    finally:
-        _NOTES_SAID.reset(token)
-    if repeats := said.total() - len(said):
-        say("note", f"left out {counted(repeats, 'more note')} like the above, on later rows")
+def spoken_notes() -> Notes:
+    """Each is said as soon as the library has it."""
+    return Notes(lambda note: say("warning" if note.is_warning else "note", note.text))
 
 
 def show(lines: Sequence[str]) -> None:
@@ -55,10 +56,6 @@ def aligned(rows: Sequence[Sequence[str]], left: int) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     specs = [f"{'<' if j < left else '>'}{width}" for j, width in enumerate(widths)]
     return ["  " + "  ".join(map(format, row, specs)).rstrip() for row in rows]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
 def _strict(value: Any) -> Any:

@@ -12,7 +12,7 @@ def convert(
     to: Annotated[Literal["maxmargin", "libsvm", "liblinear", "onnx"], option(None, "Its format.")],
 ) -> None:
     """Write a model in another format, and say what that format cannot hold."""
-    from maxmargin.data.files import check_output
+    from maxmargin.cli.outputs import check_output
     from maxmargin.formats.models.files import read_model, write_model
 
     check_output(output, model)

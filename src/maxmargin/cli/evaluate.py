@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from maxmargin.cli import options as shared
-from maxmargin.cli.console import show, show_json
+from maxmargin.cli.console import show, show_json, spoken_notes
 from maxmargin.cli.options import option
 
 
@@ -25,14 +25,12 @@ def evaluate(
 ) -> None:
     """Compare a model's predictions with the data's labels."""
     from maxmargin.cli.summary import metric_lines
-    from maxmargin.data.model_data import load_for_model
     from maxmargin.formats.models.files import read_model
     from maxmargin.formats.streams import display_name
-    from maxmargin.workflow.metrics import metrics, predictions_of
+    from maxmargin.workflow.evaluate import evaluate
 
     reading = shared.table_options(delimiter, decimal, encoding, header_line, sheet, missing)
-    rows = load_for_model(read_model(model), data, reading, labelled=True, target=target)
-    scores = metrics(predictions_of(rows.model, rows.X, jobs), rows.y)
+    scores = evaluate(read_model(model), data, reading, target, jobs, spoken_notes()).scores
     if json:
         show_json(scores)
     else:

@@ -6,14 +6,6 @@ import sys
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
 
-def cause(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    if isinstance(error, MemoryError):
-        return f"out of memory. {error}"
-    return str(error)
-
-
 def abandon_output() -> None:
     """After a broken pipe, as under `| head`, of which Python would complain again on exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

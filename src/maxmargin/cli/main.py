@@ -16,11 +16,12 @@ from maxmargin import __version__
 from maxmargin.cli.console import say
 from maxmargin.cli.convert import convert
 from maxmargin.cli.evaluate import evaluate
-from maxmargin.cli.failures import FAILED, INTERRUPTED, MISUSED, abandon_output, cause
+from maxmargin.cli.failures import FAILED, INTERRUPTED, MISUSED, abandon_output
 from maxmargin.cli.predict import predict
 from maxmargin.cli.report import report
 from maxmargin.cli.signals import ignore_stop_signals, interruptible
 from maxmargin.cli.train import train
+from maxmargin.messages import cause
 
 # A shell reports this plus the signal's number.
 KILLED_BY_SIGNAL = 128

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from maxmargin.cli import options as shared
-from maxmargin.cli.console import each_note_once
+from maxmargin.cli.console import spoken_notes
 from maxmargin.cli.options import option
 
 
@@ -30,10 +30,9 @@ def predict(
     missing: shared.Missing = None,
 ) -> None:
     """Write one prediction for each row of the data."""
-    from maxmargin.data.files import check_output
-    from maxmargin.data.model_data import batches_for_model
+    from maxmargin.cli.outputs import check_output
     from maxmargin.formats.models.files import read_model
-    from maxmargin.workflow.predict import write_predictions
+    from maxmargin.workflow.predict import scored_batches, write_predictions
 
     check_output(output, model, data)
     fitted = read_model(model)
@@ -42,7 +41,5 @@ def predict(
             f"{model} has no class probabilities; train a classifier with --probability"
         )
     reading = shared.table_options(delimiter, decimal, encoding, header_line, sheet, missing)
-    batches = batches_for_model(fitted, data, reading, target)
-    with each_note_once():
-        scored = (part for rows in batches for _, part in rows.model.scored_batches(rows.X, jobs))
-        write_predictions(output, fitted, scored, proba, scores)
+    batches = scored_batches(fitted, data, reading, target, jobs, spoken_notes())
+    write_predictions(output, fitted, batches, proba, scores)

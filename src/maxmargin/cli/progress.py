@@ -5,15 +5,18 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from maxmargin.solvers.control import Progress, observe
+from maxmargin.estimators.core.verbose import search_bar
+from maxmargin.solvers.control import Observer, Progress
+from maxmargin.workflow.fitting import Bars
+
+
+def terminal_bars() -> Bars:
+    """Bars are for a terminal only."""
+    return Bars(_gap_bar, search_bar) if sys.stderr.isatty() else Bars()
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[None]:
-    """Shown on a terminal only, while the fits inside the block run."""
-    if not sys.stderr.isatty():
-        yield
-        return
+def _gap_bar(title: str) -> Iterator[Observer]:
     from rich import console, progress
 
     columns = (title, progress.BarColumn(), progress.TimeElapsedColumn(), "{task.description}")
@@ -23,8 +26,7 @@ def progress_bar(title: str) -> Iterator[None]:
         def update(state: Progress) -> None:
             bar.update(task, total=1, completed=_share_done(state), description=_words(state))
 
-        with observe(update):
-            yield
+        yield update
 
 
 def _share_done(state: Progress) -> float:

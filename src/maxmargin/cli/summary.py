@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from maxmargin.cli.console import aligned, counted
-from maxmargin.data.training_data import TrainingData
+from maxmargin.cli.console import aligned, with_flags
+from maxmargin.messages import counted
 from maxmargin.model.labels import label_text
-from maxmargin.model.model import Model
+from maxmargin.model.settings import settings_of
+
+if TYPE_CHECKING:  # `evaluate` does not wait for scikit-learn
+    from maxmargin.workflow.train import Trained
 
 # Beyond these, a listing no longer fits a screen, and is left to --json.
 LISTED_COLUMNS = 60
@@ -21,7 +24,8 @@ _SCALES = {
 _CERTIFIED = ("status", "converged", "relative_gap", "primal", "dual", "tol", "limit")
 
 
-def describe_fit(model: Model, data: TrainingData, seconds: float) -> dict[str, Any]:
+def describe_training(trained: "Trained") -> dict[str, Any]:
+    model, data = trained.model, trained.data
     certificate = {name: getattr(model.certificate, name) for name in _CERTIFIED}
     return {
         "data": data.name,
@@ -29,26 +33,16 @@ def describe_fit(model: Model, data: TrainingData, seconds: float) -> dict[str, 
         "rows": len(data),
         "features": model.n_features,
         "classes": None if model.classes is None else model.classes.tolist(),
-        "columns": [decision._asdict() for decision in data.decisions],
+        "columns": [d._asdict() | {"detail": with_flags(d.detail)} for d in data.decisions],
         "scale": data.scale,
         "estimator": model.estimator,
         "parameters": settings_of(model),
-        "seconds": seconds,
+        "seconds": trained.seconds,
         "certificate": certificate | {"verdict": str(model.certificate)},
         "support_vectors": None if model.support is None else len(model.support),
+        "model": trained.saved,
+        **trained.scores,
     }
-
-
-def settings_of(model: Model) -> dict[str, Any]:
-    """Those that define the problem, with gamma as the number that was used."""
-    kernel, given = model.kernel, model.parameters
-    parameters = {"kernel": kernel.name, **kernel.settings}
-    names = ["C", "nu", "epsilon", "loss", "penalty", "class_weight", "n_landmarks"]
-    names += ["l1_ratio"] if given.get("penalty") == "elasticnet" else []
-    parameters |= {name: given[name] for name in names if given.get(name) is not None}
-    if not given.get("fit_intercept", True) or given.get("penalized_intercept"):
-        parameters["offset"] = "penalized" if given["fit_intercept"] else "none"
-    return parameters
 
 
 def training_lines(result: Mapping[str, Any]) -> list[str]:

@@ -1,10 +1,9 @@
 """The flags of `maxmargin train`."""
 
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from maxmargin.cli import options as shared
-from maxmargin.cli.console import say, show, show_json
+from maxmargin.cli.console import say, show, show_json, spoken_notes
 from maxmargin.cli.options import option
 from maxmargin.compute.kernels.kernel import built_in_kernels
 
@@ -135,11 +134,12 @@ def train(
 ) -> None:
     """Train a model, and say how close to optimal it is."""
     from maxmargin.cli.model_flags import ModelFlags
-    from maxmargin.cli.summary import training_json, training_lines
-    from maxmargin.data.files import check_checkpoint, check_output
-    from maxmargin.data.training_data import ColumnChoices, training_data
-    from maxmargin.workflow.parts.placement import opened
-    from maxmargin.workflow.train import run_training
+    from maxmargin.cli.outputs import check_checkpoint, check_output
+    from maxmargin.cli.progress import terminal_bars
+    from maxmargin.cli.summary import describe_training, training_json, training_lines
+    from maxmargin.data.training_data import TrainingOptions
+    from maxmargin.workflow.parts.placement import Resources
+    from maxmargin.workflow.train import Steps, train
 
     if output in ("-", "/dev/stdout"):
         raise ValueError("the results go to standard output, so -o needs a file")
@@ -169,28 +169,29 @@ def train(
         jobs=jobs,
         seed=seed,
     )
-    reading = shared.table_options(delimiter, decimal, encoding, header_line, sheet, missing)
-    choices = ColumnChoices(
-        target, weight, tuple(drop or ()), tuple(numeric or ()), tuple(categorical or ())
-    )
-    understand = partial(
-        training_data,
-        options=reading,
-        choices=choices,
+    options = TrainingOptions(
+        reading=shared.table_options(delimiter, decimal, encoding, header_line, sheet, missing),
         task=_TASKS.get(task) or flags.implied_task(),
         scale=None if scale == "auto" else scale,
         zero_based=zero_based,
+        target=target,
+        weight=weight,
+        drop=tuple(drop or ()),
+        numeric=tuple(numeric or ()),
+        categorical=tuple(categorical or ()),
     )
-    in_memory_flag = "--cv" if cv else "--tune" if tune else None
-    with opened(
-        data, reading, understand, target, memory_limit, scheduler, jobs, landmarks, in_memory_flag
-    ) as rows:
-        result, failures = run_training(flags, rows, reading, output, cv, test, tune, checkpoint)
+    fixed = [name for name, value in (("C", cost), ("gamma", gamma)) if value is not None]
+    steps = Steps(output, checkpoint, cv, seed, test, tune, fixed)
+    resources = Resources(memory_limit, scheduler, jobs, landmarks)
+    trained = train(
+        data, options, flags.estimator, steps, resources, spoken_notes(), terminal_bars()
+    )
+    result = describe_training(trained)
     if json:
         show_json(training_json(result))
     else:
         show(training_lines(result))
     if output is None and not (cv or test or json):
         say("note", "the model was not saved; -o FILE saves it")
-    if failures:
-        raise ValueError("; ".join(failures))
+    if trained.failures:
+        raise ValueError("; ".join(trained.failures))

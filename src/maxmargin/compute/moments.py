@@ -1,5 +1,6 @@
 """The figures that scale a column. Those of parts of the rows merge into those of all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,6 +28,12 @@ class ColumnMoments:
         # Measured in units of the range, so that no square overflows or cancels.
         mean, variance = _moments(X, middle, np.where(reach >= TINY, reach, 1))
         return cls(X.shape[0], low, high, middle + reach * mean, reach * np.sqrt(variance))
+
+    @classmethod
+    def side_by_side(cls, several: Sequence["ColumnMoments"], count: int) -> "ColumnMoments":
+        """Those of different columns of the same rows."""
+        figures = [np.array([each.low, each.high, each.mean, each.deviation]) for each in several]
+        return cls(count, *np.hstack([np.zeros((4, 0)), *figures]))
 
     def merged(self, other: "ColumnMoments") -> "ColumnMoments":
         count, apart = self.count + other.count, other.mean - self.mean

@@ -1,24 +1,22 @@
-"""The files that a command names: data of either kind, and a place to write."""
+"""Data files of either kind, tables or LIBSVM text: one file, or a folder or glob of parts."""
 
 import math
-import os
-import stat
-import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TextIO, TypeAlias, Union
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Union
 
 import numpy as np
 import scipy.sparse
 
-from maxmargin.cli.console import say
 from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.formats.detect import HEAD_BYTES, detect_format
 from maxmargin.formats.models.native import MAGIC
 from maxmargin.formats.parts import part_paths
-from maxmargin.formats.streams import check_writable, display_name, format_suffix, open_bytes, peek
+from maxmargin.formats.streams import display_name, format_suffix, open_bytes, peek
 from maxmargin.formats.svmlight.read import svmlight_batches
 from maxmargin.formats.tables.options import TableOptions
+from maxmargin.formats.text import wide_encoding
+from maxmargin.messages import Notes
 from maxmargin.model.support import zero_padded
 
 if TYPE_CHECKING:
@@ -26,6 +24,8 @@ if TYPE_CHECKING:
 
 
 class LibsvmData(NamedTuple):
+    """The rows of a LIBSVM text file."""
+
     name: str
     X: Matrix
     y: Array
@@ -34,21 +34,26 @@ class LibsvmData(NamedTuple):
 Source: TypeAlias = Union["Table", LibsvmData]
 
 
-def read_data(path: str, options: TableOptions, zero_based: bool) -> Source:
+def read_data(path: str, options: TableOptions, zero_based: bool, notes: Notes) -> Source:
     """A file; or the files of a folder or a glob, one after another."""
-    sources = list(read_batches(path, options, zero_based, math.inf))
+    sources = list(read_batches(path, options, zero_based, math.inf, notes))
     return join(sources, path) if part_paths(path) else sources[0]
 
 
 def read_batches(
-    path: str, options: TableOptions, zero_based: bool, size: float, finite_labels: bool = True
+    path: str,
+    options: TableOptions,
+    zero_based: bool,
+    size: float,
+    notes: Notes,
+    finite_labels: bool = True,
 ) -> Iterator[Source]:
     """As `read_data`, about `size` bytes at a time where the format allows."""
     is_empty = True
     for part in part_paths(path) or [path]:
         for batch in read_part(part, options, zero_based, size, finite_labels):
             is_empty = False
-            yield with_notes(batch)
+            yield pass_on_notes(batch, notes)
     if is_empty:
         raise ValueError(f"{display_name(path)} holds no rows")
 
@@ -72,14 +77,15 @@ def read_part(
         if format == "libsvm" and not (options.delimiter or options.header_line is not None):
             raise ValueError(f"{name} is LIBSVM text, which takes no options for reading a table")
         # Only tables wait for Polars.
-        from maxmargin.formats.tables.delimited_batches import delimited_batches
+        from maxmargin.formats.tables.delimited import delimited_tables
         from maxmargin.formats.tables.parquet import parquet_spans, read_parquet_rows
         from maxmargin.formats.tables.read import parse_table
 
         if is_parquet_file(path):
             yield from (read_parquet_rows(path, rows) for rows in parquet_spans(path, size / 8))
-        elif format == "delimited" and size < math.inf and b"\0" not in head:  # not UTF-16
-            yield from delimited_batches(stream, name, options, int(size))
+        elif format == "delimited" and size < math.inf and not wide_encoding(head):
+            chunks = iter(lambda: stream.read(int(size)) + stream.readline(), b"")
+            yield from delimited_tables(chunks, name, options, size)
         else:
             yield parse_table(stream, format, name, options)
 
@@ -106,46 +112,7 @@ def join(sources: list[Source], name: str) -> Source:
     return LibsvmData(name, X, np.concatenate([text.y for text in texts]))
 
 
-def with_notes(source: Source) -> Source:
+def pass_on_notes(source: Source, notes: Notes) -> Source:
     for note in () if isinstance(source, LibsvmData) else source.notes:
-        say("note", f"{source.name}: {note}")
+        notes.add(f"{source.name}: {note.text}", note.topic or note.text)
     return source
-
-
-def check_output(path: str, *inputs: str | None) -> None:
-    """Refuse, before the work, a path that cannot be written or that would destroy an input."""
-    written = sys.stdout if path == "-" else path
-    for other in (part for given in inputs if given for part in part_paths(given) or [given]):
-        if is_same_file(written, sys.stdin if other == "-" else other):
-            name = other if path == "-" else path
-            raise ValueError(f"{name} is also an input of this command; write to another file")
-    check_writable(path)
-
-
-def is_same_file(one: str | TextIO, other: str | TextIO) -> bool:
-    """Whether both are one regular file, by whatever name, link or redirection."""
-    try:
-        # Resolved as `atomic_write` resolves it, for which "absent/../a" is "a".
-        found = [
-            Path(os.path.realpath(file)).stat()
-            if isinstance(file, str)
-            else os.fstat(file.fileno())
-            for file in (one, other)
-        ]
-    except (OSError, ValueError):  # no such file, or a stream that is none
-        return False
-    return stat.S_ISREG(found[0].st_mode) and os.path.samestat(*found)
-
-
-def check_checkpoint(
-    path: str, output: str | None, data: str, test: str | None, tuned: bool
-) -> None:
-    if tuned:
-        raise ValueError("--checkpoint saves one fit, so it does not go with --tune")
-    if path == "-" or (Path(path).exists() and not Path(path).is_file()):
-        raise ValueError(f"--checkpoint needs a file, which {path} is not")
-    if output is not None and Path(path).resolve() == Path(output).resolve():
-        raise ValueError("--checkpoint and -o name the same file")
-    if Path(data).is_dir() and Path(path).resolve().is_relative_to(Path(data).resolve()):
-        raise ValueError(f"the checkpoint would be read as a part of {data}; put it elsewhere")
-    check_output(path, data, test)

@@ -7,7 +7,7 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.data.numbers import NumberReader
 from maxmargin.data.roles import FEW_VALUES, STRAY_SHARE
-from maxmargin.model.preprocessing.frames import MISSING_LABEL, category_key, distinct, tidy
+from maxmargin.model.preprocessing.cells import MISSING_LABEL, category_key, distinct, tidy
 
 
 def holds_numbers(reader: NumberReader, name: str) -> bool:
@@ -24,7 +24,7 @@ def holds_numbers(reader: NumberReader, name: str) -> bool:
 def read_targets(reader: NumberReader, name: str, as_numbers: bool) -> tuple[Array, Array]:
     """Float64 or text, and which rows have one."""
     if as_numbers:
-        values = reader.numbers(name, "; to train on it as classes, use --categorical")
+        values = reader.numbers(name, "; to train on it as classes, use `categorical`")
         return values, ~np.isnan(values)
     labels = _text_labels(reader, name)
     return labels, labels != ""

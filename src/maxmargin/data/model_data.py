@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from maxmargin.cli.console import counted, say
+import numpy as np
+
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.data.files import LibsvmData, read_batches, read_data
+from maxmargin.data.files import LibsvmData, Source, read_batches
 from maxmargin.formats.tables.options import TableOptions
+from maxmargin.messages import Notes, counted
 from maxmargin.model.model import Model
-from maxmargin.model.unseen_columns import split_columns, with_unseen
-
-if TYPE_CHECKING:
-    from maxmargin.formats.tables.table import Table
+from maxmargin.model.unseen_columns import on_known_columns
 
 # Large enough that the cost of starting a batch does not show.
 BATCH_BYTES = 4 << 20
@@ -20,65 +18,59 @@ BATCH_BYTES = 4 << 20
 
 @dataclass(frozen=True, eq=False)
 class ModelData:
+    """Rows as a model scores them."""
+
     #: Score with this one: it is widened if the file has columns that training never saw.
     model: Model
-    #: Preprocessed.
     X: Matrix
     #: None unless asked for, and for a one-class model's table without labels of +1 and −1.
     y: Array | None
+    #: Where each row stands in its file, and whether that is a "line" or a "row".
+    places: Array
+    place_word: str = "row"
 
 
-def load_for_model(
-    model: Model, path: str, options: TableOptions, labelled: bool, target: str | None = None
+def batches_for_model(
+    model: Model, path: str, options: TableOptions, target: str | None, notes: Notes
+) -> Iterator[ModelData]:
+    """Every row, without labels, in memory that does not grow with the file."""
+    for source in read_batches(path, options, reads_index_0(model), BATCH_BYTES, notes, False):
+        yield prepare_for_model(model, source, options, notes, labelled=False, target=target)
+
+
+def prepare_for_model(
+    model: Model,
+    source: Source,
+    options: TableOptions,
+    notes: Notes,
+    labelled: bool,
+    target: str | None = None,
 ) -> ModelData:
     """With `labelled`, rows without a target are left out. Without it, every row stays.
 
     `target` names a table's column of labels, if the model does not remember it.
     """
-    source = read_data(path, options, reads_index_0(model))
-    return prepare_for_model(model, source, options, labelled, target)
-
-
-def batches_for_model(
-    model: Model, path: str, options: TableOptions, target: str | None
-) -> Iterator[ModelData]:
-    """Every row, without labels, in memory that does not grow with the file."""
-    for source in read_batches(
-        path, options, reads_index_0(model), BATCH_BYTES, finite_labels=False
-    ):
-        yield prepare_for_model(model, source, options, labelled=False, target=target)
-
-
-def prepare_for_model(
-    model: Model,
-    source: "Table | LibsvmData",
-    options: TableOptions,
-    labelled: bool,
-    target: str | None = None,
-) -> ModelData:
     if not isinstance(source, LibsvmData):
         from maxmargin.data.model_table import table_for_model  # only tables wait for Polars
 
-        return ModelData(model, *table_for_model(model, source, options, labelled, target))
+        X, y, lines = table_for_model(model, source, options, notes, labelled, target)
+        return ModelData(model, X, y, lines, source.line_word)
     if model.preprocessing and model.preprocessing.columns:
         raise ValueError(f"the model was trained on a table, but {source.name} is LIBSVM text")
     if target is not None:
-        raise ValueError(f"--target is for tables, but {source.name} is LIBSVM text")
-    first = int(reads_index_0(model) and not model.zero_based)
-    X, unseen = split_columns(source.X, first, model.n_features)
-    counts = model.kernel.family.is_gaussian and model.preprocessing is None
-    if unseen.any() and not model.kernel.is_precomputed:
-        say(
-            "note",
-            f"{source.name}: {counted((unseen > 0).sum(), 'row')} with entries outside the "
+        raise ValueError(f"`target` is for tables, but {source.name} is LIBSVM text")
+    scorer, X, count = on_known_columns(
+        model, source.X, int(reads_index_0(model) and not model.zero_based)
+    )
+    if count and not model.kernel.is_precomputed:
+        notes.add(
+            f"{source.name}: {counted(count, 'row')} with entries outside the "
             f"model's {counted(model.n_features, 'column')}; those "
-            + ("count in the RBF distance, as in LIBSVM" if counts else "are ignored"),
+            + ("are ignored" if scorer is model else "count in the RBF distance, as in LIBSVM"),
+            "unseen columns",
         )
-    if unseen.any() and counts:
-        model, X = with_unseen(model, X, unseen)
-    if model.preprocessing:
-        X = model.preprocessing.transform(X)
-    return ModelData(model, X, source.y if labelled else None)
+    X = model.preprocessing.transform(X) if model.preprocessing else X
+    return ModelData(scorer, X, source.y if labelled else None, np.arange(1, X.shape[0] + 1))
 
 
 def reads_index_0(model: Model) -> bool:

@@ -1,6 +1,5 @@
-"""Numbers as locales and spreadsheets write them: 1.234,5 and $1,234.50 and (12%)."""
+"""A table's columns read as numbers, by the decimal mark that its cells show."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -10,41 +9,12 @@ import polars as pl
 
 from maxmargin.compute.arrays import Array
 from maxmargin.formats.tables.table import Table
-from maxmargin.model.preprocessing.column_stacks import blocks, stacked
-from maxmargin.model.preprocessing.frames import (
+from maxmargin.model.preprocessing.cells import (
     category_key,
-    distinct,
-    half_width,
-    means_no_number,
     missing_codes,
 )
-
-_CURRENCY = r"(?:(?:US|R|A|C)?\$|[€£¥₹]|USD|EUR|GBP|CHF)"
-
-
-def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
-    # India groups by two digits above the thousands.
-    grouped = rf"[1-9]\d{{0,2}}(?:[{grouping}]\d{{2,3}})*[{grouping}]\d{{3}}"
-    return re.compile(
-        rf"'?(?P<open>\()?(?P<sign>[+-]?) ?(?:{_CURRENCY} ?)?(?P<late_sign>-?)"
-        rf"(?=[{decimal}]?\d)(?P<whole>{grouped}|\d*)(?:[{decimal}](?P<fraction>\d*))?"
-        rf"(?P<exponent>[eE][+-]?\d+)? ?(?:(?P<percent>%)|{_CURRENCY})?(?(open)\))",
-        re.ASCII,
-    )
-
-
-_PATTERNS = {".": _pattern(".", ", '’"), ",": _pattern(",", ". '’")}
-
-
-def parse_number(cell: str, decimal: str) -> float:
-    """NaN unless the cell is a number with this decimal mark."""
-    text = " ".join(half_width(cell).replace("−", "-").split())
-    if not (match := _PATTERNS[decimal].fullmatch(re.sub(r"^([\d.,]+)-$", r"-\1", text))):
-        return np.nan
-    digits = re.sub(r"\D", "", match["whole"])
-    value = float(f"0{digits}.{match['fraction'] or 0}{match['exponent'] or ''}")
-    value = value / 100 if match["percent"] else value
-    return -value if match["open"] or "-" in match["sign"] + match["late_sign"] else value
+from maxmargin.model.preprocessing.column_stacks import blocks, stacked
+from maxmargin.model.preprocessing.numbers import cell_values
 
 
 class Reading(NamedTuple):
@@ -83,13 +53,13 @@ class NumberReader:
             cell = str(self.table.frame[name][row])
             raise ValueError(
                 f"{self.table.where(row, name)}: {cell[:60]!r} is not a finite number; correct "
-                f"it, or if it means missing, say so with --missing{advice}"
+                f"it, or if it means missing, say so with `missing`{advice}"
             )
         if ambiguous_row is not None:
             cell = self.table.frame[name][ambiguous_row]
             raise ValueError(
                 f"{self.table.where(ambiguous_row, name)}: {cell!r} may have a decimal mark or a "
-                "thousands separator; give the decimal mark with --decimal point or --decimal comma"
+                "thousands separator; give the decimal mark with `decimal=point` or `decimal=comma`"
             )
         return values
 
@@ -138,7 +108,9 @@ def _evident_mark(readings: dict[str, Reading]) -> str | None:
 
 def _read_block(columns: list[pl.Series], missing: Sequence[str]) -> Iterator[_Readings]:
     shape = (len(columns), len(columns[0]))
-    point, comma, is_missing = (a.reshape(shape) for a in _both_ways(stacked(columns), missing))
+    point, comma, is_missing = (
+        a.reshape(shape) for a in cell_values(stacked(columns), missing)[1:]
+    )
 
     def readings(values: Array) -> tuple[Array, list[Reading]]:
         is_absent = is_missing | np.isin(values, missing_codes(missing))
@@ -155,32 +127,3 @@ def _read_block(columns: list[pl.Series], missing: Sequence[str]) -> Iterator[_R
         by_point, by_comma, firsts, differs.any(axis=1), strict=True
     ):
         yield _Readings({".": one, ",": other}, row if has_one else None)
-
-
-def _both_ways(column: pl.Series, missing: Sequence[str]) -> tuple[Array, Array, Array]:
-    """The values with a decimal point and with a comma, and which cells say "missing"."""
-    if column.dtype.is_numeric():
-        values = column.cast(pl.Float64).to_numpy()
-        return values, values, np.isnan(values)
-    # Polars converts the plain cells. Python takes the rest, each different one once.
-    point = _plain(column)
-    comma = np.where(np.isnan(point), _plain(column.str.replace(",", ".", literal=True)), point)
-    has_point = column.str.contains(".", literal=True).fill_null(False).to_numpy()
-    comma[has_point] = np.nan
-    may_group = (
-        column.str.contains(r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$").fill_null(False).to_numpy()
-    )
-    point[may_group & ~has_point] = (1000 * comma[may_group & ~has_point]).round()
-    comma[may_group & has_point] = (1000 * point[may_group & has_point]).round()
-    is_missing = np.zeros(len(column), bool)
-    rest = np.flatnonzero(np.isnan(point) & np.isnan(comma))
-    if len(rest):
-        cells, codes = distinct(column.gather(rest))
-        is_missing[rest] = np.array([means_no_number(cell, missing) for cell in cells])[codes]
-        point[rest] = np.array([parse_number(cell, ".") for cell in cells])[codes]
-        comma[rest] = np.array([parse_number(cell, ",") for cell in cells])[codes]
-    return point, comma, is_missing
-
-
-def _plain(text: pl.Series) -> Array:
-    return text.cast(pl.Float64, strict=False).to_numpy(writable=True)

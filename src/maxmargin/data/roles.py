@@ -9,8 +9,8 @@ import polars as pl
 
 from maxmargin.compute.arrays import Array
 from maxmargin.data.numbers import NumberReader, Reading
-from maxmargin.model.preprocessing.column_stacks import block_spans, frame_of
-from maxmargin.model.preprocessing.frames import as_text, categories, distinct
+from maxmargin.model.preprocessing.cells import categories, distinct
+from maxmargin.model.preprocessing.column_stacks import block_spans
 
 # Words among numbers are slips if they are this few kinds, or this small a share of the cells.
 # More than that is a column of codes, such as ticket numbers.
@@ -37,6 +37,8 @@ Role = Literal["number", "category", "left out", "target", "weight"]
 
 
 class Decision(NamedTuple):
+    """The role of one column, with the reason or a summary of it."""
+
     column: str
     role: Role
     detail: str
@@ -51,20 +53,19 @@ class _Pattern(NamedTuple):
     counts_rows: bool
 
 
-def choose_features(
+def choose_roles(
     reader: NumberReader,
     names: Sequence[str],
     numeric: Collection[str],
     categorical: Collection[str],
-) -> tuple[pl.DataFrame, list[Decision]]:
-    """The columns worth keeping, as Float64 or text, and what was decided about each name."""
-    kept: dict[str, Array | pl.Series] = {}
+) -> list[Decision]:
+    """What becomes of each of these columns. `numeric` and `categorical` are the user's word."""
     decisions, numeric = [], set(numeric)
     categorical = reader.table.categorical.union(categorical)
     for name, reading, pattern in _readings(reader, names):
         cells, is_category = reader.table.columns[name], name in categorical
         if name in numeric or (not is_category and _is_numeric(cells, reading)):
-            values = reader.numbers(name, "; --categorical or --drop also settle it")
+            values = reader.numbers(name, "; `categorical` or `drop` also settle it")
             reason = (
                 None if name in numeric else _useless_numbers(name, values, pattern, len(names))
             )
@@ -72,7 +73,6 @@ def choose_features(
             # One number or a blank is a tick. Filling in the blanks would erase all that it says.
             if reason or name in numeric or not (pattern.has_one_value and gaps):
                 decisions.append(_decision(name, "number", reason, "", gaps))
-                kept |= {} if reason else {name: values}
                 continue
         keys, codes = categories(cells, reader.missing)
         gaps = int(np.array([not key for key in keys])[codes].sum()) if "" in keys else 0
@@ -80,8 +80,7 @@ def choose_features(
         reason = None if is_category else _useless_text(name, kinds, len(codes) - gaps, gaps)
         summary = f"{len(kinds):,} {'value' if len(kinds) == 1 else 'values'}"
         decisions.append(_decision(name, "category", reason, summary, gaps))
-        kept |= {} if reason else {name: as_text(cells)}
-    return frame_of(kept), decisions
+    return decisions
 
 
 def _readings(

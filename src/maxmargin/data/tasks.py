@@ -19,7 +19,7 @@ def infer_task(y: Array, what: str, numbers_name_classes: bool) -> Task:
     if y.dtype.kind != "f" and len(values) > max(MOST_CLASSES, len(y) / 2):
         raise ValueError(
             f"{what} holds {len(values):,} different labels in {len(y):,} rows, so it looks like "
-            "an identifier; choose another --target, or insist with --task classification"
+            "an identifier; choose another `target`, or insist with `task=classification`"
         )
     if y.dtype.kind != "f" or len(values) <= 2:
         return "classification"
@@ -32,7 +32,7 @@ def infer_task(y: Array, what: str, numbers_name_classes: bool) -> Task:
     raise ValueError(
         f"{what} holds {len(values)} different whole numbers, from {values[0]:g} to "
         f"{values[-1]:g}, which could be classes or quantities; choose with "
-        "--task classification or --task regression"
+        "`task=classification` or `task=regression`"
     )
 
 

@@ -4,31 +4,27 @@ from collections import Counter
 
 import numpy as np
 
-from maxmargin.cli.console import counted, say
-from maxmargin.compute.arrays import Array
-from maxmargin.compute.moments import Scale
-from maxmargin.data.labels import holds_numbers, read_targets
+from maxmargin.data.labels import holds_numbers
 from maxmargin.data.numbers import NumberReader
-from maxmargin.data.roles import Decision, choose_features
+from maxmargin.data.roles import Decision, choose_roles
+from maxmargin.data.table_rows import kept_columns, labelled_rows, sample_weights_of, typed_frame
 from maxmargin.data.tasks import infer_task
-from maxmargin.data.training_data import ColumnChoices, TrainingData
-from maxmargin.formats.tables.options import TableOptions
+from maxmargin.data.training_data import TrainingData, TrainingOptions
 from maxmargin.formats.tables.table import Table
+from maxmargin.messages import Notes, counted, listed
 from maxmargin.model.model import Task
-from maxmargin.model.preprocessing.frames import listed
 
 
-def from_table(
-    table: Table, options: TableOptions, choices: ColumnChoices, task: Task | None, scale: Scale
-) -> TrainingData:
+def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> TrainingData:
+    task = choices.task
     drop, numeric, categorical = (
         _find_all(table, names) for names in (choices.drop, choices.numeric, choices.categorical)
     )
     target = _target(table, choices.target, task)
     weight = table.find([choices.weight])[0] if choices.weight else None
     _check_distinct([target, weight, *drop], [*drop, *numeric, *categorical])
-    reader = NumberReader(table, options.decimal, options.missing)
-    decided = {name: Decision(name, "left out", "--drop") for name in drop}
+    reader = NumberReader(table, choices.reading.decimal, choices.reading.missing)
+    decided = {name: Decision(name, "left out", "`drop`") for name in drop}
 
     y = None
     if target is not None and task == "one_class":
@@ -36,7 +32,7 @@ def from_table(
     elif target is not None:
         as_numbers = task == "regression" or target in numeric
         as_numbers |= target not in categorical and holds_numbers(reader, target)
-        reader, y = labelled_rows(reader, target, as_numbers)
+        reader, y = labelled_rows(reader, target, as_numbers, notes)
         task = task or infer_task(y, f"the target {target!r}", numbers_name_classes=False)
         detail = counted(len(np.unique(y)), "class") if task == "classification" else "numbers"
         decided[target] = Decision(target, "target", detail)
@@ -44,42 +40,29 @@ def from_table(
         decided[weight] = Decision(weight, "weight", "")
 
     candidates = [name for name in table.frame.columns if name not in decided]
-    frame, decisions = choose_features(reader, candidates, numeric, categorical)
+    decisions = choose_roles(reader, candidates, numeric, categorical)
+    frame = typed_frame(reader, kept_columns(decisions))
     if not frame.width:
         reasons = "".join(f"; {d.column!r} is left out ({d.detail})" for d in decisions[:5])
         raise ValueError(f"{table.name} has no column to learn from{reasons}")
     if left_out := [d.column for d in decisions if d.role == "left out"]:
-        say("note", f"left out {listed(left_out)}; --numeric or --categorical keeps a column")
+        notes.add(f"left out {listed(left_out)}; `numeric` or `categorical` keeps a column")
     decided |= {decision.column: decision for decision in decisions}
     return TrainingData(
         name=table.name,
         task=task or "one_class",
         raw=frame,
         y=y,
-        scale=scale,
-        weights=None if weight is None else checked_weights(reader, weight),
+        scale=choices.scale or "standard",
+        weights=None if weight is None else sample_weights_of(reader, weight),
         target=target,
         missing=reader.missing,
         decisions=tuple(decided[name] for name in table.frame.columns),
     )
 
 
-def labelled_rows(
-    reader: NumberReader, target: str, as_numbers: bool
-) -> tuple[NumberReader, Array]:
-    """A reader of the rows that have a target, and those targets."""
-    y, is_known = read_targets(reader, target, as_numbers)
-    if is_known.all():
-        return reader, y
-    if not is_known.any():
-        raise ValueError(f"{reader.table.name}: the target {target!r} is missing in every row")
-    first = reader.table.where(int(is_known.argmin()), target)
-    say("note", f"{first}: no target, so left out ({counted((~is_known).sum(), 'such row')})")
-    return NumberReader(reader.table.keep(is_known), reader.decimal, reader.missing), y[is_known]
-
-
 def _find_all(table: Table, given: tuple[str, ...]) -> list[str]:
-    """A flag may name several columns, with commas between them."""
+    """An item may name several columns, with commas between them."""
     names = [
         name
         for item in given
@@ -93,7 +76,7 @@ def _target(table: Table, given: str | None, task: Task | None) -> str | None:
         return table.find([given])[0]
     if table.default_target is None and task != "one_class":
         raise ValueError(
-            f"name the column to predict with --target; {table.name} has "
+            f"name the column to predict with `target`; {table.name} has "
             f"{listed(table.frame.columns)}"
         )
     return table.default_target
@@ -104,11 +87,3 @@ def _check_distinct(*groups: list[str | None] | list[str]) -> None:
         for name, count in Counter(filter(None, group)).items():
             if count > 1:
                 raise ValueError(f"the column {name!r} is given two roles; name it in one flag")
-
-
-def checked_weights(reader: NumberReader, name: str) -> Array:
-    weights = reader.numbers(name)
-    if not (weights >= 0).all():
-        where = reader.table.where(int((weights >= 0).argmin()), name)
-        raise ValueError(f"{where}: a weight must be given, and be 0 or more")
-    return weights

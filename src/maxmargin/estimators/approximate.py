@@ -1,6 +1,7 @@
 """Kernel machines restricted to a few landmark rows, for data too large to solve exactly."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from maxmargin.training.formulations import EpsilonRegression, Formulation, Soft
 from maxmargin.training.nystroem import NystroemMap
 from maxmargin.training.recipe import Limits, Recipe
 from maxmargin.training.subproblems import Dataset
+from maxmargin.training.train import Start
 
 # The landmarks' own matrix is factored in one place: at this size, in minutes and 2.4 GB.
 MOST_LANDMARKS = 10_000
@@ -35,13 +37,14 @@ class _Approximate(KernelEstimator):
     def _limits(self) -> Limits:
         return super()._limits().for_linear()
 
-    def _train(
-        self, data: Dataset, recipe: Recipe, control: Control, earlier: Model | None
-    ) -> Model:
+    def _recipe(self) -> Recipe:
+        return replace(super()._recipe(), landmarks=int(self.n_landmarks))
+
+    def _train(self, data: Dataset, recipe: Recipe, control: Control, start: Start) -> Model:
         n, random = data.X.shape[0], np.random.default_rng(seed_from(self.random_state))
-        indices = np.sort(random.choice(n, min(int(self.n_landmarks), n), replace=False))
+        indices = np.sort(random.choice(n, min(recipe.landmarks or n, n), replace=False))
         features = NystroemMap.of(recipe.kernel, data.X, indices)
-        linear = super()._train(*features.linearised(data, recipe, control.workers), control, None)
+        linear = super()._train(*features.linearised(data, recipe, control.workers), control, start)
         return features.as_kernel_model(linear)
 
 

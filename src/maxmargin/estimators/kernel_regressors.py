@@ -14,6 +14,7 @@ from maxmargin.solvers.control import Control
 from maxmargin.training.formulations import EpsilonRegression, Formulation, NuRegression
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.subproblems import Dataset
+from maxmargin.training.train import Start
 
 # Stands for C = ∞. A bound that no multiplier reaches changes nothing, and `SVR` checks that.
 UNREACHED_C = 1e10
@@ -88,10 +89,8 @@ class SVR(Regressor, KernelEstimator):
         C = UNREACHED_C if math.inf == self.C else float(self.C)
         return EpsilonRegression(C, float(self.epsilon))
 
-    def _train(
-        self, data: Dataset, recipe: Recipe, control: Control, earlier: Model | None
-    ) -> Model:
-        model = super()._train(data, recipe, control, earlier)
+    def _train(self, data: Dataset, recipe: Recipe, control: Control, start: Start) -> Model:
+        model = super()._train(data, recipe, control, start)
         support = model.support
         if math.inf == self.C and support is not None:
             bounds = UNREACHED_C * data.weights[support.indices]

@@ -11,7 +11,6 @@ from maxmargin.estimators.validation.parameters import C_OR_HARD, ClassWeight, R
 from maxmargin.solvers.problem import Penalty
 from maxmargin.training.formulations import EpsilonRegression, SoftMargin
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.subproblems import Dataset
 
 LOSSES = one_of("hinge", "squared_hinge", "logistic")
 
@@ -99,7 +98,7 @@ class LinearSVC(Classifier, LinearEstimator):
         self.max_time = max_time
         self.warm_start = warm_start
 
-    def _recipe(self, data: Dataset) -> Recipe:
+    def _recipe(self) -> Recipe:
         if math.inf == self.C and self.loss == "logistic":
             raise ValueError(
                 "The logistic loss has no hard margin. Use a finite C, or a hinge loss."
@@ -198,7 +197,7 @@ class LinearSVR(Regressor, LinearEstimator):
         self.max_time = max_time
         self.warm_start = warm_start
 
-    def _recipe(self, data: Dataset) -> Recipe:
+    def _recipe(self) -> Recipe:
         squared = self.loss.startswith("squared")
         formulation = EpsilonRegression(float(self.C), float(self.epsilon), squared)
         return Recipe(formulation, offset_scaling=self._offset_scaling(), keeps_vectors=False)

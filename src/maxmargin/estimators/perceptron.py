@@ -10,7 +10,6 @@ from maxmargin.estimators.validation.parameters import ClassWeight, KernelSpec
 from maxmargin.solvers.perceptron import solve_dual, solve_primal
 from maxmargin.training.formulations import SoftMargin
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.subproblems import Dataset
 
 
 class Perceptron(Classifier, KernelEstimator):
@@ -64,17 +63,18 @@ class Perceptron(Classifier, KernelEstimator):
         self.n_jobs = n_jobs
         self.max_time = max_time
 
-    def _recipe(self, data: Dataset) -> Recipe:
+    def _recipe(self) -> Recipe:
         if self.max_iter in (None, -1) and self.max_time is None:
             raise ValueError("The perceptron may never end, so it needs max_iter or max_time.")
         seed = seed_from(self.random_state) if self.shuffle else None
         return Recipe(
             SoftMargin(1.0),
-            self._kernel(data),
+            self._kernel(),
             offset_scaling=float(self.fit_intercept),
             scheme="one_vs_rest",
             linear_solver=partial(solve_primal, seed=seed),
             kernel_solver=partial(solve_dual, seed=seed),
+            has_objective=False,
         )
 
     @property

@@ -21,7 +21,7 @@ from maxmargin.estimators.validation.inputs import (
     encoded_labels,
     naming_odd_cells,
 )
-from maxmargin.estimators.validation.parameters import ClassWeight, Rule, check_parameters
+from maxmargin.estimators.validation.parameters import ClassWeight, Rule
 from maxmargin.model.model import Model
 from maxmargin.solvers.linear.stochastic import solve_stochastic
 from maxmargin.training.formulations import SoftMargin
@@ -105,7 +105,7 @@ class SGDSVC(Classifier, LinearEstimator):
 
     def _after_batch(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Model:
         refuse_dask(X)
-        check_parameters(type(self).__name__, self._parameters(), self._rules)
+        self._check_parameters()
         if self._wants_probabilities() or isinstance(self.class_weight, str):
             raise ValueError(
                 "probability=True and class_weight='balanced' need all the data, so partial_fit "
@@ -150,7 +150,7 @@ class SGDSVC(Classifier, LinearEstimator):
             formulation, offset_scaling=scaling, scheme="one_vs_rest", keeps_vectors=False
         )
 
-    def _recipe(self, data: Dataset) -> Recipe:
+    def _recipe(self) -> Recipe:
         solver = partial(solve_stochastic, seed=seed_from(self.random_state), average=self.average)
         return replace(self._objective(), linear_solver=solver)
 

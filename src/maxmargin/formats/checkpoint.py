@@ -40,12 +40,12 @@ def read_checkpoint(path: str, identity: Mapping[str, str]) -> Snapshots:
             }
     except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, NotImplementedError):
         raise ValueError(
-            f"{path} is not a checkpoint, or is damaged; give --checkpoint another name"
+            f"{path} is not a checkpoint, or is damaged; give `checkpoint` another name"
         ) from None
     ours = {"version": VERSION, **identity}
     if differing := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
         raise ValueError(
             f"{path} is the checkpoint of a fit with other {', '.join(differing[:5])}; "
-            "delete it, or give --checkpoint another name"
+            "delete it, or give `checkpoint` another name"
         )
     return snapshots

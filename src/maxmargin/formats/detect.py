@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from maxmargin.formats.text import evident_encoding
+from maxmargin.formats.text import as_utf8
 
 Format = Literal["libsvm", "delimited", "arff", "parquet", "zip", "xls"]
 
@@ -32,7 +32,7 @@ def detect_format(head: bytes, suffix: str) -> Format:
     """The suffix only decides between kinds of text that have no mark of their own."""
     if format := _SIGNATURES.get(head[:4]):
         return format
-    text = head.decode(evident_encoding(head) or "utf-8", "replace").lstrip("\ufeff")
+    text = as_utf8(head).decode(errors="replace").lstrip("\ufeff")
     lines = [line for line in map(str.strip, text.splitlines()) if line and line[0] not in "#%"]
     if lines and lines[0].lower().startswith(("@relation", "@attribute")):
         return "arff"

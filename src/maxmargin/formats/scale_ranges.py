@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxmargin.compute.arrays import Array
-from maxmargin.formats.models.text_model import as_utf8
 from maxmargin.formats.streams import PathLike, atomic_write, display_name, open_bytes
+from maxmargin.formats.text import as_utf8
 
 
 @dataclass(frozen=True)

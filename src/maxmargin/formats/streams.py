@@ -1,32 +1,27 @@
 """Reading files that may be compressed or piped, and writing files whole or not at all."""
 
-import bz2
 import errno
-import gzip
 import io
-import lzma
 import os
 import re
 import stat
 import sys
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
+
+from xopen import xopen
 
 from maxmargin.formats.temporary_files import PREFIX, temporary_file
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-# Suffix, the bytes that such a file starts with, and how to wrap a stream in it. gzip's header
-# would otherwise record the time and our temporary file's name.
-_COMPRESSIONS: dict[str, tuple[bytes, Callable[[BinaryIO, str], Any]]] = {
-    ".gz": (rb"\x1f\x8b", lambda file, mode: gzip.GzipFile("", mode, 6, file, mtime=0)),
-    ".bz2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
-    ".xz": (rb"\xfd7zXZ\x00", lzma.open),
-}
-_LONGEST_SIGNATURE = 10
+_COMPRESSED = (".gz", ".bz2", ".xz")
+# gzip's own default. xopen's is the quickest, which leaves files a third larger.
+COMPRESSION_LEVEL = 6
+# A pipe may deliver fewer bytes at first than it takes to recognise a compression.
+SIGNATURE_BYTES = 6
 
 
 def display_name(path: PathLike) -> str:
@@ -37,7 +32,7 @@ def display_name(path: PathLike) -> str:
 def format_suffix(path: PathLike) -> str:
     """The suffix in lower case, looking past a compression's: ".csv" for "a.CSV.gz"."""
     name = Path(os.fspath(path).lower())
-    return (name.with_suffix("") if name.suffix in _COMPRESSIONS else name).suffix
+    return (name.with_suffix("") if name.suffix in _COMPRESSED else name).suffix
 
 
 @contextmanager
@@ -48,19 +43,23 @@ def open_bytes(path: PathLike) -> Iterator[BinaryIO]:
     """
     with ExitStack() as stack:
         source = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
-        head, stream = peek(source, _LONGEST_SIGNATURE)
-        wrap = next((w for start, w in _COMPRESSIONS.values() if re.match(start, head)), None)
-        if wrap is None:
-            yield stream
-            return
+        # It has no name, by which xopen would go instead of by the content.
+        _, stream = peek(source, SIGNATURE_BYTES)
+        opened = stack.enter_context(xopen(stream, "rb", threads=0))
         try:
-            yield stack.enter_context(wrap(stream, "rb"))
-        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
-            if isinstance(error, OSError) and error.errno is not None:
-                raise  # from the system, not from the decompressor
+            yield opened
+        except Exception as error:
+            if opened is stream or not _is_from_a_decompressor(error):
+                raise
             raise ValueError(
                 f"{display_name(path)}: the compressed data is damaged or cut short ({error})"
             ) from None
+
+
+def _is_from_a_decompressor(error: Exception) -> bool:
+    """Each has an error class of its own. The system's errors have a number."""
+    is_plain = isinstance(error, EOFError | OSError) and getattr(error, "errno", None) is None
+    return is_plain or bool(re.search("zlib|lzma|zstd", type(error).__module__))
 
 
 def peek(stream: BinaryIO, size: int) -> tuple[bytes, BinaryIO]:
@@ -114,9 +113,13 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
 @contextmanager
 def compressed_write(path: PathLike) -> Iterator[BinaryIO]:
     """As `atomic_write`, and compressed if the name ends in .gz, .bz2 or .xz."""
-    compression = _COMPRESSIONS.get(Path(path).suffix.lower())
-    with atomic_write(path) as file, ExitStack() as stack:
-        yield stack.enter_context(compression[1](file, "wb")) if compression else file
+    suffix = Path(path).suffix.lower()
+    with atomic_write(path) as file:
+        if suffix not in _COMPRESSED:
+            yield file
+            return
+        with xopen(file, "wb", COMPRESSION_LEVEL, threads=0, format=suffix[1:]) as compressed:
+            yield compressed
 
 
 def check_writable(path: PathLike) -> None:

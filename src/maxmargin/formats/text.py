@@ -1,54 +1,75 @@
 """Bytes to text, in the encodings that spreadsheets and shells write."""
 
 import codecs
+import math
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+from charset_normalizer import from_bytes
 
+from maxmargin.messages import Note
 
-def evident_encoding(data: bytes) -> str | None:
-    """From a byte-order mark, or from the zero bytes that UTF-16 puts beside Latin letters."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    even, odd = data[0:200:2], data[1:200:2]
-    for zeros, letters, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if 2 * zeros.count(0) > len(zeros) and 0 not in letters:
-            return encoding
-    return None
+# The first that can read a file is its encoding. The library's own ranking is made for prose: it
+# takes one table of numbers and symbols in fifty for something other than the UTF-8 that it is.
+ENCODINGS = ["utf_32", "utf_16", "utf_16_le", "utf_16_be", "utf_8", "cp1252"]
+# Almost any bytes are text in these, which have no byte-order mark. They must give mostly ASCII.
+UNMARKED = ("utf_16_le", "utf_16_be")
+# Enough of a file to tell UTF-16 and UTF-32 from the encodings that write ASCII as it is.
+OPENING_BYTES = 200
 
 
-def decode(data: bytes, name: str, encoding: str | None) -> tuple[str, tuple[str, ...]]:
-    """The text, and a note if its encoding was a guess."""
-    encoding = encoding or evident_encoding(data)
-    notes: tuple[str, ...] = ()
+def encoding_of(data: bytes) -> str | None:
+    matches = from_bytes(
+        data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    possible = (
+        m.encoding for m in matches if m.encoding not in UNMARKED or _is_ascii(str(m)[:100])
+    )
+    return min(possible, key=ENCODINGS.index, default=None)
+
+
+def _is_ascii(text: str) -> bool:
+    return 2 * len(text.encode("ascii", "ignore")) > len(text)
+
+
+def wide_encoding(head: bytes) -> str | None:
+    """UTF-16 or UTF-32, in which a byte such as a newline's does not mean what it seems to."""
+    encoding = encoding_of(head[:OPENING_BYTES])
+    return encoding if encoding in ENCODINGS[:4] else None
+
+
+def utf8_chunks(head: bytes, rest: Iterable[bytes] = ()) -> Iterator[bytes]:
+    """For formats whose syntax is ASCII: undoes what Windows may have done to the file."""
+    if encoding := wide_encoding(head):
+        return map(str.encode, codecs.iterdecode(chain([head], rest), encoding, "replace"))
+    return chain([head.removeprefix(codecs.BOM_UTF8)], rest)
+
+
+def as_utf8(data: bytes) -> bytes:
+    return b"".join(utf8_chunks(data))
+
+
+def decode(
+    data: bytes, name: str, given: str | None, first_line: int = 1
+) -> tuple[str, tuple[Note, ...]]:
+    """A table's text, and a note if its encoding was a guess."""
+    # If none can read it, decoding finds the line at fault.
+    encoding = given or encoding_of(data) or "cp1252"
     try:
-        try:
-            text = data.decode(encoding or "utf-8")
-        except UnicodeDecodeError:
-            if encoding:
-                raise
-            text = data.decode("cp1252")
-            notes = ("not UTF-8, so read as Windows-1252; --encoding names another",)
+        text = data.decode(encoding).replace("\ufeff", "").rstrip("\x1a")  # DOS's end-of-file mark
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = first_line + data.count(b"\n", 0, error.start)
         raise ValueError(
-            f"{name}, line {line}: not {encoding or 'UTF-8 or Windows-1252'} text; "
-            "name its encoding with --encoding"
+            f"{name}, line {line}: not {given or 'UTF-8 or Windows-1252'} text; "
+            "name its encoding with `encoding`"
         ) from None
     except LookupError:
-        raise ValueError(f"{encoding!r} is not a known encoding; try utf-8 or latin-1") from None
-    text = text.replace("\ufeff", "").rstrip("\x1a")  # DOS ends a file with that mark
+        raise ValueError(f"{given!r} is not a known encoding; try utf-8 or latin-1") from None
     if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
+        line = first_line + text.count("\n", 0, text.index("\0"))
         raise ValueError(
             f"{name}, line {line}: a NUL character, so this is not text; nor is it a Parquet "
             "file or a workbook"
         )
-    return text, notes
+    guess = Note("not UTF-8, so read as Windows-1252; `encoding` names another", "encoding")
+    return text, (guess,) if encoding == "cp1252" and not given else ()

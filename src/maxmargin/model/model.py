@@ -117,6 +117,16 @@ class Model:
         return np.asarray(self.classes[order[merits[:, order].argmax(axis=1)]])
 
     @property
+    def is_approximate(self) -> bool:
+        """Whether it is a sum over landmarks, whose coefficients are not multipliers."""
+        return "n_landmarks" in self.parameters
+
+    @property
+    def knows_its_problem(self) -> bool:
+        """Whether it records its C or its ν, as an imported model does not."""
+        return bool({"C", "nu"} & self.parameters.keys())
+
+    @property
     def breaks_ties(self) -> bool:
         """Whether the pairs' scores settle a tied vote, instead of `tie_order`."""
         return len(self.intercepts) > 1 and bool(self.parameters.get("break_ties"))

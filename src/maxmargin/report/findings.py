@@ -12,6 +12,9 @@ from maxmargin.analysis.result import Analysis, MultiClassAnalysis
 from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.model.labels import label_text
 from maxmargin.model.model import Model
+from maxmargin.model.settings import settings_of
+from maxmargin.workflow.evaluate import Evaluation
+from maxmargin.workflow.metrics import positions
 
 # What a reader takes in at a glance.
 LISTED_ROWS, LISTED_WEIGHTS, WEIGHED_PROBLEMS = 15, 10, 6
@@ -22,6 +25,8 @@ FLATTERY = "the scores are too favourable, and a report on held-out rows would s
 
 @dataclass(frozen=True, eq=False)
 class Subject:
+    """A model and the rows that it is judged on."""
+
     model: Model
     model_name: str
     settings: Mapping[str, Any]
@@ -32,11 +37,31 @@ class Subject:
     #: For a classifier, each row's position in `model.classes`, or −1 for another label.
     codes: Array | None
     predicted: Array
-    #: As `maxmargin evaluate --json` gives them.
+    #: As `metrics` gives them.
     scores: Mapping[str, Any]
     #: Where each row stands in its file, and whether that is a "line" or a "row".
     places: Array
     place_word: str
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, model_name: str, data_name: str) -> "Subject":
+        (rows, predictions, scores), model, codes = evaluation, evaluation.rows.model, None
+        if model.classes is not None and rows.y is not None:
+            codes = positions(rows.y, model.classes.tolist())
+            codes[codes >= len(model.classes)] = -1
+        return cls(
+            model,
+            model_name,
+            settings_of(model),
+            data_name,
+            rows.X,
+            rows.y,
+            codes,
+            predictions.labels,
+            scores,
+            rows.places,
+            rows.place_word,
+        )
 
 
 def number(value: Any) -> str:

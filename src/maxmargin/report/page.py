@@ -27,7 +27,7 @@ from maxmargin.report.findings import Subject
 FIGURE_SIZE = (5.5, 4.2)
 # A fit of fewer rounds makes no curve.
 FEWEST_ROUNDS = 3
-# With --refit, C runs over this many powers of ten on either side of the model's.
+# With `refit`, C runs over this many powers of ten on either side of the model's.
 PATH_DECADES = 2
 # Up to this many classes, every problem is measured. Past it, only those that are listed, since
 # the others would take memory in proportion to the rows times the classes.
@@ -131,8 +131,8 @@ def _refitted(subject: Subject, delta: float, n_jobs: int | None) -> dict[str, s
     from maxmargin.estimators.core.access import from_model
 
     model, y = subject.model, subject.y
-    if model.task == "one_class" or not {"C", "nu"} & model.parameters.keys():
-        raise ValueError("--refit needs a classifier or a regressor that records its C or nu")
+    if model.task == "one_class" or not model.knows_its_problem:
+        raise ValueError("`refit` needs a classifier or a regressor that records its C or nu")
     estimator = from_model(replace(model, preprocessing=None)).set_params(n_jobs=n_jobs)
     if "probability" in model.parameters:
         estimator.set_params(probability=False)

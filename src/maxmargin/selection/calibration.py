@@ -12,15 +12,11 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.model.calibration import CERTAIN, Calibration
 from maxmargin.model.model import Model
+from maxmargin.selection.folds import Split
 from maxmargin.selection.sigmoid import fit_sigmoids
-from maxmargin.solvers.kernel.solver import solve_kernel
-from maxmargin.solvers.linear.solver import solve_linear
 from maxmargin.training.formulations import NoMarginError
 from maxmargin.training.subproblems import Dataset
 from maxmargin.training.train import Training
-
-#: The rows to train on, and the rows to score.
-Split = tuple[Array, Array]
 
 # A fold needs no certificate, only scores that are good to a small part of the margin. Each route
 # gets there soonest by its own measure: the kernel's by the violation, the linear one by the gap.
@@ -73,7 +69,7 @@ def _fold_models(
     data, recipe = training.data, training.recipe
     # An exact solver forgets where it started. Any other would remember the held-out rows; and a
     # perceptron's scores would grow with the weights.
-    exact = recipe.linear_solver is solve_linear and recipe.kernel_solver is solve_kernel
+    exact = recipe.is_exact
     violation = KERNEL_VIOLATION if model.weights is None else LINEAR_VIOLATION
     loose = replace(training.control, tol=FOLD_TOL, violation_tol=violation)
     control, start = (loose, model) if exact else (training.control, None)

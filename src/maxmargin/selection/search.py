@@ -5,7 +5,6 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -19,7 +18,6 @@ from maxmargin.selection.inner_products import InnerProducts
 from maxmargin.selection.memory import MemoryPlan, plan_memory
 from maxmargin.selection.sweep import Outcome, Sweep
 from maxmargin.selection.trial import Fold, Judge
-from maxmargin.solvers.control import OBSERVERS
 from maxmargin.training.formulations import Formulation
 from maxmargin.training.recipe import Limits, Recipe
 
@@ -103,7 +101,7 @@ def _run_here(
     sweeps: list[Sweep], limits: Limits, end: float, plan: MemoryPlan, threads: int, tick: Tick
 ) -> list[Outcome]:
     """`end` is on the wall clock, which the machines of a cluster share."""
-    with team(plan.lanes if plan.lanes > 1 else threads) as workers, _unobserved():
+    with team(plan.lanes if plan.lanes > 1 else threads) as workers:
         control = replace(limits, max_time=end - time.time()).control(workers)
         control = replace(control, cache_bytes=plan.solver_bytes)
         products = {}
@@ -165,13 +163,3 @@ def _ticker(watcher: Watcher | None, fits: int) -> Tick:
                 watcher(min(done / fits, 1.0))
 
     return tick
-
-
-@contextmanager
-def _unobserved() -> Iterator[None]:
-    """An observer follows the gap of one fit, and a search has hundreds."""
-    token = OBSERVERS.set(())
-    try:
-        yield
-    finally:
-        OBSERVERS.reset(token)

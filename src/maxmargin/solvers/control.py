@@ -2,9 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from maxmargin.compute.threads import Workers
@@ -19,6 +17,8 @@ LEAST_PROGRESS = 0.005
 
 @dataclass(frozen=True)
 class Progress:
+    """How far a fit has come, for a bar or a line of text."""
+
     seconds: float
     #: The solver's estimate for the problem in hand; the certificate comes at the end.
     gap: float
@@ -28,21 +28,12 @@ class Progress:
 
 
 Observer = Callable[[Progress], None]
-OBSERVERS: ContextVar[tuple[Observer, ...]] = ContextVar("observers", default=())
-
-
-@contextmanager
-def observe(observer: Observer) -> Iterator[None]:
-    """Tell `observer` the progress of the fits that start in this block, from any thread."""
-    token = OBSERVERS.set((*OBSERVERS.get(), observer))
-    try:
-        yield
-    finally:
-        OBSERVERS.reset(token)
 
 
 @dataclass(frozen=True)
 class Control:
+    """What a solve must reach, what it may spend, and whom it tells."""
+
     #: The bound on the relative duality gap.
     tol: float = 1e-3
     #: The bound on the violation of the optimality conditions.
@@ -52,6 +43,9 @@ class Control:
     deadline: float = math.inf
     cache_bytes: int = 200 << 20
     workers: Workers = field(default_factory=Workers)
+    #: Is told how the whole fit is going, from any thread.
+    observer: Observer | None = None
+    #: Is told each round's gap.
     report: Callable[[float], None] | None = None
     #: Is shown each round's candidate, for a checkpoint.
     keep: Callable[[Candidate], None] | None = None
@@ -80,8 +74,11 @@ class Monitor:
         return bounds.gap <= self.control.tol and bounds.violation <= self.control.violation_tol
 
     def record(self, bounds: Bounds) -> None:
-        """Note a round's bounds, and count it as idle if it improved neither them nor the
-        violation."""
+        """Note a round's bounds, and apply the stall rule.
+
+        A round is idle unless a bound moves by `LEAST_PROGRESS` of the gap, or the violation falls
+        by ten times that share. Either counts, since the gap often waits while the violation falls.
+        """
         self._history.append((time.monotonic() - self._start, bounds.gap))
         if self.control.report:
             self.control.report(bounds.gap)

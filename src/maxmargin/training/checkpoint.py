@@ -3,9 +3,7 @@ resumes is an ordinary warm start."""
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -66,23 +64,3 @@ class Checkpoint:
             self._write(self._snapshots)
             ended, self._is_written = time.monotonic(), True
             self._due = ended + max(LEAST_SECONDS, RUN_PER_WRITE * (ended - started))
-
-
-CHECKPOINT: ContextVar[Checkpoint | None] = ContextVar("checkpoint", default=None)
-
-
-@contextmanager
-def offered(checkpoint: Checkpoint | None) -> Iterator[None]:
-    """The first training in this block resumes from the checkpoint, and keeps it up to date."""
-    token = CHECKPOINT.set(checkpoint)
-    try:
-        yield
-    finally:
-        CHECKPOINT.reset(token)
-
-
-def claimed() -> Checkpoint | None:
-    """Later trainings, such as the folds of a calibration, solve other problems and get none."""
-    checkpoint = CHECKPOINT.get()
-    CHECKPOINT.set(None)
-    return checkpoint

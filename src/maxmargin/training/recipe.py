@@ -22,6 +22,8 @@ LOOSEST_VIOLATION = 0.1
 
 @dataclass(frozen=True)
 class Recipe:
+    """Everything about a fit but its data and its limits: the problem, and the method."""
+
     formulation: Formulation
     kernel: Kernel = field(default_factory=Kernel)
     #: ∞ for a free offset, 0 for none, or the constant feature of a penalised one.
@@ -36,10 +38,21 @@ class Recipe:
     #: Replaced by the stochastic and perceptron estimators.
     linear_solver: Callable[..., Solution] = solve_linear
     kernel_solver: Callable[..., Solution] = solve_kernel
+    #: False for a method that minimises nothing, so that no gap can be certified.
+    has_objective: bool = True
+    #: If set, the model is a sum over this many rows alone (see `nystroem`).
+    landmarks: int | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether its solvers go to the optimum, wherever they start and in any order of rows."""
+        return self.linear_solver is solve_linear and self.kernel_solver is solve_kernel
 
 
 @dataclass(frozen=True)
 class Limits:
+    """The user's tolerances and budgets. They become a `Control` when the fit starts."""
+
     tol: float = 1e-3
     violation_tol: float = 1e-3
     max_iter: float = math.inf

@@ -4,19 +4,19 @@ import threading
 import time
 from dataclasses import replace
 
-from maxmargin.solvers.control import OBSERVERS, Control, Progress
+from maxmargin.solvers.control import Control, Progress
 
 
 class Reporter:
-    """Tells the observers of the fit's progress, one call at a time."""
+    """Tells the control's observer of the fit's progress, one call at a time."""
 
-    def __init__(self, tol: float) -> None:
-        self._observers, self._lock = OBSERVERS.get(), threading.Lock()
-        self._start, self._tol = time.monotonic(), tol
+    def __init__(self, control: Control) -> None:
+        self._observer, self._lock = control.observer, threading.Lock()
+        self._start, self._tol = time.monotonic(), control.tol
         self._gap, self._done, self._expected = 1.0, 0, 0
 
     def watching(self, control: Control) -> Control:
-        return replace(control, report=self._tell) if self._observers else control
+        return replace(control, report=self._tell) if self._observer else control
 
     def expect(self, problems: int) -> None:
         self._expected += problems
@@ -27,6 +27,6 @@ class Reporter:
     def _tell(self, gap: float, finished: int = 0) -> None:
         with self._lock:
             self._gap, self._done = gap, self._done + finished
-            for observer in self._observers:
+            if self._observer:
                 seconds = time.monotonic() - self._start
-                observer(Progress(seconds, gap, self._tol, self._done, self._expected))
+                self._observer(Progress(seconds, gap, self._tol, self._done, self._expected))

@@ -16,6 +16,8 @@ MOST_CLASSES = 1000
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """Checked training rows, with a label and a weight for each."""
+
     X: Matrix
     #: Positions in `classes`, regression targets, or ones.
     y: Array
@@ -31,6 +33,18 @@ class Dataset:
         if self.class_weights is None:
             return self.weights
         return np.asarray(self.weights * self.class_weights[self.y])
+
+
+class SummarisedDataset(Dataset):
+    """Partitioned rows whose labels stay on the workers too, as they do for a linear fit.
+
+    `y` and `weights` have an entry for each class of each shard, with its total weight; or for
+    each shard's least, middle and largest target. That is enough to list and check the problems.
+    """
+
+
+class OneClassLeftError(ValueError):
+    """The weights leave fewer than two classes, as they may in a fold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +138,7 @@ def check_classes(data: Dataset, weights: Array, recipe: Recipe, fewest: int = 2
             f"(every label is {data.classes[0]}). To describe a single class, use OneClassSVM."
         )
     if np.count_nonzero(np.bincount(data.y, weights)) < fewest:
-        raise ValueError(
+        raise OneClassLeftError(
             "Training needs two classes, but the sample and class weights leave at most one class."
         )
 

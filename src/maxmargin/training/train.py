@@ -13,7 +13,7 @@ from maxmargin.solvers.problem import Solution
 from maxmargin.solvers.separability import NotSeparableError
 from maxmargin.training.absent_classes import with_absent_classes
 from maxmargin.training.assembly import assemble, earlier_solutions
-from maxmargin.training.checkpoint import Checkpoint, claimed
+from maxmargin.training.checkpoint import Checkpoint
 from maxmargin.training.closed_tube import past_a_stall
 from maxmargin.training.joint import JointTask
 from maxmargin.training.recipe import Recipe
@@ -23,6 +23,10 @@ from maxmargin.training.routes.linear import LinearRoute
 from maxmargin.training.routes.partitioned import partitioned_route
 from maxmargin.training.subproblems import BinaryTask, Dataset, binary_tasks
 
+#: Where a fit starts: from nothing, from a model that was trained on the same first rows, or from a
+#: checkpoint, which it then keeps up to date.
+Start = Model | Checkpoint | None
+
 
 class Training:
     """One fit. Calibration and searches use its route to solve related tasks on the same data."""
@@ -31,7 +35,7 @@ class Training:
         self, data: Dataset, recipe: Recipe, control: Control, route: Route | None = None
     ) -> None:
         self.data, self.recipe = data, recipe
-        self._reporter = Reporter(control.tol)
+        self._reporter = Reporter(control)
         self.tasks = binary_tasks(data, recipe)
         if route is None and isinstance(data.X, PartitionedRows):
             route = partitioned_route(data, recipe)
@@ -39,8 +43,8 @@ class Training:
         self.control, self._at_once = self.route.share(self.tasks, control)
         self.solutions: list[Solution] = []
 
-    def run(self, earlier: Model | None = None) -> Model:
-        """`earlier` is a model to start from, trained on the same first rows."""
+    def run(self, start: Start = None) -> Model:
+        earlier, checkpoint = (None, start) if isinstance(start, Checkpoint) else (start, None)
         is_constant = all(task.is_one_sided for task in self.tasks)
         if self.recipe.scheme == "crammer_singer" and not is_constant:
             assert isinstance(self.route, LinearRoute)
@@ -48,7 +52,7 @@ class Training:
             return joint.train(self._reporter.watching(self.control), earlier)
         starts = earlier_solutions(earlier, self.data, self.recipe, self.tasks)
         control = self._reporter.watching(self.control)
-        self.solutions = self.solve_all(self.tasks, starts, control, claimed())
+        self.solutions = self.solve_all(self.tasks, starts, control, checkpoint)
         model = assemble(self.data, self.recipe, self.tasks, self.solutions)
         return model if model.scheme == "one_vs_one" else with_absent_classes(model, self.tasks)
 

@@ -1,7 +1,8 @@
-"""Preprocessing and an estimator fitted together: on all the rows, or fold by fold."""
+"""Preprocessing and an estimator, fitted together into one Model."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,16 +10,23 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from maxmargin.cli.console import say
-from maxmargin.cli.progress import progress_bar
 from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.data.training_data import TrainingData
-from maxmargin.estimators.core.access import model_of
+from maxmargin.estimators.core.access import fit_watched, model_of
+from maxmargin.estimators.search.plan import Bar
 from maxmargin.model.model import Model
 from maxmargin.model.preprocessing.steps import Preprocessing
-from maxmargin.training.checkpoint import Checkpoint, offered
-from maxmargin.training.subproblems import binary_tasks
-from maxmargin.workflow.metrics import Predictions, pooled, predictions_of
+from maxmargin.solvers.control import Observer
+from maxmargin.training.checkpoint import Checkpoint
+
+
+@dataclass(frozen=True)
+class Bars:
+    """How a caller shows progress. By default it is not shown."""
+
+    #: Given a title, it watches one fit.
+    fit: Callable[[str], AbstractContextManager[Observer | None]] = lambda title: nullcontext()
+    search: Bar | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,82 +39,35 @@ class Prepared:
     y: Any
     weights: Any
 
+    @classmethod
+    def of(cls, data: TrainingData) -> "Prepared":
+        steps = data.learn_preprocessing()
+        return cls(data, steps, *data.for_fit(steps))
+
     def completed(self, model: Model) -> Model:
         """A model of X, made a model of the raw data."""
         names, zero_based = self.steps.feature_names() if self.steps else None, self.data.zero_based
         return replace(model, preprocessing=self.steps, feature_names=names, zero_based=zero_based)
 
 
-def prepared(data: TrainingData) -> Prepared:
-    steps = data.learn_preprocessing()
-    return Prepared(data, steps, *data.for_fit(steps))
-
-
 def fit(
-    estimator: Any, rows: Prepared, title: str = "Training", checkpoint: Checkpoint | None = None
+    estimator: Any, rows: Prepared, observer: Observer | None, checkpoint: Checkpoint | None = None
 ) -> Model:
     """A fit that stops short does not warn here: the caller reports its certificate."""
-    estimator = _cloned_for(estimator, rows.data)
-    with progress_bar(title), warnings.catch_warnings(), offered(checkpoint):
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        estimator.fit(rows.X, rows.y, sample_weight=rows.weights)
+    estimator = cloned_for(estimator, rows.data.y)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fit_watched(estimator, rows.X, rows.y, rows.weights, None, observer, checkpoint)
     return rows.completed(model_of(estimator))
 
 
-def _cloned_for(estimator: Any, data: TrainingData) -> Any:
+def cloned_for(estimator: Any, y: Array | None) -> Any:
+    """A copy that weighs only the classes in y, since a fold may lack a rare one."""
     estimator = clone(estimator)
     if isinstance(weights := getattr(estimator, "class_weight", None), dict):
-        present = set(np.unique(np.asarray(data.y)).tolist())  # a fold may lack a rare class
+        present = set(np.unique(np.asarray(y)).tolist())
         estimator.class_weight = {label: w for label, w in weights.items() if label in present}
     return estimator
 
 
 def features(model: Model, data: TrainingData) -> Matrix:
     return model.preprocessing.transform(data.raw) if model.preprocessing else data.raw
-
-
-def folds(data: TrainingData, count: int, seed: int) -> Iterator[tuple[Array, Array]]:
-    """Training rows and held-out rows, shuffled, and with each class spread evenly."""
-    order = np.random.default_rng(seed).permutation(len(data))
-    if data.task == "classification" and data.y is not None:
-        order = order[np.argsort(data.y[order], kind="stable")]
-    fold_of = np.empty(len(data), np.intp)
-    fold_of[order] = np.arange(len(data)) % count
-    for fold in range(count):
-        yield np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
-
-
-def check_folds(estimator: Any, data: TrainingData, count: int, seed: int) -> None:
-    """Refuse, without fitting, labels and weights that would leave a fold nothing to solve."""
-    if count > len(data):
-        raise ValueError(f"--cv {count} needs as many rows, but {data.name} has {len(data)}")
-    labels_only = replace(data, raw=np.ones((len(data), 1)))
-
-    def pose(rows: TrainingData) -> None:
-        own = _cloned_for(estimator, rows)
-        with warnings.catch_warnings(action="ignore"):  # the fits will give them
-            dataset = own._prepare(rows.raw, rows.y, rows.weights)
-            binary_tasks(dataset, own._recipe(dataset))
-
-    pose(labels_only)
-    for number, (training, _) in enumerate(folds(data, count, seed), 1):
-        try:
-            pose(labels_only.rows(training))
-        except ValueError as error:
-            raise ValueError(f"--cv cannot train fold {number} of {count}: {error}") from None
-
-
-def cross_validate(estimator: Any, data: TrainingData, count: int, seed: int) -> Predictions:
-    """Each row's prediction by a model, preprocessing included, that never saw it."""
-    parts, held_out = [], []
-    for number, (training, testing) in enumerate(folds(data, count, seed), 1):
-        title = f"Fold {number} of {count}"
-        try:
-            model = fit(estimator, prepared(data.rows(training)), title)
-        except ValueError as error:
-            raise ValueError(f"{title.lower()}: {error}") from None
-        if model.certificate.limit:
-            say("warning", f"{title.lower()}: {model.certificate}")
-        parts.append(predictions_of(model, features(model, data.rows(testing)), estimator.n_jobs))
-        held_out.append(testing)
-    return pooled(parts, held_out)

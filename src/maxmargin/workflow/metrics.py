@@ -9,6 +9,7 @@ import numpy as np
 from maxmargin.compute.arrays import SLAB_ENTRIES, Array, Matrix, spans
 from maxmargin.model.labels import label_text
 from maxmargin.model.model import Model, Task
+from maxmargin.selection.folds import in_row_order
 
 # More labels than this that the model has no class for are the wrong column, not rare classes.
 MOST_UNKNOWN_LABELS = 100
@@ -30,6 +31,8 @@ class Rescored:
 
 
 class Predictions(NamedTuple):
+    """What a model says of some rows: labels, or a regression's values."""
+
     task: Task
     labels: Array
     classes: Array | None = None
@@ -57,8 +60,7 @@ def predictions_of(model: Model, X: Matrix, n_jobs: int | None = None) -> Predic
 
 def pooled(parts: Sequence[Predictions], rows: Sequence[Array]) -> Predictions:
     """The folds' predictions in the order of the data. A fold may have lacked a rare class."""
-    order = np.argsort(np.concatenate(rows))
-    task, labels = parts[0].task, np.concatenate([part.labels for part in parts])[order]
+    task, labels = parts[0].task, in_row_order([part.labels for part in parts], rows)
     if task == "regression":
         return Predictions(task, labels)
     classes = np.unique(np.concatenate([np.asarray(part.classes) for part in parts]))
@@ -71,7 +73,7 @@ def pooled(parts: Sequence[Predictions], rows: Sequence[Array]) -> Predictions:
 
 
 def metrics(predictions: Predictions, y: Array | None) -> dict[str, Any]:
-    """What `--json` prints. Every row counts once. A score that is undefined is None."""
+    """The scores, ready for JSON. Every row counts once. A score that is undefined is None."""
     result: dict[str, Any] = {"rows": len(predictions.labels)}
     if predictions.task == "one_class":
         result["outliers"] = int((predictions.labels < 0).sum())

@@ -1,17 +1,35 @@
-"""What `predict` writes: one label a line, or CSV."""
+"""A model's predictions for a file, a batch at a time, written as one label a line or as CSV."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from maxmargin.compute.arrays import Array, spans
+from maxmargin.data.model_data import batches_for_model
 from maxmargin.formats.streams import compressed_write, format_suffix
+from maxmargin.formats.tables.options import TableOptions
+from maxmargin.messages import Notes
 from maxmargin.model.labels import label_text
 from maxmargin.model.model import Model
 
+# Rows made into text at once, since text takes several times the memory of its numbers.
 ROWS_AT_ONCE = 10_000
 
 # A spreadsheet runs a cell that starts like this as a formula, unless it is a plain number.
 _FORMULA = re.compile(r"(?![+-]?[0-9.]+([eE][+-]?[0-9]+)?\Z)\s*[=+\-@]|[\t\r]")
+
+
+def scored_batches(
+    model: Model,
+    path: str,
+    options: TableOptions,
+    target: str | None,
+    n_jobs: int | None,
+    notes: Notes,
+) -> Iterator[Array]:
+    """The scores of every row of a file. `target` names a column to skip."""
+    with notes.once_each() as first_notes:
+        for rows in batches_for_model(model, path, options, target, first_notes):
+            yield from (scores for _, scores in rows.model.scored_batches(rows.X, n_jobs))
 
 
 def write_predictions(

@@ -1,104 +1,151 @@
-"""What `maxmargin train` does with its data: tune, fit, save and score."""
+"""From a training file to a saved model and its scores: tune, fit, save and score.
+
+Whatever can be refused is refused before the fit, and the model is saved right after it.
+"""
 
 import secrets
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from maxmargin.cli.console import say
-from maxmargin.cli.failures import cause
-from maxmargin.cli.model_flags import ModelFlags
-from maxmargin.cli.summary import describe_fit
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.data.files import LibsvmData, read_data
 from maxmargin.data.model_data import ModelData, prepare_for_model
-from maxmargin.data.training_data import TrainingData
+from maxmargin.data.training_data import TrainingData, TrainingOptions
 from maxmargin.estimators.dask.collections import is_dask
 from maxmargin.formats.models.files import write_model
 from maxmargin.formats.tables.options import TableOptions
+from maxmargin.messages import Notes, cause
 from maxmargin.model.model import Model
 from maxmargin.solvers.certificate import uncertified
 from maxmargin.workflow.checkpoint import opened_checkpoint
-from maxmargin.workflow.fitting import (
-    Prepared,
-    check_folds,
-    cross_validate,
-    features,
-    fit,
-    prepared,
-)
+from maxmargin.workflow.cross_validation import check_folds, cross_validate
+from maxmargin.workflow.fitting import Bars, Prepared, features, fit
 from maxmargin.workflow.metrics import Predictions, metrics, predictions_of
+from maxmargin.workflow.parts.placement import Resources, opened
+from maxmargin.workflow.tune import tune
 
 
-def run_training(
-    flags: ModelFlags,
-    training: TrainingData,
+@dataclass(frozen=True)
+class Steps:
+    """What to do besides the fit. None leaves a step out."""
+
+    output: str | None = None
+    checkpoint: str | None = None
+    #: The number of folds, and the seed that shuffles them.
+    cv: int | None = None
+    seed: int = 0
+    #: A file to evaluate on.
+    test: str | None = None
+    #: Whether to choose C and γ, and those of them to leave alone.
+    tune: bool = False
+    fixed: Collection[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """The outcome of `train`."""
+
+    model: Model
+    data: TrainingData
+    seconds: float
+    #: Where the model is, which is not where it was meant to go if that failed.
+    saved: str | None
+    #: By "tuning", "training", "cv" and "test", each only if it was done.
+    scores: dict[str, dict[str, Any]]
+    #: What failed after the fit.
+    failures: list[str]
+    notes: Notes
+
+
+def train(
+    path: str,
+    options: TrainingOptions,
+    estimator_for: Callable[[TrainingData], Any],
+    steps: Steps,
+    resources: Resources,
+    notes: Notes,
+    bars: Bars,
+) -> Trained:
+    """`estimator_for` makes the estimator, once the data has shown its task."""
+    in_memory_option = "cv" if steps.cv else "tune" if steps.tune else None
+    with opened(path, options, resources, in_memory_option, notes) as data:
+        return _train(estimator_for(data), data, options.reading, steps, notes, bars)
+
+
+def _train(
+    estimator: Any,
+    data: TrainingData,
     reading: TableOptions,
-    output: str | None,
-    cv: int | None,
-    test: str | None,
-    tuned: bool,
-    checkpoint: str | None,
-) -> tuple[dict[str, Any], list[str]]:
-    """The results, and what failed after the fit.
-
-    Whatever can be refused is refused before the fit, and the model is saved right after it.
-    """
-    estimator = flags.estimator(training)
+    steps: Steps,
+    notes: Notes,
+    bars: Bars,
+) -> Trained:
+    cv, seed, scores = steps.cv, steps.seed, {}
     if cv is not None:
-        check_folds(estimator, training, cv, flags.seed)
-    rows = prepared(training)
-    held_out = None if test is None else _test_rows(test, reading, estimator, rows)
-
-    search = {}
-    if tuned:
-        from maxmargin.workflow.tune import tune
-
-        estimator, search["tuning"] = tune(estimator, flags, training, cv)
-
+        check_folds(estimator, data, cv, seed)
+    rows = Prepared.of(data)
+    held_out = (
+        None if steps.test is None else _test_rows(steps.test, reading, estimator, rows, notes)
+    )
+    if steps.tune:
+        estimator, scores["tuning"] = tune(estimator, data, steps.fixed, cv, seed, notes, bars)
     started = time.perf_counter()
-    with opened_checkpoint(checkpoint, estimator, training) as progress:
-        model = fit(estimator, rows, checkpoint=progress)
+    with (
+        opened_checkpoint(steps.checkpoint, estimator, data, notes) as checkpoint,
+        bars.fit("Training") as observer,
+    ):
+        model = fit(estimator, rows, observer, checkpoint)
     seconds = time.perf_counter() - started
-    saved, failures = (None, []) if output is None else _saved(model, output)
-    result = describe_fit(model, training, seconds) | {"model": saved} | search
+    saved, failures = (None, []) if steps.output is None else _saved(model, steps.output)
     if model.certificate.limit:
-        say("warning", "the fit stopped short of the optimum; the verdict says by how much")
+        notes.warn("the fit stopped short of the optimum; the verdict says by how much")
 
     def score(key: str, what: str, predict: Callable[[], Predictions], y: Any, **more: int) -> None:
         try:
-            result[key] = more | metrics(predict(), y)
+            scores[key] = more | metrics(predict(), y)
         except (ValueError, MemoryError) as error:
             failures.append(f"the model was fitted, but {what} failed: {cause(error)}")
 
-    if len(training) == training.raw.shape[0]:  # on a cluster, only a sample of the rows is here
-        X = features(model, training) if is_dask(rows.X) else rows.X
-        score("training", "scoring it", partial(predictions_of, model, X, flags.jobs), training.y)
-    if cv is not None and tuned:
-        say("note", "these folds chose the parameters, so their score is a little optimistic")
+    if len(data) == data.raw.shape[0]:  # on a cluster, only a sample of the rows is here
+        X = features(model, data) if is_dask(rows.X) else rows.X
+        score("training", "scoring it", partial(predictions_of, model, X, estimator.n_jobs), data.y)
     if cv is not None:
-        out_of_fold = partial(cross_validate, estimator, training, cv, flags.seed)
-        score("cv", "--cv", out_of_fold, training.y, folds=cv)
+        if steps.tune:
+            notes.add("these folds chose the parameters, so their score is a little optimistic")
+        score(
+            "cv",
+            "`cv`",
+            partial(cross_validate, estimator, data, cv, seed, notes, bars),
+            data.y,
+            folds=cv,
+        )
     if held_out is not None:
         widened = model.widened(held_out.X.shape[1])
         score(
-            "test", "--test", partial(predictions_of, widened, held_out.X, flags.jobs), held_out.y
+            "test",
+            "`test`",
+            partial(predictions_of, widened, held_out.X, estimator.n_jobs),
+            held_out.y,
         )
-    return result, failures
+    return Trained(model, data, seconds, saved, scores, failures, notes)
 
 
-def _test_rows(path: str, reading: TableOptions, estimator: Any, rows: Prepared) -> ModelData:
+def _test_rows(
+    path: str, reading: TableOptions, estimator: Any, rows: Prepared, notes: Notes
+) -> ModelData:
     """Read for a blank of the model to come, so that any fault shows before the fit."""
     training = rows.data
-    source = read_data(path, reading, training.zero_based)
+    source = read_data(path, reading, training.zero_based, notes)
     if isinstance(source, LibsvmData) == bool(training.decisions):
         raise ValueError(f"{training.name} and {source.name} must both be tables, or both LIBSVM")
-    classes = np.unique(np.asarray(training.y)) if training.task == "classification" else None
+    classes = training.classes
     blank = Model(
         task=training.task,
         kernel=Kernel(getattr(estimator, "kernel", "linear")),
@@ -107,7 +154,7 @@ def _test_rows(path: str, reading: TableOptions, estimator: Any, rows: Prepared)
         certificate=uncertified("It is not fitted yet."),
         classes=classes,
     )
-    held_out = prepare_for_model(rows.completed(blank), source, reading, labelled=True)
+    held_out = prepare_for_model(rows.completed(blank), source, reading, notes, labelled=True)
     if classes is not None:  # scoring refuses labels that are not the model's classes
         labels = np.unique(np.asarray(held_out.y))
         merits = np.broadcast_to(0.0, (len(labels), len(classes)))

@@ -1,52 +1,62 @@
-"""`maxmargin train --tune`: chooses C and γ by cross-validation, preprocessing each fold afresh."""
+"""Chooses C and γ by cross-validation, preprocessing each fold afresh."""
 
-import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from maxmargin.cli.console import say
-from maxmargin.cli.model_flags import ModelFlags
 from maxmargin.compute.arrays import Array
 from maxmargin.data.training_data import TrainingData
+from maxmargin.estimators.core.access import Posed, pose, recipe_of
 from maxmargin.estimators.search.plan import Grid, folds_of, run_search
 from maxmargin.estimators.search.results import best_point, cautions, results_table
 from maxmargin.estimators.search.scoring import ScoringJudge
+from maxmargin.messages import Notes
 from maxmargin.selection.trial import Fold
 from maxmargin.training.subproblems import Dataset
-from maxmargin.workflow.fitting import folds
+from maxmargin.workflow.cross_validation import folds
+from maxmargin.workflow.fitting import Bars
 
+# As in scikit-learn's searches.
 FOLDS = 5
 
 
 def tune(
-    estimator: Any, flags: ModelFlags, data: TrainingData, count: int | None
+    estimator: Any,
+    data: TrainingData,
+    fixed: Collection[str],
+    count: int | None,
+    seed: int,
+    notes: Notes,
+    bars: Bars,
 ) -> tuple[Any, dict[str, Any]]:
-    """The estimator with the best parameters, and an account of the search."""
+    """The estimator with the best parameters, and an account of the search.
+
+    The `fixed` parameters are left as they are.
+    """
     if data.task == "one_class":
-        raise ValueError("--tune needs labels to score by, and --task one-class has none")
-    if flags.n_landmarks is not None:
-        raise ValueError("--tune searches the exact model, so it does not go with --landmarks")
+        raise ValueError("`tune` needs labels to score by, and `task=one-class` has none")
+    if recipe_of(estimator).landmarks:
+        raise ValueError("`tune` searches the exact model, so it does not go with `landmarks`")
     started, count = time.perf_counter(), count or min(FOLDS, len(data))
-    whole = _dataset(estimator, data, None)
-    grid = _grid(estimator, flags, whole)
-    parts = list(_folds(estimator, data, whole, count, flags.seed))
+    whole, _, limits = _posed(estimator, data, None)
+    grid = _grid(estimator, fixed, whole)
+    parts = list(_folds(estimator, data, whole, count, seed))
     metric, scoring, sign = "accuracy", "accuracy", 1
     if data.task == "regression":
         metric, scoring, sign = "rmse", "neg_root_mean_squared_error", -1
     elif estimator.class_weight == "balanced":
         metric = scoring = "balanced_accuracy"
     judge = ScoringJudge(estimator, scoring, None if data.weights is None else whole.weights)
-    findings = run_search(estimator, grid, parts, judge, sys.stderr.isatty())
+    findings = run_search(estimator, grid, parts, judge, limits, bars.search)
 
     table = results_table(grid, findings, ["score"])
     means = table["mean_test_score"]
     best = best_point(grid, findings, means)
     for message, _ in cautions(grid, findings, means, best):
-        say("warning", message)
+        notes.warn(message)
     scores = [None if np.isnan(mean) else sign * mean for mean in means.tolist()]
     account = {
         "folds": count,
@@ -60,15 +70,14 @@ def tune(
     return clone(estimator).set_params(**account["best"]), account
 
 
-def _grid(estimator: Any, flags: ModelFlags, whole: Dataset) -> Grid:
-    """A parameter that a flag has set is left as it is."""
-    if flags.gamma is None:
+def _grid(estimator: Any, fixed: Collection[str], whole: Dataset) -> Grid:
+    if "gamma" not in fixed:
         grid = Grid.of(estimator, whole, None, None)
     else:
         grid = Grid.over_C(estimator, whole, None)
-    grid = grid if flags.C is None else Grid([], grid.gammas)
+    grid = Grid([], grid.gammas) if "C" in fixed else grid
     if not (grid.Cs or grid.gammas):
-        raise ValueError("--tune chooses C and gamma, but the other flags leave neither to choose")
+        raise ValueError("`tune` chooses C and gamma, but the other flags leave neither to choose")
     return grid
 
 
@@ -77,13 +86,12 @@ def _folds(
 ) -> Iterator[Fold]:
     learns = bool(data.decisions) or data.scale != "none"
     for number, split in enumerate(folds(data, count, seed)):
-        own = _dataset(estimator, data, split[0]) if learns else whole
+        own = _posed(estimator, data, split[0]).data if learns else whole
         yield from folds_of(estimator, own, [split], first=number)
 
 
-def _dataset(estimator: Any, data: TrainingData, trained: Array | None) -> Dataset:
+def _posed(estimator: Any, data: TrainingData, trained: Array | None) -> Posed:
     """Every row, preprocessed as the trained ones alone have taught."""
     steps = (data if trained is None else data.rows(trained)).learn_preprocessing()
     X = steps.transform(data.raw) if steps else data.raw
-    dataset: Dataset = clone(estimator)._prepare(X, data.y, data.weights)
-    return dataset
+    return pose(clone(estimator), X, data.y, data.weights)

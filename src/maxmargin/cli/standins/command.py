@@ -11,7 +11,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from maxmargin.cli.failures import FAILED, INTERRUPTED, abandon_output, cause
+from maxmargin.cli.console import with_flags
+from maxmargin.cli.failures import FAILED, INTERRUPTED, abandon_output
+from maxmargin.messages import cause
 
 
 class UsageError(ValueError):
@@ -118,7 +120,7 @@ class Command:
 
     def _explained(self, error: Exception) -> str:
         hint = f"; see {self.name} --help" if isinstance(error, UsageError) else ""
-        return " ".join(cause(error).split()) + hint
+        return " ".join(with_flags(cause(error)).split()) + hint
 
 
 def warn(message: object) -> None:

@@ -1,6 +1,6 @@
 """What the two train commands share: labels, class weights, folds and cross-validation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 
 import maxmargin
+from maxmargin.cli.outputs import check_output
 from maxmargin.cli.standins.command import Arguments, printed, warn
 from maxmargin.cli.standins.folds import held_out_rows
 from maxmargin.cli.standins.predicting import regression_scores
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.data.files import check_output
 from maxmargin.model.model import Model
-
-#: Takes the rows to train on and the rows to predict, and returns the predictions.
-FoldPredictor = Callable[[Array, Array], Array]
+from maxmargin.selection.folds import Split, splits_by
 
 
 def model_path(arguments: Arguments) -> str:
@@ -56,14 +54,12 @@ def listed_classes(labels: Array) -> Array:
 
 
 def fit(estimator: str, parameters: Mapping[str, Any], X: Matrix, y: Array) -> Model:
-    from maxmargin.estimators.core.access import (
-        model_of,  # loads scikit-learn, which takes a second
-    )
+    # These load scikit-learn, which takes a second.
+    from maxmargin.estimators.core.access import model_of
+    from maxmargin.workflow.fitting import cloned_for
 
-    if weights := parameters.get("class_weight"):  # a fold may lack a class
-        present = {label: weights.get(label, 1.0) for label in np.unique(y).tolist()}
-        parameters = {**parameters, "class_weight": present}
-    return as_the_originals(model_of(getattr(maxmargin, estimator)(**parameters).fit(X, y)), y)
+    fitted = cloned_for(getattr(maxmargin, estimator)(**parameters), y).fit(X, y)
+    return as_the_originals(model_of(fitted), y)
 
 
 def as_the_originals(model: Model, y: Array) -> Model:
@@ -73,7 +69,7 @@ def as_the_originals(model: Model, y: Array) -> Model:
     return replace(model, any_width=True)
 
 
-def make_folds(n_rows: int, n_folds: int, stratify_by: Array | None = None) -> list[Array]:
+def _folds(n_rows: int, n_folds: int, stratify_by: Array | None) -> list[Array]:
     if n_rows < 2:
         raise ValueError("cross-validation needs at least two rows")
     if n_folds > n_rows:
@@ -86,15 +82,11 @@ def make_folds(n_rows: int, n_folds: int, stratify_by: Array | None = None) -> l
     return held_out_rows([np.arange(n_rows)], min(n_folds, n_rows))
 
 
-def other_rows(fold: Array, folds: list[Array]) -> Array:
-    return np.concatenate([other for other in folds if other is not fold])
-
-
-def held_out_predictions(predict: FoldPredictor, folds: list[Array]) -> Array:
-    predictions = np.empty(sum(map(len, folds)))
-    for fold in folds:
-        predictions[fold] = predict(other_rows(fold, folds), fold)
-    return predictions
+def splits(n_rows: int, n_folds: int, stratify_by: Array | None = None) -> Iterator[Split]:
+    """Training rows come in the originals' order too, on which their order of classes depends."""
+    folds = _folds(n_rows, n_folds, stratify_by)
+    fold_of = np.repeat(np.arange(len(folds)), list(map(len, folds)))
+    return splits_by(fold_of, np.concatenate(folds), len(folds))
 
 
 def print_cross_validation(predictions: Array, y: Array, is_regression: bool) -> None:

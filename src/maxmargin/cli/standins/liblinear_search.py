@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin.cli.standins import fitting
 from maxmargin.cli.standins.command import Arguments
 from maxmargin.cli.standins.liblinear_fit import fit_linear
-from maxmargin.compute.arrays import Array, Matrix
+from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.formats.models.liblinear import Solver
+from maxmargin.selection.folds import Split, in_row_order, out_of_fold
 
 LARGEST_C = {"classification": 2.0**10, "regression": 2.0**20}
 TUBE_WIDTHS = 20
@@ -32,20 +32,15 @@ def search(
     parameters: dict[str, Any],
     X: Matrix,
     y: Array,
-    folds: list[Array],
+    splits: list[Split],
 ) -> None:
-    print(f"Doing parameter search with {len(folds)}-fold cross validation.")
+    print(f"Doing parameter search with {len(splits)}-fold cross validation.")
     largest_C = LARGEST_C[solver.task]
     largest_square = X.multiply(X).sum(axis=1).max() + max(arguments.number("B", -1), 0) ** 2
-    splits = [
-        (X[rest], y[rest], X[fold], fold)
-        for fold in folds
-        for rest in [fitting.other_rows(fold, folds)]
-    ]
 
     def sweep(first_C: float, **changes: float) -> Iterator[tuple[float, Array]]:
         C = min(arguments.number("c", _power_of_two_below(first_C, largest_C)), largest_C)
-        return _doublings(solver, parameters | changes, splits, C, largest_C)
+        return _doublings(solver, parameters | changes, X, y, splits, C, largest_C)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         first_C = 1 / (len(y) * largest_square) / (1 if solver.is_logistic else 2)
@@ -86,20 +81,23 @@ def _tube_widths(y: Array, widest: float) -> list[float]:
 def _doublings(
     solver: Solver,
     parameters: dict[str, Any],
-    splits: list[tuple[Matrix, Array, Matrix, Array]],
+    X: Matrix,
+    y: Array,
+    splits: list[Split],
     C: float,
     largest_C: float,
 ) -> Iterator[tuple[float, Array]]:
     """Each C with its held-out predictions."""
-    earlier, settled = None, 0
+    earlier, settled, weights = None, 0, list[Array]()
+
+    def predict(trained: Array, held_out: Array) -> Array:
+        model = fit_linear(solver, parameters | {"C": C}, X[trained], y[trained])
+        weights.append(np.ravel(dense(model.weights)))
+        return model.decide(model.scores(X[held_out]))
+
     while largest_C >= C and settled < SETTLED_DOUBLINGS:
-        predictions, weights = np.empty(sum(len(fold) for *_, fold in splits)), []
-        for X, y, held_out, fold in splits:
-            model = fit_linear(solver, parameters | {"C": C}, X, y)
-            predictions[fold] = model.decide(model.scores(held_out))
-            assert model.weights is not None
-            weights.append(model.weights.ravel())
-        yield C, predictions
+        weights.clear()
+        yield C, out_of_fold(splits, predict, in_row_order)
         latest = np.concatenate(weights)
         moved = math.inf if earlier is None else np.linalg.norm(latest - earlier)
         settled = settled + 1 if moved < SETTLED_CHANGE * np.linalg.norm(latest) else 0

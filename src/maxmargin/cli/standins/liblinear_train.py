@@ -16,6 +16,7 @@ from maxmargin.formats.streams import compressed_write
 from maxmargin.formats.svmlight.read import read_svmlight
 from maxmargin.model.model import Model
 from maxmargin.model.support import zero_padded
+from maxmargin.selection.folds import in_row_order, out_of_fold
 
 COMMAND = Command(
     "maxmargin-liblinear-train",
@@ -44,7 +45,9 @@ COMMAND = Command(
     options={**dict.fromkeys("scpneBwv", 1), "R": 0, "C": 0, "q": 0},
     file_counts=(1, 2),
 )
+# The library's default. LIBLINEAR's -e measures something else, and is usually far larger.
 LOOSEST_TOL = 1e-4
+# LIBLINEAR's number.
 SEARCH_FOLDS = 5
 _SEARCHABLE = (0, 2, 11)
 _WITH_FREE_BIAS = (0, 2, 5, 6, 11)
@@ -76,9 +79,9 @@ def _train(arguments: Arguments) -> None:
         return model.decide(model.scores(X[rows]))
 
     if "C" in arguments:
-        search(arguments, solver, parameters, X, labels, fitting.make_folds(len(y), n_folds))
+        search(arguments, solver, parameters, X, labels, list(fitting.splits(len(y), n_folds)))
     elif path is None:
-        predictions = fitting.held_out_predictions(predict, fitting.make_folds(len(y), n_folds))
+        predictions = out_of_fold(fitting.splits(len(y), n_folds), predict, in_row_order)
         fitting.print_cross_validation(predictions, y, solver.task == "regression")
     else:
         model = fit_linear(solver, parameters, X, labels)

@@ -4,15 +4,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from maxmargin.cli.outputs import check_output
 from maxmargin.cli.standins.command import Arguments, printed, warn
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.data.files import check_output
 from maxmargin.formats.models.files import read_model
 from maxmargin.formats.models.text_model import whole_labels, without_preprocessing
 from maxmargin.formats.streams import atomic_write, display_name
 from maxmargin.formats.svmlight.read import read_svmlight_to_predict
+from maxmargin.model.calibration import SMALLEST_PAIRWISE
 from maxmargin.model.model import Model
-from maxmargin.model.unseen_columns import split_columns, with_unseen
+from maxmargin.model.unseen_columns import on_known_columns
 
 OPTIONS = {"b": 1, "q": 0}
 USAGE = """[options] test_file model_file output_file
@@ -59,15 +60,12 @@ def _rows_for(model: Model, path: str) -> tuple[Model, Matrix, Array]:
     if not len(y):
         warn(f"{display_name(path)} holds no rows")
         return model, X, y
-    base, width = 0 if model.zero_based else 1, model.n_features
     if model.kernel.is_precomputed and X.shape[1] <= _last_serial(model):
         raise ValueError(
             f"{display_name(path)} must hold kernel values up to index {_last_serial(model)}"
         )
-    known, unseen = split_columns(X, base, width)
-    if model.kernel.family.is_gaussian and unseen.any():
-        model, known = with_unseen(model, known, unseen)
-    return model, known, y
+    model, X, _ = on_known_columns(model, X, first=0 if model.zero_based else 1)
+    return model, X, y
 
 
 def _last_serial(model: Model) -> int:
@@ -83,6 +81,14 @@ def listed_labels(model: Model) -> Array:
 
 def listed_probabilities(model: Model, scores: Array) -> Array:
     return model.probabilities(scores)[:, model.tie_order()]
+
+
+def likeliest_class(model: Model, scores: Array) -> tuple[Array, Array]:
+    """LIBSVM's -b 1 labels a row by its probabilities, which it keeps off 0 and 1."""
+    probabilities = listed_probabilities(model, scores)
+    if probabilities.shape[1] == 2:
+        probabilities = probabilities.clip(SMALLEST_PAIRWISE, 1 - SMALLEST_PAIRWISE)
+    return listed_labels(model)[probabilities.argmax(axis=1)], probabilities
 
 
 def labels_header(model: Model) -> str:

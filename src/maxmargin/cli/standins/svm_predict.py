@@ -9,7 +9,6 @@ from maxmargin.cli.standins import predicting
 from maxmargin.cli.standins.command import Arguments, Command
 from maxmargin.cli.standins.svm_probability import inlier_probabilities, laplace_notice
 from maxmargin.compute.arrays import Array
-from maxmargin.model.calibration import SMALLEST_PAIRWISE
 from maxmargin.model.model import Model
 
 COMMAND = Command("maxmargin-svm-predict", predicting.USAGE, predicting.OPTIONS, file_counts=(3,))
@@ -33,7 +32,7 @@ def _predict(arguments: Arguments) -> None:
 
     answer, header = _labels_alone, ""
     if wants_probabilities and model.calibration is not None:
-        answer, header = _likeliest_class, predicting.labels_header(model)
+        answer, header = predicting.likeliest_class, predicting.labels_header(model)
     elif wants_probabilities and model.density_marks is not None:
         answer, header = _inlier_or_outlier, "label normal outlier\n"
     elif wants_probabilities and model.laplace_scale is not None:
@@ -43,13 +42,6 @@ def _predict(arguments: Arguments) -> None:
 
 def _labels_alone(model: Model, scores: Array) -> tuple[Array, Array | None]:
     return model.decide(scores), None
-
-
-def _likeliest_class(model: Model, scores: Array) -> tuple[Array, Array | None]:
-    probabilities = predicting.listed_probabilities(model, scores)
-    if probabilities.shape[1] == 2:
-        probabilities = probabilities.clip(SMALLEST_PAIRWISE, 1 - SMALLEST_PAIRWISE)
-    return predicting.listed_labels(model)[probabilities.argmax(axis=1)], probabilities
 
 
 def _inlier_or_outlier(model: Model, scores: Array) -> tuple[Array, Array | None]:

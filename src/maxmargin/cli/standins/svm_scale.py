@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from maxmargin.cli.outputs import check_output, is_same_file
 from maxmargin.cli.standins.command import Arguments, Command, printed, warn
 from maxmargin.compute.arrays import SLAB_ENTRIES, Array, Matrix, spans
-from maxmargin.data.files import check_output, is_same_file
 from maxmargin.formats.scale_ranges import Ranges, read_ranges, write_ranges
 from maxmargin.formats.svmlight.read import read_svmlight_to_predict
 

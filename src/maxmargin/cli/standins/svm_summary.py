@@ -71,13 +71,13 @@ def _figures(
     """The line with the equivalent parameter, the dual objective's linear term, and the
     coefficients' bounds. The arrays cover the problem's support vectors."""
     parameters, total = model.parameters, float(np.abs(coefficients).sum())
-    if model.estimator == "OneClassSVM":
+    if model.task == "one_class":
         return [], 0.0, 1.0
-    if model.estimator == "NuSVC":
+    if "C" not in parameters:
         C = total / (np.broadcast_to(parameters["nu"], len(model.intercepts))[problem] * n_rows)
         return [f"C = {C:f}"], 0.0, C
     C = parameters["C"]
-    if model.estimator == "NuSVR":  # support vectors lie on the tube or outside it
+    if "nu" in parameters:  # support vectors lie on the tube or outside it
         epsilon = np.abs(y - scores).min() if len(y) else 0.0
         return [f"epsilon = {epsilon:f}"], -float(y @ coefficients), C
     if labels is None:

@@ -20,6 +20,7 @@ from maxmargin.formats.streams import compressed_write, display_name
 from maxmargin.formats.svmlight.read import read_svmlight
 from maxmargin.model.model import Model
 from maxmargin.model.support import zero_padded
+from maxmargin.selection.folds import in_row_order, out_of_fold
 
 COMMAND = Command(
     "maxmargin-svm-train",
@@ -43,6 +44,8 @@ COMMAND = Command(
     options={**dict.fromkeys("stdgrcnpmehbwv", 1), "q": 0},
     file_counts=(1, 2),
 )
+C_SVC, NU_SVC, ONE_CLASS, EPSILON_SVR, NU_SVR = range(5)
+# The library's default. A looser -e is common in scripts, and would save us little time.
 LOOSEST_TOL = 1e-3
 # LIBSVM's number, for the residuals behind the Laplace scale.
 LAPLACE_FOLDS = 5
@@ -74,8 +77,7 @@ class _Job:
         scores = model.scores(self.X[rows])
         if model.calibration is None:
             return model.decide(scores)
-        likeliest = predicting.listed_probabilities(model, scores).argmax(axis=1)
-        return np.asarray(predicting.listed_labels(model)[likeliest])
+        return predicting.likeliest_class(model, scores)[0]
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -83,8 +85,9 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def _train(arguments: Arguments) -> None:
-    task, estimator = list(SVM_TYPES.values())[arguments.choice("s", 0, range(len(SVM_TYPES)))]
-    parameters = _parameters(arguments, estimator)
+    svm_type = arguments.choice("s", C_SVC, range(len(SVM_TYPES)))
+    task, estimator = list(SVM_TYPES.values())[svm_type]
+    parameters = _parameters(arguments, svm_type)
     n_folds = arguments.integer("v", 2, least=2) if "v" in arguments else None
     path = None if n_folds else fitting.model_path(arguments)
 
@@ -106,8 +109,8 @@ def _train(arguments: Arguments) -> None:
 
     if path is None:
         assert n_folds is not None
-        folds = fitting.make_folds(len(y), n_folds, labels if task == "classification" else None)
-        predictions = fitting.held_out_predictions(job.predict, folds)
+        splits = fitting.splits(len(y), n_folds, labels if task == "classification" else None)
+        predictions = out_of_fold(splits, job.predict, in_row_order)
         fitting.print_cross_validation(predictions, y, task == "regression")
         return
     model = replace(job.fit(np.arange(len(y))), zero_based=zero_based)
@@ -120,7 +123,7 @@ def _train(arguments: Arguments) -> None:
         print(model.certificate, file=sys.stderr)
 
 
-def _parameters(arguments: Arguments, estimator: str) -> dict[str, Any]:
+def _parameters(arguments: Arguments, svm_type: int) -> dict[str, Any]:
     kernel = list(KERNEL_TYPES.values())[arguments.choice("t", 2, range(len(KERNEL_TYPES)))]
     wants_probabilities = bool(arguments.choice("b", 0, (0, 1)))
     parameters: dict[str, Any] = {
@@ -132,15 +135,15 @@ def _parameters(arguments: Arguments, estimator: str) -> dict[str, Any]:
         "tol": min(arguments.positive("e", LOOSEST_TOL), LOOSEST_TOL),
         "shrinking": bool(arguments.choice("h", 1, (0, 1))),
     }
-    if estimator in ("SVC", "SVR", "NuSVR"):
+    if svm_type in (C_SVC, EPSILON_SVR, NU_SVR):
         parameters["C"] = arguments.positive("c", 1.0)
-    if estimator in ("NuSVC", "OneClassSVM", "NuSVR"):
+    if svm_type in (NU_SVC, ONE_CLASS, NU_SVR):
         parameters["nu"] = fitting.fraction_nu(arguments)
-    if estimator == "SVR":
+    if svm_type == EPSILON_SVR:
         parameters["epsilon"] = arguments.not_negative("p", 0.1)
-    if estimator in ("SVC", "NuSVC"):
+    if svm_type in (C_SVC, NU_SVC):
         parameters |= {"probability": wants_probabilities, "random_state": 0}
-    if estimator == "SVC":
+    if svm_type == C_SVC:
         parameters["class_weight"] = arguments.class_weights or None
     elif arguments.class_weights:
         warn("-w has no effect except with -s 0, as in LIBSVM")
@@ -161,8 +164,8 @@ def _kernel_values(X: Matrix, name: str) -> tuple[Array, Array]:
 
 def _with_probabilities(model: Model, job: _Job, arguments: Arguments) -> Model:
     if model.task == "regression":
-        folds = fitting.make_folds(len(job.y), min(LAPLACE_FOLDS, len(job.y)))
-        scale = laplace_scale(job.y - fitting.held_out_predictions(job.predict, folds))
+        splits = fitting.splits(len(job.y), min(LAPLACE_FOLDS, len(job.y)))
+        scale = laplace_scale(job.y - out_of_fold(splits, job.predict, in_row_order))
         arguments.say(laplace_notice(scale))
         return replace(model, laplace_scale=scale)
     if model.task == "one_class":

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import scipy.sparse
@@ -13,14 +13,19 @@ import scipy.sparse
 from maxmargin.compute.arrays import Array, Matrix, is_sparse
 from maxmargin.compute.partitioned.shard import Shard, Step
 
-if TYPE_CHECKING:
-    from maxmargin.compute.partitioned.cluster import Cluster
-
 Reply = TypeVar("Reply")
 
 
 class LostShardsError(Exception):
     """Some shards have been loaded afresh, and so have no `state`."""
+
+
+class Rounds(Protocol):
+    """The part of `cluster.Cluster` that is used here, without waiting for Dask to load."""
+
+    def call(
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], merge: Any = None
+    ) -> list[Any]: ...
 
 
 def require_dask() -> None:
@@ -33,7 +38,7 @@ def require_dask() -> None:
 
 @dataclass(frozen=True, eq=False)
 class PartitionedRows:
-    cluster: "Cluster"
+    cluster: Rounds
     #: Each shard's first row, and then the number of rows.
     starts: Array
     width: int

@@ -1,10 +1,71 @@
-"""From an estimator to its Model, and back."""
+"""The way into an estimator, for searches, the API and the workflow.
 
-from typing import Any
+An estimator's own methods are private, since every public one is a promise to users.
+"""
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
 
 import maxmargin
-from maxmargin.estimators.core.base import Estimator
+from maxmargin.compute.arrays import Array, Matrix
+from maxmargin.estimators.core.base import Estimator, parameters_of, with_groups
+from maxmargin.estimators.validation.parameters import Rule
 from maxmargin.model.model import Model
+from maxmargin.solvers.control import Observer
+from maxmargin.training.checkpoint import Checkpoint
+from maxmargin.training.recipe import Limits, Recipe
+from maxmargin.training.subproblems import Dataset
+from maxmargin.training.train import Training
+
+
+class Posed(NamedTuple):
+    """What `fit` would train on, and how."""
+
+    data: Dataset
+    recipe: Recipe
+    limits: Limits
+
+
+def pose(
+    estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+) -> Posed:
+    """Check all that `fit` checks, and solve nothing. The estimator records X's columns."""
+    data = with_groups(estimator._prepare(X, y, sample_weight), groups)
+    return Posed(data, recipe_of(estimator, data), estimator._limits())
+
+
+def recipe_of(estimator: Estimator, data: Dataset | None = None) -> Recipe:
+    """Without data, a γ that would follow from it is NaN."""
+    if data is not None:
+        return estimator._recipe_for(data)
+    estimator._check_parameters()
+    return estimator._recipe()
+
+
+def rules_of(estimator: Estimator) -> Mapping[str, Rule]:
+    return estimator._rules
+
+
+def fit_watched(
+    estimator: Estimator,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any = None,
+    observer: Observer | None = None,
+    checkpoint: Checkpoint | None = None,
+) -> Any:
+    """`fit`, with what only other parts of this package may give it."""
+    return estimator._fit(X, y, sample_weight, groups, observer=observer, checkpoint=checkpoint)
+
+
+def rows_for(estimator: Estimator, X: Any) -> Matrix:
+    """New rows, checked and preprocessed, as the fitted estimator's Model scores them."""
+    return estimator._rows(X)
 
 
 def model_of(estimator: Any) -> Model:
@@ -17,12 +78,35 @@ def model_of(estimator: Any) -> Model:
 
 def from_model(model: Model) -> Any:
     """The fitted estimator that `model.estimator` names. Missing parameters get their defaults."""
-    kind = (
-        getattr(maxmargin, model.estimator, None) if model.estimator in maxmargin.__all__ else None
-    )
+    kind = getattr(maxmargin, model.estimator, None) if model.estimator in dir(maxmargin) else None
     if not (isinstance(kind, type) and issubclass(kind, Estimator)):
         raise ValueError(f"This version of maxmargin has no estimator named {model.estimator!r}.")
     estimator = kind()
     estimator.set_params(**model.parameters)
     estimator._adopt(model)
     return estimator
+
+
+def standing_for(
+    estimator: Estimator, model: Model, calibrated_by: Training | None = None
+) -> Estimator:
+    """A copy that is fitted as this model; with probabilities, if its training is given."""
+    fitted = copy(estimator)
+    if calibrated_by is not None:
+        model = fitted._calibrated(calibrated_by, model)
+    fitted._adopt(replace(model, estimator=type(fitted).__name__, parameters=parameters_of(fitted)))
+    return fitted
+
+
+def knowing_scores(fitted: Estimator, X: Any, scores: Array) -> Estimator:
+    """A copy that answers for this X from these scores, and computes any others."""
+    # A scorer may change its rows before it predicts, as permutation importance does.
+    known = X.copy() if isinstance(X, np.ndarray) and X.dtype != object else None
+
+    def predicted(rows: Any, finish: Callable[[Array], Array]) -> Array:
+        same = rows is X and known is not None and np.array_equal(rows, known)
+        return finish(scores.copy()) if same else fitted._predicted(rows, finish)
+
+    informed = copy(fitted)
+    informed._predicted = predicted  # type: ignore[method-assign, assignment]
+    return informed

@@ -4,7 +4,7 @@ import math
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -17,9 +17,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from maxmargin.compute.arrays import Array, Matrix, spans
+from maxmargin.compute.partitioned.rows import require_dask
 from maxmargin.compute.threads import team
+from maxmargin.estimators.core.verbose import gap_lines
 from maxmargin.estimators.dask.collections import by_partition, is_dask, refuse_dask
-from maxmargin.estimators.dask.training_data import partitioned_dataset
+from maxmargin.estimators.dask.training_data import check_supported, held_on_cluster
 from maxmargin.estimators.validation.inputs import (
     checked_column,
     checked_groups,
@@ -33,19 +35,22 @@ from maxmargin.model.batches import FEWEST_ROWS, PREDICTED_ROWS, gathered, row_b
 from maxmargin.model.model import Model
 from maxmargin.model.support import zero_padded
 from maxmargin.solvers.certificate import Certificate
-from maxmargin.solvers.control import Control, Progress, observe
+from maxmargin.solvers.control import Control, Observer
+from maxmargin.training.checkpoint import Checkpoint
 from maxmargin.training.recipe import Limits, Recipe, offset_scaling
-from maxmargin.training.subproblems import Dataset
-from maxmargin.training.train import Training
+from maxmargin.training.subproblems import Dataset, SummarisedDataset
+from maxmargin.training.train import Start, Training
 
-SECONDS_BETWEEN_LINES = 0.5
 # The scikit-learn checks that every X goes through. Finiteness is checked with the scale.
 ARRAY_CHECKS = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
 PLAIN_TYPES = np.ndarray, scipy.sparse.csr_array, scipy.sparse.csr_matrix
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
-    """Subclasses say what the data means (`_dataset`) and what to train on it (`_recipe`)."""
+    """The base of every estimator that fits one Model.
+
+    A role says what y means (`_dataset`), and each class what to train (`_recipe`).
+    """
 
     #: Rules for the parameters whose values differ from `parameters.RULES`.
     _rules: ClassVar[Mapping[str, Rule]] = {}
@@ -65,19 +70,30 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """
         return self._fit(X, y, sample_weight)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any = None,
+        *,
+        observer: Observer | None = None,
+        checkpoint: Checkpoint | None = None,
+    ) -> Self:
         earlier = vars(self).get("_model") if getattr(self, "warm_start", False) else None
         with self._restored_on_failure(), ExitStack() as stack:
             if is_dask(X):
-                data = stack.enter_context(partitioned_dataset(self, X, y, sample_weight))
+                data = self._prepare_on_cluster(X, y, sample_weight, stack)
             else:
                 data = self._prepare(X, y, sample_weight)
-            if groups is not None:
-                data = replace(data, groups=checked_groups(groups, data.X.shape[0]))
-            recipe = self._recipe(data)
-            printing = observe(_Printer()) if self.verbose else nullcontext()
-            with printing, team(self.n_jobs) as workers:
-                model = self._train(data, recipe, self._limits().control(workers), earlier)
+            data = with_groups(data, groups)
+            recipe = self._recipe_for(data)
+            with team(self.n_jobs) as workers:
+                control = self._limits().control(workers)
+                control = replace(
+                    control, observer=observer or (gap_lines() if self.verbose else None)
+                )
+                model = self._train(data, recipe, control, checkpoint or earlier)
         self._finish(model)
         return self
 
@@ -94,25 +110,51 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _dataset(self, X: Matrix, y: Any, weights: Array) -> Dataset:
         raise NotImplementedError
 
-    def _recipe(self, data: Dataset) -> Recipe:
+    def _recipe(self) -> Recipe:
+        """From the parameters alone."""
         raise NotImplementedError
 
-    def _train(
-        self, data: Dataset, recipe: Recipe, control: Control, earlier: Model | None
-    ) -> Model:
-        return Training(data, recipe, control).run(earlier)
+    def _recipe_for(self, data: Dataset) -> Recipe:
+        """With whatever follows from the data, such as γ."""
+        return self._recipe()
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> Dataset:
-        check_parameters(type(self).__name__, self._parameters(), self._rules)
-        refuse_dask(X)
-        rows = self._checked_rows(X, reset)
-        if y is not None:
-            y = checked_column(y, rows.shape[0])
-        elif self.__sklearn_tags__().target_tags.required:
+    def _train(self, data: Dataset, recipe: Recipe, control: Control, start: Start) -> Model:
+        return Training(data, recipe, control).run(start)
+
+    def _wants_probabilities(self) -> bool:
+        return False
+
+    def _check_parameters(self) -> None:
+        check_parameters(type(self).__name__, parameters_of(self), self._rules)
+
+    def _check_has_target(self, y: Any) -> None:
+        if y is None and self.__sklearn_tags__().target_tags.required:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+        self._check_parameters()
+        refuse_dask(X)
+        rows = self._checked_rows(X, reset=True)
+        self._check_has_target(y)
+        y = None if y is None else checked_column(y, rows.shape[0])
         return self._dataset(rows, y, checked_weights(sample_weight, rows.shape[0]))
+
+    def _prepare_on_cluster(self, X: Any, y: Any, sample_weight: Any, stack: ExitStack) -> Dataset:
+        """The workers hold the rows until `stack` closes."""
+        require_dask()
+        self._check_parameters()
+        recipe = self._recipe()
+        check_supported(type(self).__name__, recipe, vars(self), self._wants_probabilities())
+        self._check_has_target(y)
+        held = stack.enter_context(held_on_cluster(X, y, sample_weight, recipe))
+        self.n_features_in_ = held.rows.width
+        self.__dict__.pop("feature_names_in_", None)
+        if held.names and all(isinstance(name, str) for name in held.names):
+            self.feature_names_in_ = np.array(held.names, dtype=object)
+        data = self._dataset(held.rows, held.y, held.weights)
+        return SummarisedDataset(**vars(data)) if held.is_summary else data
 
     def _checked_rows(self, X: Any, reset: bool) -> Matrix:
         """`reset` records X's width and column names; otherwise X must match those recorded."""
@@ -126,9 +168,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 return X
         with naming_odd_cells(X):
             return checked_matrix(validate_data(self, X, reset=reset, **ARRAY_CHECKS))
-
-    def _parameters(self) -> dict[str, Any]:
-        return own_parameters(self)
 
     def _limits(self) -> Limits:
         max_iter = math.inf if self.max_iter in (None, -1) else self.max_iter
@@ -145,7 +184,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             replace(
                 model,
                 estimator=own_class(type(self)).__name__,
-                parameters=self._parameters(),
+                parameters=parameters_of(self),
                 feature_names=None if names is None else tuple(names),
             )
         )
@@ -234,6 +273,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+def with_groups(data: Dataset, groups: Any) -> Dataset:
+    return data if groups is None else replace(data, groups=checked_groups(groups, data.X.shape[0]))
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line that called into this package, however deep the call has gone."""
     frame, level = sys._getframe(), 1
@@ -242,7 +285,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def own_parameters(estimator: BaseEstimator) -> dict[str, Any]:
+def parameters_of(estimator: BaseEstimator) -> dict[str, Any]:
     """Those of our own class. What a user's subclass adds is its own affair."""
     names = _parameter_names(own_class(type(estimator))._get_param_names)
     return {name: getattr(estimator, name) for name in names}
@@ -257,19 +300,6 @@ def own_class(kind: Any) -> Any:
 def _parameter_names(inspect: Callable[[], list[str]]) -> tuple[str, ...]:
     """scikit-learn inspects the signature each time, which would show in a small fit."""
     return tuple(inspect())
-
-
-class _Printer:
-    def __init__(self) -> None:
-        self._last = -math.inf
-
-    def __call__(self, progress: Progress) -> None:
-        if progress.seconds - self._last >= SECONDS_BETWEEN_LINES:
-            self._last = progress.seconds
-            line = f"{progress.seconds:8.2f} s  gap {progress.gap:.1e}"
-            if progress.problems > 1:
-                line += f"  {progress.problems_done} of {progress.problems} problems solved"
-            print(line, file=sys.stderr, flush=True)
 
 
 def seed_from(random_state: Any) -> int:

@@ -1,5 +1,6 @@
 """What the estimators with a `kernel` share: resolving it, and scikit-learn's attribute layouts."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from maxmargin.compute.arrays import Array, Matrix, is_sparse
-from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.kernels.kernel import FAMILIES, Kernel
 from maxmargin.estimators.core.base import Estimator
 from maxmargin.estimators.core.roles import Classifier
 from maxmargin.estimators.dask.collections import by_partition
@@ -21,13 +22,25 @@ from maxmargin.training.subproblems import Dataset
 
 
 class KernelEstimator(Estimator):
+    """An estimator with the parameters `kernel`, `gamma`, `degree` and `coef0`."""
+
     def _formulation(self) -> Formulation:
         raise NotImplementedError
 
-    def _recipe(self, data: Dataset) -> Recipe:
-        kernel = self._kernel(data)
-        invalid = kernel.is_supplied and is_invalid(kernel, data.X)
-        return Recipe(self._formulation(), kernel, self._offset_scaling(), invalid_kernel=invalid)
+    def _recipe(self) -> Recipe:
+        return Recipe(self._formulation(), self._kernel(), self._offset_scaling())
+
+    def _recipe_for(self, data: Dataset) -> Recipe:
+        recipe, X = self._recipe(), data.X
+        kernel = recipe.kernel
+        if kernel.is_precomputed:
+            check_square(X)
+        if kernel.is_supplied:
+            return replace(recipe, invalid_kernel=recipe.has_objective and is_invalid(kernel, X))
+        if "gamma" not in kernel.family.parameters or not isinstance(self.gamma, str):
+            return recipe
+        gamma = scale_gamma(X, data.weights) if self.gamma == "scale" else 1 / X.shape[1]
+        return replace(recipe, kernel=replace(kernel, gamma=gamma))
 
     def _checked_rows(self, X: Any, reset: bool) -> Matrix:
         if not (callable(self.kernel) if reset else self._fitted().kernel.function):
@@ -45,17 +58,14 @@ class KernelEstimator(Estimator):
         if model.kernel.function and self._support().vectors.ndim != 2:  # type: ignore[union-attr]
             del self.n_features_in_
 
-    def _kernel(self, data: Dataset) -> Kernel:
+    def _kernel(self) -> Kernel:
+        """A γ that follows from the data is NaN here."""
         if callable(self.kernel):
             return Kernel("callable", function=self.kernel)
-        if self.kernel == "precomputed":
-            check_square(data.X)
-        if self.kernel in ("linear", "precomputed"):
+        if not FAMILIES[self.kernel].parameters:
             return Kernel(self.kernel)
-        gamma = self.gamma
-        if isinstance(gamma, str):
-            gamma = scale_gamma(data.X, data.weights) if gamma == "scale" else 1 / data.X.shape[1]
-        return Kernel(self.kernel, float(gamma), int(self.degree), float(self.coef0))
+        gamma = math.nan if isinstance(self.gamma, str) else float(self.gamma)
+        return Kernel(self.kernel, gamma, int(self.degree), float(self.coef0))
 
     def _support(self) -> Support:
         support = self._fitted().support

@@ -7,7 +7,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
 from maxmargin.compute.arrays import Array
-from maxmargin.selection.calibration import Split
+from maxmargin.selection.folds import Split, splits_by
 from maxmargin.training.subproblems import Dataset
 
 # A sigmoid fitted to m rows adds about 1 / m to the log loss. So one fold is enough: the smallest
@@ -42,7 +42,7 @@ def calibration_splits(probability: Any, data: Dataset, seed: Any) -> list[Split
         # A class of one row is in no fold, so that it always trains.
         alone = np.bincount(data.y[rows])[data.y[rows]] == 1
         folds = np.where(alone, -1, _ranks_in_class(data.y[rows]) % parts)
-    return [(rows[folds != fold], rows[folds == fold]) for fold in range(used)]
+    return list(splits_by(folds, rows, used))
 
 
 def _ranks_in_class(y: Array) -> Array:

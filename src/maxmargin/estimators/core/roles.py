@@ -23,7 +23,7 @@ from maxmargin.selection.calibration import calibrated
 from maxmargin.solvers.control import Control
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.subproblems import Dataset
-from maxmargin.training.train import Training
+from maxmargin.training.train import Start, Training
 
 
 def _gives_probabilities(classifier: "Classifier") -> bool:
@@ -56,11 +56,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         class_weights = class_weights_for(self.class_weight, classes, codes, weights)
         return Dataset(X, codes, weights, classes, class_weights)
 
-    def _train(
-        self, data: Dataset, recipe: Recipe, control: Control, earlier: Model | None
-    ) -> Model:
+    def _train(self, data: Dataset, recipe: Recipe, control: Control, start: Start) -> Model:
         training = Training(data, recipe, control)
-        return self._calibrated(training, training.run(earlier))
+        return self._calibrated(training, training.run(start))
 
     def _calibrated(self, training: Training, model: Model) -> Model:
         """The model that `training` has made, with probabilities if they are wanted."""

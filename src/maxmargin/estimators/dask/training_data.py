@@ -1,33 +1,35 @@
 """Training data that stays on a Dask cluster: checked there, partition by partition.
 
 For a kernel, the labels and weights come to the client, as the solver's vectors do. For a linear
-model they stay too, and the Dataset holds a summary in their place: each shard's different labels
-with their total weights, or a few of its targets.
+model they stay too, and the client has a `SummarisedDataset`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.utils.validation import check_array
 
 from maxmargin.compute.arrays import Array, is_sparse
-from maxmargin.compute.partitioned.rows import PartitionedRows, require_dask
+from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.partitioned.shard import Shard
 from maxmargin.estimators.dask.collections import aligned_blocks, is_dask, plain_block, row_blocks
 from maxmargin.estimators.validation import inputs
-from maxmargin.estimators.validation.parameters import check_parameters
-from maxmargin.training.subproblems import Dataset
+from maxmargin.training.recipe import Recipe
 
-if TYPE_CHECKING:
-    from maxmargin.estimators.core.base import Estimator
 
-# These visit one row at a time.
-IN_MEMORY_ONLY = ("SGDSVC", "Perceptron")
+class HeldData(NamedTuple):
+    """What the client knows of the data that the workers hold."""
+
+    rows: PartitionedRows
+    names: tuple[Any, ...] | None
+    y: Array | None
+    weights: Array
+    #: Whether `y` and `weights` are a summary, and not one for each row.
+    is_summary: bool
 
 
 @dataclass(frozen=True)
@@ -37,59 +39,54 @@ class _Layout:
     names: tuple[Any, ...] | None = None
 
 
-@contextmanager
-def partitioned_dataset(estimator: "Estimator", X: Any, y: Any, weights: Any) -> Iterator[Dataset]:
-    """The workers hold the rows until the block ends."""
-    require_dask()
-    from dask.delayed import delayed
-
-    from maxmargin.compute.partitioned.cluster import Cluster
-
-    name = type(estimator).__name__
-    check_parameters(name, estimator._parameters(), estimator._rules)
-    is_linear = _check_supported(estimator)
-    if y is None and estimator.__sklearn_tags__().target_tags.required:
-        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-    blocks, lengths = row_blocks(X)
-    columns = aligned_blocks(y, "y", lengths), aligned_blocks(weights, "sample_weight", lengths)
-    parts = [delayed(_Part)(*part) for part in zip(blocks, *columns, strict=True)]
-    has_classes = is_classifier(estimator)
-    cluster = Cluster(parts, partial(_unpack, has_classes), list(filter(is_dask, (X, y, weights))))
-    try:
-        layouts = cluster.open()
-        layout = _common(layouts, X)
-        starts = np.cumsum([0, *(each.rows for each in layouts)])
-        rows = PartitionedRows(cluster, starts, layout.width)
-        _record_columns(estimator, layout)
-        found = rows.each(_summary, has_classes) if is_linear else rows.each(_labels)
-        labels, totals = zip(*filter(None, found), strict=True)
-        totals = inputs.checked_weights(np.concatenate(totals), sum(map(len, totals)))
-        yield estimator._dataset(rows, None if y is None else _joined(labels), totals)
-    finally:
-        cluster.close()
-
-
-def _check_supported(estimator: Any) -> bool:
-    """Raise before any data is read. Otherwise, say whether the linear solver will be used."""
-    name, given = type(estimator).__name__, estimator._parameters()
-    kernel = given.get("kernel", "linear")
-    is_linear = kernel == "linear" or "n_landmarks" in given
+def check_supported(
+    name: str, recipe: Recipe, parameters: Mapping[str, Any], is_calibrated: bool
+) -> None:
+    """Refuse, before any data is read, a fit that no partitioned solver can do."""
+    is_linear = _is_linear(recipe)
     obstacles = {
-        name: any(kind.__name__ in IN_MEMORY_ONLY for kind in type(estimator).__mro__),
-        "A precomputed or callable kernel": kernel == "precomputed" or callable(kernel),
-        f"{name} with the linear kernel": is_linear and "nu" in given,
-        "A linear hard margin": is_linear and given.get("C") == np.inf,
-        "multi_class='crammer_singer'": given.get("multi_class") == "crammer_singer",
-        "probability= for a linear model": is_linear
-        and is_classifier(estimator)
-        and estimator._wants_probabilities(),
+        name: not recipe.is_exact,  # the other methods visit one row at a time
+        "A precomputed or callable kernel": recipe.kernel.is_supplied,
+        f"{name} with the linear kernel": is_linear and "nu" in parameters,
+        "A linear hard margin": is_linear and parameters.get("C") == np.inf,
+        "multi_class='crammer_singer'": recipe.scheme == "crammer_singer",
+        "probability= for a linear model": is_linear and is_calibrated,
     }
     for what, applies in obstacles.items():
         if applies:
             raise ValueError(
                 f"{what} does not work on Dask data. If the data fits in memory, pass X.compute()."
             )
-    return is_linear
+
+
+def _is_linear(recipe: Recipe) -> bool:
+    return recipe.kernel.is_linear or recipe.landmarks is not None
+
+
+@contextmanager
+def held_on_cluster(X: Any, y: Any, weights: Any, recipe: Recipe) -> Iterator[HeldData]:
+    """The workers hold the rows until the block ends."""
+    from dask.delayed import delayed
+
+    from maxmargin.compute.partitioned.cluster import Cluster
+
+    blocks, lengths = row_blocks(X)
+    columns = aligned_blocks(y, "y", lengths), aligned_blocks(weights, "sample_weight", lengths)
+    parts = [delayed(_Part)(*part) for part in zip(blocks, *columns, strict=True)]
+    has_classes, is_summary = recipe.formulation.task == "classification", _is_linear(recipe)
+    cluster = Cluster(parts, partial(_unpack, has_classes), list(filter(is_dask, (X, y, weights))))
+    try:
+        layouts = cluster.open()
+        layout = _common(layouts, X)
+        starts = np.cumsum([0, *(each.rows for each in layouts)])
+        rows = PartitionedRows(cluster, starts, layout.width)
+        found = rows.each(_summary, has_classes) if is_summary else rows.each(_labels)
+        labels, totals = zip(*filter(None, found), strict=True)
+        weights = inputs.checked_weights(np.concatenate(totals), sum(map(len, totals)))
+        y = None if y is None else _joined(labels)
+        yield HeldData(rows, layout.names, y, weights, is_summary)
+    finally:
+        cluster.close()
 
 
 class _Part:
@@ -142,13 +139,6 @@ def _common(layouts: list[_Layout], X: Any) -> _Layout:
         if layout.rows != stated and not np.isnan(stated):
             raise ValueError(f"Partition {index} has {layout.rows} rows, but X claims {stated}.")
     return common
-
-
-def _record_columns(estimator: Any, layout: _Layout) -> None:
-    estimator.n_features_in_ = layout.width
-    vars(estimator).pop("feature_names_in_", None)
-    if layout.names and all(isinstance(name, str) for name in layout.names):
-        estimator.feature_names_in_ = np.array(layout.names, dtype=object)
 
 
 def _joined(labels: tuple[Array, ...]) -> Array:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -13,16 +12,16 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.compute.arrays import Array, is_sparse
-from maxmargin.estimators.core.base import Estimator, own_parameters, warn
+from maxmargin.estimators.core.access import Posed, fit_watched, pose, rules_of
+from maxmargin.estimators.core.base import Estimator, parameters_of, warn
+from maxmargin.estimators.core.verbose import search_bar
 from maxmargin.estimators.search.plan import Grid, folds_of, run_search, splits_of, whole_fold
 from maxmargin.estimators.search.results import best_point, cautions, results_table
 from maxmargin.estimators.search.scoring import ScoringJudge
-from maxmargin.estimators.validation.inputs import checked_groups
 from maxmargin.estimators.validation.parameters import FLAG, NONE, Rule, check_parameters
 from maxmargin.selection.risk import RiskJudge
 from maxmargin.selection.search import Findings
 from maxmargin.solvers.certificate import Certificate
-from maxmargin.training.subproblems import Dataset
 
 STRUCTURAL_RISK = "structural_risk"
 
@@ -52,11 +51,8 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
     _tunes: ClassVar[type[Estimator]]
 
     def _estimator(self) -> Estimator:
-        given = self._parameters().items()
+        given = parameters_of(self).items()
         return self._tunes(**{name: value for name, value in given if name not in _SEARCH_RULES})
-
-    def _parameters(self) -> dict[str, Any]:
-        return own_parameters(self)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every point of the grid, and fit the best on all the rows.
@@ -73,21 +69,21 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
             For the splitter. If `cv` is a number, rows of one group are held out together.
         """
         estimator = self._estimator()
-        rules = {**estimator._rules, **_SEARCH_RULES}
-        check_parameters(type(self).__name__, self._parameters(), rules)
-        data = estimator._prepare(X, y, sample_weight)
-        if groups is not None:
-            data = replace(data, groups=checked_groups(groups, len(data.y)))
+        rules = {**rules_of(estimator), **_SEARCH_RULES}
+        check_parameters(type(self).__name__, parameters_of(self), rules)
+        data, _, limits = posed = pose(estimator, X, y, sample_weight, groups)
         grid = Grid.of(estimator, data, self.Cs, getattr(self, "gammas", None))
         if isinstance(self.cv, str):
-            findings, scorer = self._by_risk(estimator, data, grid), None
+            findings, scorer = self._by_risk(estimator, posed, grid), None
         else:
             self._metric(self._metrics())
             frame = X if hasattr(X, "columns") and not is_sparse(X) else None
             weights = None if sample_weight is None else data.weights
             judge = ScoringJudge(estimator, self.scoring, weights, self.return_train_score, frame)
             folds = folds_of(estimator, data, splits_of(self.cv, data, groups))
-            findings = run_search(estimator, grid, folds, judge, bool(self.verbose))
+            findings = run_search(
+                estimator, grid, folds, judge, limits, search_bar if self.verbose else None
+            )
             scorer = judge.scorer
 
         fitted: dict[str, Any] = self._choice(grid, findings) | {"scorer_": scorer}
@@ -96,14 +92,15 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
         if self.refit:
             best, started = clone(estimator), time.perf_counter()
             best.set_params(**fitted["best_params_"], verbose=False)
-            fitted["best_estimator_"] = best._fit(X, y, sample_weight, groups)
+            fitted["best_estimator_"] = fit_watched(best, X, y, sample_weight, groups)
             fitted["refit_time_"] = time.perf_counter() - started
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         self.__dict__.update(fitted)
         return self
 
-    def _by_risk(self, estimator: Estimator, data: Dataset, grid: Grid) -> Findings:
+    def _by_risk(self, estimator: Estimator, posed: Posed, grid: Grid) -> Findings:
+        data, recipe, limits = posed
         if self.cv != STRUCTURAL_RISK or data.classes is None:
             also = "" if data.classes is None else f", or {STRUCTURAL_RISK!r}"
             raise ValueError(
@@ -112,13 +109,15 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
             )
         if self.scoring is not None or isinstance(self.refit, str):
             raise ValueError(f"cv={STRUCTURAL_RISK!r} is a score itself, so it takes no scoring.")
-        if estimator._recipe(data).kernel.is_indefinite:
+        if recipe.kernel.is_indefinite:
             raise ValueError(
                 f"cv={STRUCTURAL_RISK!r} needs a margin, but this kernel is not positive "
                 "semidefinite, so it has none. Use folds."
             )
         judge = RiskJudge(data.weights)
-        found = run_search(estimator, grid, [whole_fold(data)], judge, bool(self.verbose))
+        found = run_search(
+            estimator, grid, [whole_fold(data)], judge, limits, search_bar if self.verbose else None
+        )
         if found.measures:
             found.measures["test_score"] = -found.measures["risk"]
             if self.return_train_score:

@@ -1,7 +1,7 @@
 """From an estimator, a splitter and the user's grids to a `Search`."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import product
@@ -13,13 +13,19 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.kernels.kernel import FAMILIES
+from maxmargin.estimators.core.access import recipe_of
 from maxmargin.estimators.core.base import Estimator
 from maxmargin.estimators.validation.inputs import class_weights_for
 from maxmargin.estimators.validation.parameters import POSITIVE, RULES, Rule
+from maxmargin.selection.folds import Split
 from maxmargin.selection.grids import default_costs, default_gammas
 from maxmargin.selection.search import Findings, Search, Watcher
 from maxmargin.selection.trial import Fold, Judge
-from maxmargin.training.subproblems import Dataset, check_classes
+from maxmargin.training.recipe import Limits
+from maxmargin.training.subproblems import Dataset, OneClassLeftError, check_classes
+
+#: Given the number of fits, it shows the search's progress.
+Bar = Callable[[int], AbstractContextManager[Watcher]]
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ class Grid:
         if not hasattr(estimator, "C"):
             return cls([], [])
         if _is_count("Cs", Cs):
-            Cs = default_costs(data, estimator._recipe(data), Cs)
+            Cs = default_costs(data, recipe_of(estimator, data), Cs)
         return cls(_values("Cs", Cs, POSITIVE), [])
 
     def points(self) -> list[dict[str, Any]]:
@@ -75,7 +81,7 @@ def _values(name: str, given: Any, rule: Rule) -> list[Any]:
     return [value if isinstance(value, str) else float(value) for value in values]
 
 
-def splits_of(cv: Any, data: Dataset, groups: Any) -> Iterable[tuple[Array, Array]]:
+def splits_of(cv: Any, data: Dataset, groups: Any) -> Iterable[Split]:
     """As `GridSearchCV` splits, except that a number of folds keeps each group together."""
     classifier = data.classes is not None
     if groups is not None and (cv is None or isinstance(cv, Integral)):
@@ -91,7 +97,7 @@ def labels_of(data: Dataset, rows: Array | slice) -> Array:
 def folds_of(
     estimator: Estimator, data: Dataset, splits: Iterable[tuple[Any, Any]], first: int = 0
 ) -> list[Fold]:
-    recipe = estimator._recipe(data)
+    recipe = recipe_of(estimator, data)
     if data.classes is not None:
         check_classes(data, data.row_weights(), recipe)
     folds, every = [], np.arange(len(data.y))
@@ -119,7 +125,7 @@ def folds_of(
 
 
 def _cause(error: Exception) -> str:
-    if "at most one class" in str(error):
+    if isinstance(error, OneClassLeftError):
         return "Its training rows have only one class. Use stratified folds, or fewer."
     return f"It names a row that X lacks: {error}" if isinstance(error, IndexError) else str(error)
 
@@ -129,18 +135,23 @@ def whole_fold(data: Dataset) -> Fold:
 
 
 def run_search(
-    estimator: Estimator, grid: Grid, folds: list[Fold], judge: Judge, shows_bar: bool
+    estimator: Estimator,
+    grid: Grid,
+    folds: list[Fold],
+    judge: Judge,
+    limits: Limits,
+    bar: Bar | None,
 ) -> Findings:
     """The findings have one line for each of the grid's points, and one column a fold."""
     # Names such as "scale" come first. Each fold learns its own number for them.
     gammas = sorted(set(grid.gammas), key=lambda gamma: (not isinstance(gamma, str), gamma))
     Cs, recipes = sorted(set(grid.Cs)), []
     for variant in [copy(estimator).set_params(gamma=gamma) for gamma in gammas] or [estimator]:
-        recipes.append([variant._recipe(fold.data) for fold in folds])
+        recipes.append([recipe_of(variant, fold.data) for fold in folds])
     formulation: Any = recipes[0][0].formulation
     formulations = [replace(formulation, C=C) for C in Cs] or [formulation]
-    search = Search(folds, recipes, formulations, judge, estimator._limits())
-    with _progress_bar(len(formulations) * len(recipes) * len(folds), shows_bar) as watcher:
+    search = Search(folds, recipes, formulations, judge, limits)
+    with bar(len(formulations) * len(recipes) * len(folds)) if bar else nullcontext() as watcher:
         found = search.run(estimator.n_jobs, watcher)
 
     places = np.ix_([*map(Cs.index, grid.Cs)] or [0], [*map(gammas.index, grid.gammas)] or [0])
@@ -150,16 +161,3 @@ def run_search(
 
     measures = {name: by_point(values) for name, values in found.measures.items()}
     return Findings(measures, by_point(found.finished), by_point(found.stopped_short))
-
-
-@contextmanager
-def _progress_bar(fits: int, shown: bool) -> Iterator[Watcher | None]:
-    if not shown:
-        yield None
-        return
-    from rich import console, progress
-
-    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
-    with progress.Progress("Searching", *columns, console=console.Console(stderr=True)) as bar:
-        task = bar.add_task("", total=fits)
-        yield lambda share: bar.update(task, completed=round(share * fits))

@@ -1,9 +1,8 @@
 """Lets scikit-learn's scorers judge the fits of a search."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from copy import copy
-from dataclasses import replace
 from inspect import signature
 from numbers import Real
 from typing import Any
@@ -14,6 +13,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing
 
 from maxmargin.compute.arrays import Array
+from maxmargin.estimators.core.access import knowing_scores, model_of, standing_for
 from maxmargin.estimators.core.base import Estimator, warn
 from maxmargin.estimators.core.roles import Classifier
 from maxmargin.estimators.search.plan import labels_of
@@ -58,8 +58,7 @@ class ScoringJudge:
                 result = self._score(fitted, trial.fold, *part)
             except NotFittedError:
                 # Calibrating takes several more fits, so it waits until a scorer asks.
-                assert isinstance(fitted, Classifier)
-                fitted._adopt(fitted._calibrated(trial.training, fitted._model))
+                fitted = standing_for(fitted, model_of(fitted), trial.training)
                 result = self._score(fitted, trial.fold, *part)
             metrics = result if isinstance(result, Mapping) else {"score": result}
             measures |= {f"{name}_{metric}": _number(value) for metric, value in metrics.items()}
@@ -76,14 +75,11 @@ class ScoringJudge:
             fitted.C = vars(recipe.formulation)["C"]
         if hasattr(fitted, "gamma"):
             fitted.gamma = recipe.kernel.gamma
-        name, parameters = type(fitted).__name__, fitted._parameters()
-        fitted._adopt(replace(trial.model(), estimator=name, parameters=parameters))
-        return fitted
+        return standing_for(fitted, trial.model())
 
     def _score(self, fitted: Estimator, fold: Fold, rows: Array, scores: Array) -> Any:
         X = fold.data.X[rows] if self._frame is None else _safe_indexing(self._frame, rows)
-        informed = copy(fitted)
-        informed._predicted = _Known(X, scores, fitted._predicted)  # type: ignore[method-assign]
+        informed = knowing_scores(fitted, X, scores)
         weights = {} if self._weights is None else {"sample_weight": self._weights[rows]}
         with self._turns.lock:
             return self.scorer(informed, X, labels_of(fold.data, rows), **weights)
@@ -97,19 +93,6 @@ class _Turns:
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return _Turns, ()
-
-
-class _Known:
-    """Stands for an estimator's `_predicted`, with the scores for one X at hand."""
-
-    def __init__(self, X: Any, scores: Array, compute: Callable[..., Array]) -> None:
-        self._X, self._scores, self._compute = X, scores, compute
-        # A scorer may change its rows before it predicts, as permutation importance does.
-        self._copy = X.copy() if isinstance(X, np.ndarray) and X.dtype != object else None
-
-    def __call__(self, X: Any, finish: Callable[[Array], Array]) -> Array:
-        same = X is self._X and self._copy is not None and np.array_equal(X, self._copy)
-        return finish(self._scores.copy()) if same else self._compute(X, finish)
 
 
 def _takes_weights(scorer: Any) -> bool:

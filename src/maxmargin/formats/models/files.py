@@ -6,8 +6,8 @@ from typing import BinaryIO
 
 from maxmargin.formats.models import liblinear, libsvm_reader, native
 from maxmargin.formats.models.libsvm_writer import write_libsvm
-from maxmargin.formats.models.text_model import as_utf8
 from maxmargin.formats.streams import PathLike, compressed_write, display_name, open_bytes, peek
+from maxmargin.formats.text import as_utf8
 from maxmargin.model.consistency import check_consistent
 from maxmargin.model.model import Model
 

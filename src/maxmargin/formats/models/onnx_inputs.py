@@ -5,7 +5,7 @@ from onnx import TensorProto
 from maxmargin.formats.models.onnx_graph import Graph, Tensor
 from maxmargin.formats.models.onnx_spellings import pattern_of
 from maxmargin.model.model import Model
-from maxmargin.model.preprocessing import frames
+from maxmargin.model.preprocessing.cells import MISSING_CATEGORY, missing_codes
 from maxmargin.model.preprocessing.steps import CategoryColumn, NumberColumn
 
 
@@ -29,7 +29,7 @@ def features(graph: Graph, model: Model) -> Tensor:
 def _number(graph: Graph, column: NumberColumn, missing: tuple[str, ...]) -> Tensor:
     cells = graph.input(column.name, TensorProto.DOUBLE, ["rows", 1])
     is_missing = cells.apply("IsNaN")
-    for code in frames.missing_codes(missing):
+    for code in missing_codes(missing):
         is_missing = is_missing.apply("Or", cells.apply("Equal", code))
     filled = is_missing.apply("Where", float(column.fill), cells)
     return (filled - float(column.center)) * float(column.factor)
@@ -37,7 +37,7 @@ def _number(graph: Graph, column: NumberColumn, missing: tuple[str, ...]) -> Ten
 
 def _one_hot(graph: Graph, column: CategoryColumn, missing: tuple[str, ...]) -> Tensor:
     cells = graph.input(column.name, TensorProto.STRING, ["rows", 1])
-    gaps = frames.MISSING_CATEGORY | set(missing)
+    gaps = MISSING_CATEGORY | set(missing)
     keys = sorted(gaps | {"none", *column.categories})
     places = column.positions(["" if key in gaps else key for key in keys])
     spellings: list[list[str]] = [[] for _ in column.categories]

@@ -1,4 +1,4 @@
-"""Regular expressions for the cells that `frames.category_key` turns into a given key.
+"""Regular expressions for the cells that `cells.category_key` turns into a given key.
 
 ONNX has no operator that folds text as Python does, and RE2's own case folding is another rule
 (it joins "s" with "ſ", and parts "İ" from its lower case). So each letter's spellings are listed.
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import pairwise, permutations
 
-from maxmargin.model.preprocessing.frames import half_width, tidy, without_ending
+from maxmargin.model.preprocessing.cells import half_width, tidy, without_ending
 
 # A letter's accents can be typed in any order. No script puts more than this many on one.
 MOST_ACCENTS = 4

@@ -1,7 +1,6 @@
 """What the model files of LIBSVM and LIBLINEAR share: a header of keywords, lines of numbers,
 whole-number labels in the order of first appearance, and an open boundary for one class."""
 
-import codecs
 import re
 import warnings
 from collections.abc import Collection, Iterable
@@ -11,6 +10,7 @@ from typing import BinaryIO
 import numpy as np
 
 from maxmargin.compute.arrays import Array, dense
+from maxmargin.formats.text import as_utf8
 from maxmargin.model.model import Model
 from maxmargin.model.preprocessing.steps import Scaling
 
@@ -138,13 +138,6 @@ def _finite(words: list[bytes]) -> Array | None:
     return numbers if np.isfinite(numbers).all() else None
 
 
-def as_utf8(text: bytes) -> bytes:
-    """Undo what an editor or a shell on Windows may have done to a text file."""
-    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return text.decode("utf-16", "replace").encode()
-    return text.removeprefix(codecs.BOM_UTF8)
-
-
 def intercept_from_rho(rho: float) -> Array:
     """One class: their inliers have a sum above rho, ours a sum of at least −intercept. The
     next float up from rho makes the two rules agree on every sum."""
@@ -179,7 +172,7 @@ def without_preprocessing(model: Model) -> Model:
     if scaling is None or model.weights is None:
         raise ValueError(
             "it has no place for the model's preprocessing (scaling, imputation and encoding). "
-            "Use the maxmargin or onnx format, or train on a LIBSVM file with --scale none"
+            "Use the maxmargin or onnx format, or train on a LIBSVM file with `scale=none`"
         )
     weights = dense(model.weights) * scaling.factor
     if support is not None and support.vectors is not None:

@@ -1,6 +1,5 @@
 """Reading data in the LIBSVM (svmlight) text format."""
 
-import codecs
 import math
 import operator
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from scipy.sparse import csr_matrix
 from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.formats.streams import PathLike, display_name, open_bytes
 from maxmargin.formats.svmlight.line import MAX_COLUMNS, parse_line
+from maxmargin.formats.text import utf8_chunks
 
 #: About ten million entries. A longer line is almost surely not LIBSVM text.
 MAX_LINE_BYTES = 256 << 20
@@ -117,7 +117,9 @@ def _blocks(stream: BinaryIO, name: str) -> Iterator[tuple[bytes, int, bool]]:
     head = stream.read(SMALL_FILE_BYTES)
     is_small = len(head) < SMALL_FILE_BYTES
     line, unfinished = 1, bytearray()
-    for chunk in _with_plain_newlines(_as_utf8(head, stream)):
+    for chunk in _with_plain_newlines(
+        utf8_chunks(head, iter(lambda: stream.read(BLOCK_BYTES), b""))
+    ):
         end = chunk.rfind(b"\n") + 1
         if len(unfinished) + (chunk.find(b"\n") if end else len(chunk)) > MAX_LINE_BYTES:
             raise ValueError(
@@ -130,16 +132,6 @@ def _blocks(stream: BinaryIO, name: str) -> Iterator[tuple[bytes, int, bool]]:
         unfinished += chunk[end:]
     if unfinished:
         yield bytes(unfinished + b"\n"), line, is_small
-
-
-def _as_utf8(head: bytes, rest: BinaryIO) -> Iterator[bytes]:
-    def chunks() -> Iterator[bytes]:
-        yield head.removeprefix(codecs.BOM_UTF8)
-        yield from iter(lambda: rest.read(BLOCK_BYTES), b"")
-
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell redirects
-        return (text.encode() for text in codecs.iterdecode(chunks(), "utf-16", "replace"))
-    return chunks()
 
 
 def _with_plain_newlines(chunks: Iterator[bytes]) -> Iterator[bytes]:

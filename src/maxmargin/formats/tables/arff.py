@@ -72,7 +72,7 @@ def _declare(line: str, attributes: dict[str, _Attribute]) -> bool:
 
 def _row(line: str, attributes: dict[str, _Attribute]) -> list[str]:
     if re.search(r",\s*\{[^{},]*\}$", line):
-        raise ValueError("weights in braces are not supported; make them a column for --weight")
+        raise ValueError("weights in braces are not supported; make them a column for `weight`")
     if line.startswith("{"):
         return _sparse_row(line, attributes)
     cells = _cells(line)

@@ -1,45 +1,72 @@
-"""CSV, TSV and their relatives."""
+"""CSV, TSV and their relatives, whole or a batch at a time.
+
+Python's own reader parses them. Polars' refuses an inch mark, a title, and a space beside a quote.
+"""
 
 import csv
 import io
+import math
 import re
 from array import array
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin.formats.tables.grid import Grid, to_table
+from maxmargin.formats.tables.grid import TOP_ROWS, Grid, tables_in
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.formats.tables.table import Table, text_frame
 from maxmargin.formats.text import decode
+from maxmargin.messages import Note
 
 # In order of preference where they fit equally: commas also occur in numbers and sentences.
 DELIMITERS = "\t;|,"
+# The delimiter is judged by this much of the file, which reaches well past any title.
 SNIFFED_ROWS = 200
 SNIFFED_CHARACTERS = 1 << 22
+# A batch ends only where this many more rows follow, so that the last batch has the whole footer.
+FOOTER_ROWS = 16
 
 
-def parse_delimited(data: bytes, name: str, options: TableOptions) -> Table:
-    text, notes = decode(data, name, options.encoding)
-    declared = re.match(r'"?sep=(.)"?[^\w\r\n]*(?=[\r\n])', text)  # Excel's own hint
-    text = text[declared.end() :] if declared else text
-    delimiter = options.delimiter or (declared[1] if declared else _sniff(text))
+class _Record(NamedTuple):
+    cells: list[str]
+    line: int
+    characters: int
+
+
+def delimited_tables(
+    chunks: Iterable[bytes], name: str, options: TableOptions, size: float = math.inf
+) -> Iterator[Table]:
+    """Tables of about `size` characters each, from chunks of whole lines."""
+    notes: list[Note] = []
+    texts = _texts(chunks, name, options.encoding, notes)
+    first = next(texts)
+    declared = re.match(r'"?sep=(.)"?[^\w\r\n]*(?=[\r\n])', first)  # Excel's own hint
+    first = first[declared.end() :] if declared else first
+    delimiter = options.delimiter or (declared[1] if declared else _sniff(first))
     if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise ValueError(f"--delimiter must be one character, or 'tab'; got {delimiter!r}")
-    try:
-        grid = _grid(text, name, delimiter, strict=True)
-    except csv.Error:
-        grid = _grid(text, name, delimiter, strict=False)
-    table = to_table(grid, options.header_line)
-    return replace(table, delimiter=delimiter, notes=notes + table.notes)
+        raise ValueError(f"`delimiter` must be one character, or 'tab'; got {delimiter!r}")
+    records = _records(chain([first], texts), name, delimiter)
+    for table in tables_in(_grids(records, name, size, notes), options.header_line):
+        yield replace(table, delimiter=delimiter)
 
 
-def _rows(text: str, delimiter: str, strict: bool) -> "csv.Reader":  # type: ignore[name-defined]
-    lines = io.StringIO(text, newline="")
+def _texts(
+    chunks: Iterable[bytes], name: str, encoding: str | None, notes: list[Note]
+) -> Iterator[str]:
+    line = 1
+    for chunk in chunks:
+        text, guesses = decode(chunk, name, encoding, line)
+        line += chunk.count(b"\n")
+        notes += guesses
+        yield text
+
+
+def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
@@ -51,7 +78,7 @@ def _sniff(text: str) -> str:
         widths: Counter[int] = Counter()
         sample = head if delimiter in head else ""
         with suppress(csv.Error):
-            for row in islice(_rows(sample, delimiter, False), SNIFFED_ROWS):
+            for row in islice(_reader(io.StringIO(sample, newline=""), delimiter), SNIFFED_ROWS):
                 widths[len(row)] += 1
         split = [count for width, count in widths.items() if width > 1]
         return sum(split) + max(split, default=0), delimiter == "," and not split
@@ -59,27 +86,49 @@ def _sniff(text: str) -> str:
     return max(DELIMITERS, key=agreement)
 
 
-def _grid(text: str, name: str, delimiter: str, strict: bool) -> Grid:
-    """Without `strict`, text may follow a closing quote. Then no cell may span lines, since that
-    is also how a quote that was never closed would look."""
-    starts, lengths = array("q", [1]), array("q")
+def _records(texts: Iterable[str], name: str, delimiter: str) -> Iterator[_Record]:
+    line, own_lines = 1, list[str]()
 
-    def rows() -> Iterator[list[str]]:
-        reader = _rows(text, delimiter, strict)
-        for row in reader:
-            if not strict and any("\n" in cell or "\r" in cell for cell in row):
-                raise csv.Error
-            starts.append(reader.line_num + 1)
-            lengths.append(len(row))
-            yield row
+    def lines() -> Iterator[str]:
+        for text in texts:
+            for each in io.StringIO(text, newline=""):
+                own_lines.append(each)
+                yield each
 
     try:
-        cells = text_frame(rows(), name)
+        for cells in _reader(lines(), delimiter):
+            # Text may follow a closing quote, but not in a row that spans lines: that is also how a
+            # quote that was never closed would look.
+            if len(own_lines) > 1 or (cells and cells[-1].endswith(("\n", "\r"))):
+                next(_reader(own_lines, delimiter, strict=True))
+            yield _Record(cells, line, sum(map(len, own_lines)))
+            line += len(own_lines)
+            own_lines.clear()
     except csv.Error:
-        if strict:
-            raise
         raise ValueError(
-            f"{name}, line {starts[-1]}: a quote is not closed, or a cell is longer than the "
+            f"{name}, line {line}: a quote is not closed, or a cell is longer than the "
             f"limit of {csv.field_size_limit():,} characters"
         ) from None
-    return Grid(cells, name, np.array(starts[:-1]), "line", np.array(lengths))
+
+
+def _grids(records: Iterator[_Record], name: str, size: float, notes: list[Note]) -> Iterator[Grid]:
+    """The first has all the rows that the header is judged by."""
+    ahead, lines, lengths = deque(islice(records, FOOTER_ROWS)), array("q"), array("q")
+
+    def batch(fewest: int) -> Iterator[list[str]]:
+        room = size
+        while ahead and (room > 0 or len(lines) < fewest or len(ahead) < FOOTER_ROWS):
+            cells, line, characters = ahead.popleft()
+            ahead.extend(islice(records, 1))
+            lines.append(line)
+            lengths.append(len(cells))
+            room -= characters
+            yield cells
+
+    cells = text_frame(batch(2 * TOP_ROWS), name)
+    while True:
+        yield Grid(cells, name, np.array(lines), "line", np.array(lengths), tuple(notes), not ahead)
+        if not ahead:
+            return
+        del lines[:], lengths[:], notes[:]
+        cells = text_frame(batch(1), name, cells.width)

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ import polars as pl
 
 from maxmargin.compute.arrays import Array
 from maxmargin.formats.tables.table import Table
+from maxmargin.messages import Note
+from maxmargin.model.preprocessing.cells import tidy
 from maxmargin.model.preprocessing.column_stacks import for_each_cell
-from maxmargin.model.preprocessing.frames import tidy
 
 # Titles and the header are sought among this many rows that are not blank.
 TOP_ROWS = 100
@@ -21,6 +23,8 @@ _NUMBER = re.compile(r"[+-]?(\d+([.,]\d+)?|[.,]\d+)([eE][+-]?\d+)?")
 
 
 class Grid(NamedTuple):
+    """A sheet, or a batch of a text file's lines, before it is known which rows are data."""
+
     #: Text, with null for a blank.
     cells: pl.DataFrame
     name: str
@@ -28,41 +32,73 @@ class Grid(NamedTuple):
     line_word: str
     #: How many cells each line spells out, blank ones included. None for a sheet.
     lengths: Array | None = None
+    notes: tuple[Note, ...] = ()
+    #: Whether the file ends with it. Only then can its last rows be a footer.
+    is_last: bool = True
 
     def at(self, row: int) -> str:
         return f"{self.line_word} {self.lines[row]}"
 
 
-def to_table(grid: Grid, header_line: int | None) -> Table:
-    columns = grid.cells.get_columns()
-    filled = for_each_cell(columns, pl.Series.is_not_null, bool)
-    rows = np.flatnonzero(filled.any(axis=1))
-    if not len(rows):
-        raise ValueError(f"{grid.name} holds no rows")
-    notes: list[str] = []
-    header = None if header_line == 0 else _header(grid, filled, rows, header_line)
-    if header is not None:
-        if header > rows[0] and header_line is None:
-            notes.append(f"took {grid.at(header)} as the header; --header-line names another")
-        rows = _without_repeats(grid, rows[rows > header], header)
-    while len(rows) > 1 and _is_footer(grid, filled, rows):
-        notes.append(f"skipped {grid.at(rows[-1])}, which looks like a total or a footnote")
-        rows = rows[:-1]
-    if not len(rows):
-        raise ValueError(f"{grid.name} has a header but no rows")
-    names = _names(grid, header, np.asarray(filled[rows].any(axis=0)))
-    notes += _check_lengths(grid, filled, rows, header, max(names) + 1)
-    frame = grid.cells if len(names) == len(columns) else pl.DataFrame([columns[j] for j in names])
-    frame = frame[rows]
-    frame.columns = list(names.values())
-    return Table(frame, grid.name, grid.lines[rows], grid.line_word, tuple(notes))
+class _Header(NamedTuple):
+    """What a file's first grid settles for all of them."""
+
+    #: Empty if the file has no header.
+    cells: tuple[str | None, ...]
+    place: str
+    #: The cells that a line may have.
+    length: int
 
 
-def _header(grid: Grid, filled: Array, rows: Array, header_line: int | None) -> int:
+def tables_in(grids: Iterable[Grid], header_line: int | None) -> Iterator[Table]:
+    """A table for each grid that has data. No grid may be narrower than the one before it."""
+    header, names = None, dict[int, str]()
+    for grid in grids:
+        columns, notes = grid.cells.get_columns(), list(grid.notes)
+        filled = for_each_cell(columns, pl.Series.is_not_null, bool)
+        rows = np.flatnonzero(filled.any(axis=1))
+        if header is None and len(rows):
+            header, rows = _below_header(grid, filled, rows, header_line, notes)
+        if header is not None and header.cells:
+            rows = _without_repeats(grid, rows, header)
+        while grid.is_last and len(rows) > 1 and _is_footer(grid, filled, rows):
+            place, rows = grid.at(rows[-1]), rows[:-1]
+            notes.append(Note(f"skipped {place}, which looks like a total or a footnote", "footer"))
+        if header is None or not len(rows):
+            continue
+        has_data = np.asarray(filled[rows].any(axis=0))
+        has_data[list(names)] = True
+        names = _names(grid, header, has_data)
+        notes += _check_lengths(grid, filled, rows, header.length, max(names) + 1)
+        frame = (
+            grid.cells if len(names) == len(columns) else pl.DataFrame([columns[j] for j in names])
+        )
+        frame = frame[rows]
+        frame.columns = list(names.values())
+        yield Table(frame, grid.name, grid.lines[rows], grid.line_word, tuple(notes))
+    if not names:
+        raise ValueError(f"{grid.name} {'has a header but' if header else 'holds'} no rows")
+
+
+def _below_header(
+    grid: Grid, filled: Array, rows: Array, header_line: int | None, notes: list[Note]
+) -> tuple[_Header, Array]:
+    row = int(rows[0]) if header_line == 0 else _header_row(grid, filled, rows, header_line)
+    length = 0 if grid.lengths is None else int(grid.lengths[row])
+    if header_line == 0:
+        return _Header((), "", length), rows
+    if row > rows[0] and header_line is None:
+        notes.append(
+            Note(f"took {grid.at(row)} as the header; `header_line` names another", "header")
+        )
+    return _Header(grid.cells.row(row), grid.at(row), length), rows[rows > row]
+
+
+def _header_row(grid: Grid, filled: Array, rows: Array, header_line: int | None) -> int:
     if header_line is not None:
         chosen = rows[grid.lines[rows] == header_line]
         if not len(chosen):
-            raise ValueError(f"{grid.name}: --header-line {header_line} is blank, or past the end")
+            raise ValueError(f"{grid.name}: `header_line={header_line}` is blank, or past the end")
         return int(chosen[0])
     # A title fills few cells, or stops short of the table's right edge.
     top = filled[rows[:TOP_ROWS]]
@@ -73,7 +109,7 @@ def _header(grid: Grid, filled: Array, rows: Array, header_line: int | None) -> 
     if _is_like(grid, int(rows[place]), rows[place + 1 : place + TOP_ROWS]):
         raise ValueError(
             f"{grid.name}, {grid.at(rows[place])}: this looks like data, not column names; give "
-            "the header's number with --header-line, or --header-line 0 if there is none"
+            "the header's number with `header_line`, or `header_line=0` if there is none"
         )
     return int(rows[place])
 
@@ -96,17 +132,19 @@ def _is_like(grid: Grid, header: int, below: Array) -> bool:
     return not (steps and min(steps) > 0 and (steps == {1} or len(values) > 5))
 
 
-def _without_repeats(grid: Grid, rows: Array, header: int) -> Array:
+def _without_repeats(grid: Grid, rows: Array, header: _Header) -> Array:
     """Files that were joined end to end repeat their header."""
-    same = np.ones(len(grid.cells), bool)
-    for column in grid.cells.iter_columns():
-        same &= column.eq_missing(column[header : header + 1]).to_numpy()
-        if same.sum() == 1:
+    same = np.zeros(len(grid.cells), bool)
+    same[rows] = True
+    for column, name in zip_longest(grid.cells.iter_columns(), header.cells):
+        same &= column.eq_missing(pl.Series([name], dtype=pl.String)).to_numpy()
+        if not same.any():
             break
     return np.asarray(rows[~same[rows]])
 
 
 def _is_footer(grid: Grid, filled: Array, rows: Array) -> bool:
+    """Whether the last row is a total, or one lone cell that is cut off or reads as a sentence."""
     last = int(rows[-1])
     column = grid.cells.to_series(int(filled[last].argmax()))
     first = column[last]
@@ -121,35 +159,30 @@ def _is_footer(grid: Grid, filled: Array, rows: Array) -> bool:
     return bool(is_short or is_apart or len(first.split()) > 2)
 
 
-def _names(grid: Grid, header: int | None, has_data: Array) -> dict[int, str]:
+def _names(grid: Grid, header: _Header, has_data: Array) -> dict[int, str]:
     """By position. A column without a name goes by its number."""
-    given = (None,) * len(has_data) if header is None else grid.cells.row(header)
+    given = header.cells + (None,) * (len(has_data) - len(header.cells))
     names = {j: tidy(name or str(j + 1)) for j, name in enumerate(given) if name or has_data[j]}
     name, count = Counter(names.values()).most_common(1)[0]
-    if count > 1 and header is not None:
+    if count > 1:
         raise ValueError(
-            f"{grid.name}, {grid.at(header)}: {count} columns are named {name!r}; rename them, "
-            "or if this is not the header, give its number with --header-line"
+            f"{grid.name}, {header.place}: {count} columns are named {name!r}; rename them, "
+            "or if this is not the header, give its number with `header_line`"
         )
     return names
 
 
-def _check_lengths(
-    grid: Grid, filled: Array, rows: Array, header: int | None, width: int
-) -> list[str]:
+def _check_lengths(grid: Grid, filled: Array, rows: Array, expected: int, width: int) -> list[Note]:
     if grid.lengths is None:
         return []
-    expected = grid.lengths[rows[0] if header is None else header]
     if len(long := rows[filled[rows, expected:].any(axis=1)]):
         raise ValueError(
             f"{grid.name}, {grid.at(long[0])}: {grid.lengths[long[0]]} cells, where the table has "
             f"{expected} columns; put quotes around a cell that holds the delimiter, or set "
-            "--delimiter"
+            "`delimiter`"
         )
     if len(short := rows[grid.lengths[rows] < width]):
-        return [
-            f"{grid.at(short[0])} has {grid.lengths[short[0]]} cells of {width}, so the last ones "
-            f"count as missing"
-            + (f" (and so in {len(short) - 1:,} more)" if len(short) > 1 else "")
-        ]
+        more = f" (and so in {len(short) - 1:,} more)" if len(short) > 1 else ""
+        count = f"{grid.at(short[0])} has {grid.lengths[short[0]]} cells of {width}"
+        return [Note(f"{count}, so the last ones count as missing{more}", "short row")]
     return []

@@ -8,7 +8,7 @@ import polars as pl
 
 from maxmargin.compute.arrays import Array
 from maxmargin.formats.tables.table import Table, check_shape
-from maxmargin.model.preprocessing.frames import listed
+from maxmargin.messages import listed
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class TableOptions:
-    """None means "find it out". Each field is the command-line flag of the same name."""
+    """None means "find it out"."""
 
     delimiter: str | None = None
     decimal: str | None = None

@@ -10,7 +10,8 @@ import polars as pl
 
 from maxmargin.compute.arrays import spans
 from maxmargin.formats.tables.table import Table, check_shape
-from maxmargin.model.preprocessing.frames import as_text
+from maxmargin.messages import Note
+from maxmargin.model.preprocessing.cells import as_text
 
 
 def parse_parquet(data: bytes, name: str) -> Table:
@@ -67,7 +68,7 @@ def _table(frame: pl.DataFrame, name: str, rows_before: int) -> Table:
         if dtype.is_numeric():
             columns.append(column.cast(pl.Float64) if dtype.is_decimal() else column)
         elif dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-            notes.append(f"left out {column.name!r}, whose type is {dtype}")
+            notes.append(Note(f"left out {column.name!r}, whose type is {dtype}"))
         elif dtype == pl.Duration:
             columns.append(column.dt.total_microseconds() / 1e6)
         else:

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from maxmargin.formats.detect import HEAD_BYTES, Format, detect_format
 from maxmargin.formats.streams import format_suffix
 from maxmargin.formats.tables.arff import parse_arff
-from maxmargin.formats.tables.delimited import parse_delimited
+from maxmargin.formats.tables.delimited import delimited_tables
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.formats.tables.parquet import parse_parquet
 from maxmargin.formats.tables.table import Table
@@ -32,7 +32,9 @@ def parse_table(stream: BinaryIO, format: Format, name: str, options: TableOptio
         return parse_parquet(data, name)
     if format in ("zip", "xls"):
         return parse_workbook(data, name, options)
-    return (parse_arff if format == "arff" else parse_delimited)(data, name, options)
+    if format == "arff":
+        return parse_arff(data, name, options)
+    return next(delimited_tables([data], name, options))
 
 
 def _unzipped(data: bytes, name: str) -> tuple[bytes, Format]:

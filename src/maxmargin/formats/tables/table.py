@@ -9,6 +9,7 @@ from typing import Literal
 import polars as pl
 
 from maxmargin.compute.arrays import Array
+from maxmargin.messages import Note
 from maxmargin.model.preprocessing.column_stacks import BLOCK_CELLS, unstacked
 from maxmargin.model.preprocessing.frames import find_columns
 
@@ -19,6 +20,8 @@ MAX_CELLS = 500_000_000
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """The named columns of a file."""
+
     #: Text is left as text: only training, or a trained model, says which columns are numbers.
     frame: pl.DataFrame
     name: str
@@ -26,7 +29,7 @@ class Table:
     lines: Array
     line_word: str = "line"
     #: What the reader skipped or assumed, for the user to see.
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     #: Set for delimited text, where numbers are written by the habits of a locale.
     delimiter: str | None = None
     #: What the file itself declares.
@@ -48,10 +51,10 @@ class Table:
         return replace(self, frame=self.frame.filter(pl.Series(mask)), lines=self.lines[mask])
 
 
-def text_frame(rows: Iterable[Sequence[str]], name: str) -> pl.DataFrame:
+def text_frame(rows: Iterable[Sequence[str]], name: str, width: int = 1) -> pl.DataFrame:
     """Rows of any lengths as columns "0", "1", … of stripped text, with null for a blank."""
     rows, batches, size = iter(rows), [], 64
-    height, width = 0, 1
+    height = 0
     while batch := list(islice(rows, size)):
         height, width = height + len(batch), max(width, *map(len, batch))
         check_shape(height, width, name)

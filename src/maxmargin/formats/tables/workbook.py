@@ -1,16 +1,15 @@
 """Excel and OpenDocument workbooks."""
 
-from dataclasses import replace
-
 import fastexcel
 import numpy as np
 import polars as pl
 
-from maxmargin.formats.tables.grid import Grid, to_table
+from maxmargin.formats.tables.grid import Grid, tables_in
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.formats.tables.table import Table, blanks_as_null
+from maxmargin.messages import Note, listed
 from maxmargin.model.preprocessing.column_stacks import stacked, unstacked
-from maxmargin.model.preprocessing.frames import find_column, listed
+from maxmargin.model.preprocessing.frames import find_column
 
 
 def parse_workbook(data: bytes, name: str, options: TableOptions) -> Table:
@@ -21,13 +20,15 @@ def parse_workbook(data: bytes, name: str, options: TableOptions) -> Table:
     except fastexcel.FastExcelError as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(f"{name} is damaged, or not a workbook ({cause})") from None
-    table = to_table(Grid(cells, name, np.arange(1, len(cells) + 1), "row"), options.header_line)
-    return replace(table, notes=notes + table.notes)
+    [table] = tables_in(
+        [Grid(cells, name, np.arange(1, len(cells) + 1), "row", notes=notes)], options.header_line
+    )
+    return table
 
 
 def _choose_sheet(
     book: fastexcel.ExcelReader, name: str, wanted: str | None
-) -> tuple[str, tuple[str, ...]]:
+) -> tuple[str, tuple[Note, ...]]:
     names = book.sheet_names
     if wanted is not None:
         if (found := find_column(wanted, names)) is None:
@@ -41,8 +42,8 @@ def _choose_sheet(
         raise ValueError(f"{name} holds no rows")
     largest = max(used, key=lambda sheet: sheet.height * sheet.width).name
     among = listed([sheet.name for sheet in used])
-    note = f"read the sheet {largest!r}, the largest of {among}; --sheet names another"
-    return largest, (note,) if len(used) > 1 else ()
+    note = f"read the sheet {largest!r}, the largest of {among}; `sheet` names another"
+    return largest, (Note(note, "sheet"),) if len(used) > 1 else ()
 
 
 def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:

@@ -32,7 +32,7 @@ class NumberColumn:
 class CategoryColumn:
     """One feature a category: 1 for the cell's and 0 for the rest, so all 0 for an unseen one.
 
-    Categories are keys as `frames.category_key` makes them: in lower case, without stray
+    Categories are keys as `cells.category_key` makes them: in lower case, without stray
     spaces. The category "" stands for missing cells.
     """
 
@@ -113,10 +113,8 @@ class Preprocessing:
         return X
 
     def _encode(self, raw: Any) -> Matrix:
-        from maxmargin.model.preprocessing import (  # only tables wait for Polars
-            column_stacks as column_blocks,
-        )
-        from maxmargin.model.preprocessing import frames
+        # Only tables wait for Polars.
+        from maxmargin.model.preprocessing import cells, column_stacks, frames, numbers
 
         series = frames.select(raw, [column.name for column in self.columns])
         # A cell sets one feature at most, so the result is built as sparse rows of equal length.
@@ -128,15 +126,15 @@ class Preprocessing:
             if isinstance(column, NumberColumn):
                 numeric.append((j, (column.fill, column.center, column.factor)))
                 continue
-            keys, codes = frames.categories(series[j], self.missing)
+            keys, codes = cells.categories(series[j], self.missing)
             places = column.positions(keys)[codes]
             values[:, j] = places >= 0
             features[:, j] += np.maximum(places, 0)
-        for span in column_blocks.block_spans(len(numeric), shape[0]):
+        for span in column_stacks.block_spans(len(numeric), shape[0]):
             block, figures = zip(*numeric[span], strict=True)
             fill, center, factor = np.array(figures).T
-            cells = frames.number_matrix([series[j] for j in block], self.missing)
-            values[:, block] = (np.where(np.isnan(cells), fill, cells) - center) * factor
+            given = numbers.number_matrix([series[j] for j in block], self.missing)
+            values[:, block] = (np.where(np.isnan(given), fill, given) - center) * factor
         row_starts, width = np.arange(shape[0] + 1) * shape[1], int(starts[-1])
         X = csr_matrix((values.ravel(), features.ravel(), row_starts), (shape[0], width))
         return X if width > SPARSE_FEATURES_PER_COLUMN * shape[1] else X.toarray()

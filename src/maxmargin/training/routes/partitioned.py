@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -21,14 +21,14 @@ from maxmargin.training.recipe import Recipe
 from maxmargin.training.routes.choice import Route
 from maxmargin.training.routes.kernel import KernelRoute
 from maxmargin.training.routes.linear import LinearRoute
-from maxmargin.training.subproblems import BinaryTask, Dataset, signed_tasks
+from maxmargin.training.subproblems import BinaryTask, Dataset, SummarisedDataset, signed_tasks
 
 #: A shard's terms of one problem, and their rows. None if it has none.
 OwnProblem = Callable[[Shard], tuple[Problem, Design] | None]
 
 
 def partitioned_route(data: Dataset, recipe: Recipe) -> Route:
-    if recipe.kernel.is_linear:
+    if isinstance(data, SummarisedDataset):
         return PartitionedLinearRoute(data, recipe)
     return KernelRoute(PartitionedKernel.of(recipe.kernel, data.X))
 
@@ -36,15 +36,16 @@ def partitioned_route(data: Dataset, recipe: Recipe) -> Route:
 class PartitionedLinearRoute(LinearRoute):
     """The tasks here are those of a summary of the labels. Each shard makes its own from them."""
 
-    def __init__(self, data: Dataset, recipe: Recipe) -> None:
+    def __init__(self, data: SummarisedDataset, recipe: Recipe) -> None:
         self._rows: PartitionedRows = data.X
         self._recipe = recipe
         super().__init__(sample_rows(self._rows), recipe)
         steps: list[Step] = [*self._rows.steps]
         if self._centre is not None:
             steps.append(partial(shifted, shift=self._centre))
-        labelling = replace(data, X=None, y=data.y[:0], weights=data.weights[:0])
-        self._preparation = _Preparation(uuid.uuid4().hex, (*steps, _as_designed), labelling)
+        self._preparation = _Preparation(
+            uuid.uuid4().hex, (*steps, _as_designed), data.classes, data.class_weights
+        )
 
     def share(self, tasks: list[BinaryTask], control: Control) -> tuple[Control, int]:
         return control, 1
@@ -70,10 +71,12 @@ class PartitionedLinearRoute(LinearRoute):
 
 @dataclass(frozen=True, eq=False)
 class _Preparation:
+    """What a shard needs to make its rows and labels into a `Dataset` of its own."""
+
     name: str
     steps: tuple[Step, ...]
-    #: The classes and their weights, without any rows.
-    labelling: Dataset
+    classes: Array | None
+    class_weights: Array | None
 
 
 def _as_designed(X: Matrix) -> Matrix:
@@ -107,7 +110,7 @@ def _own_problem(
 ) -> tuple[Problem, Design] | None:
     if shard.y is None:
         return None
-    task = _own_task(preparation.labelling, recipe, sides, shift, shard.y, shard.weights)
+    task = _own_task(preparation, recipe, sides, shift, shard)
     if len(task.rows) == 0:
         return None
     X = shard.derived(preparation.name, preparation.steps)
@@ -119,15 +122,15 @@ def _own_problem(
 
 
 def _own_task(
-    labelling: Dataset,
+    preparation: _Preparation,
     recipe: Recipe,
     sides: tuple[int, int | None] | None,
     shift: float,
-    y: Array,
-    weights: Array,
+    shard: Shard,
 ) -> BinaryTask:
-    if labelling.classes is None:
+    classes, y, weights = preparation.classes, np.asarray(shard.y), shard.weights
+    if classes is None:
         rows = np.flatnonzero(weights > 0)
         return BinaryTask(rows, y[rows] - shift, weights[rows])
-    data = replace(labelling, y=labelling.classes.searchsorted(y), weights=weights)
+    data = Dataset(shard.X, classes.searchsorted(y), weights, classes, preparation.class_weights)
     return next(task for task in signed_tasks(data, recipe) if task.sides == sides)

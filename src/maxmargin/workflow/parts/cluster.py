@@ -1,4 +1,4 @@
-"""Starting a Dask cluster for `train`, or joining one."""
+"""Starting a Dask cluster on this machine, or joining one."""
 
 import logging
 import tempfile
@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from maxmargin.cli.console import counted, say
-from maxmargin.cli.signals import uninterrupted
 from maxmargin.compute.partitioned.rows import require_dask
 from maxmargin.workflow.parts.local_workers import LOOPBACK, LocalWorkers, settings
 from maxmargin.workflow.parts.memory_limit import Shares
+from maxmargin.workflow.signals import uninterrupted
 
 SECONDS_TO_CONNECT = 5
 SECONDS_BETWEEN_LOOKS = 0.02
@@ -42,7 +41,7 @@ def _joined(scheduler: str, stack: ExitStack) -> Any:
             client: Any = stack.enter_context(Client(scheduler, timeout=SECONDS_TO_CONNECT))
     except (OSError, ValueError):
         raise ValueError(
-            f"no Dask scheduler answers at {scheduler}; --scheduler takes an address such as "
+            f"no Dask scheduler answers at {scheduler}; `scheduler` takes an address such as "
             "tcp://HOST:8786"
         ) from None
     if not client.nthreads():
@@ -55,8 +54,6 @@ def _started(shares: Shares, stack: ExitStack) -> Any:
     import dask
     from distributed import Client, LocalCluster
 
-    workers = f"{counted(shares.count, 'worker')} of {shares.memory // 10**6:,} MB"
-    say("note", f"the data is too large to hold in memory; starting {workers}")
     with uninterrupted():
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="maxmargin-"))
         stack.enter_context(dask.config.set(settings(shares, folder)))

@@ -87,7 +87,7 @@ async def _supervise(
     try:
         await asyncio.gather(end_with_the_command(), *(start() for _ in range(count)))
     except Exception as error:
-        print(error.__cause__ or error, file=sys.stderr, flush=True)
+        os.write(2, f"{error.__cause__ or error}\n".encode())  # into the log that `check` reads
         _end()
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from maxmargin.formats.detect import HEAD_BYTES, Format, detect_format
 from maxmargin.formats.streams import format_suffix, open_bytes
+from maxmargin.formats.text import wide_encoding
 
 # Measured peaks. A table's cell is copied as it is understood, encoded and scaled; its text stays.
 # A row has the solver's vectors.
@@ -63,7 +64,7 @@ def _counted(path: str, suffix: str, size: int) -> Rates:
         while text := stream.read(HEAD_BYTES):
             if format is None:
                 format = detect_format(text, suffix)
-                has_batches = format == "delimited" and b"\0" not in text  # not UTF-16
+                has_batches = format == "delimited" and not wide_encoding(text)
             lines = text.count(b"\n") or text.count(b"\r")
             memory += _memory_of(text, lines, format)
             characters, rows = characters + len(text), rows + lines

@@ -1,4 +1,4 @@
-"""The memory that `train` may take, and how a local cluster shares it."""
+"""The memory that training may take, and how a local cluster shares it."""
 
 import math
 import os
@@ -29,7 +29,7 @@ _UNITS = {"mb": 10**6, "gb": 10**9, "tb": 10**12, "mib": 2**20, "gib": 2**30, "t
 def memory_in_bytes(text: str) -> int:
     match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([mgt]i?)b?", text.strip().lower())
     if not match or float(match[1]) == 0:
-        raise ValueError(f"--memory-limit takes a size such as 800MB or 4GB, not {text!r}")
+        raise ValueError(f"`memory_limit` takes a size such as 800MB or 4GB, not {text!r}")
     return int(float(match[1]) * _UNITS[match[2] + "b"])
 
 
@@ -78,7 +78,7 @@ class Shares:
             whole = needed if self.count == 1 else needed * self.count + BESIDE_WORKERS
             raise ValueError(
                 f"so many rows take about {megabytes(whole)} even when they lie on disk; "
-                "raise --memory-limit"
+                "raise `memory_limit`"
             )
 
 
@@ -87,13 +87,13 @@ def shares_of(limit: int, path: str, reading: int, jobs: int | None) -> Shares:
     least = max(int(reading / PIECE_SHARE), SMALLEST_WORKER)
     if limit < SMALLEST_WORKER:
         raise ValueError(
-            "the data does not fit in --memory-limit, and training from disk needs at least "
+            "the data does not fit in `memory_limit`, and training from disk needs at least "
             + megabytes(SMALLEST_WORKER)
         )
     if limit < least:
         raise ValueError(
             f"reading {path} may take {megabytes(least)}, past the memory limit; "
-            "split it into smaller parts, or raise --memory-limit"
+            "split it into smaller parts, or raise `memory_limit`"
         )
     cores = jobs or usable_cores()
     count = max(1, min(cores, (limit - BESIDE_WORKERS) // least))

@@ -1,14 +1,16 @@
-"""Opens the data of `train`: in this process where it fits, and otherwise on a cluster."""
+"""Opens training data: in this process where it fits, and otherwise on a cluster."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from maxmargin.cli.console import each_note_once, say
-from maxmargin.data.files import Source, read_data
-from maxmargin.data.training_data import TrainingData
+from maxmargin.compute.partitioned.rows import require_dask
+from maxmargin.data.files import read_data
+from maxmargin.data.training_data import TrainingData, TrainingOptions
+from maxmargin.data.training_source import training_data
 from maxmargin.formats.parts import part_paths
-from maxmargin.formats.tables.options import TableOptions
+from maxmargin.messages import Notes, counted
 from maxmargin.workflow.parts.cluster import cluster_client
 from maxmargin.workflow.parts.memory_limit import (
     LIBRARIES,
@@ -22,49 +24,64 @@ from maxmargin.workflow.parts.memory_limit import (
 from maxmargin.workflow.parts.partitions import Piece, memory_in_one_process, pieces_of
 
 
+@dataclass(frozen=True)
+class Resources:
+    """Where a fit may run, and what it needs there besides its rows."""
+
+    #: Such as "4GB". Data that needs more goes to local workers.
+    memory_limit: str | None = None
+    #: The address of a Dask cluster to train on.
+    scheduler: str | None = None
+    n_jobs: int | None = None
+    landmarks: int | None = None
+
+
 @contextmanager
 def opened(
     path: str,
-    options: TableOptions,
-    understand: Callable[[Source], TrainingData],
-    target: str | None,
-    memory_limit: str | None,
-    scheduler: str | None,
-    jobs: int | None,
-    landmarks: int | None,
-    in_memory_flag: str | None,
+    options: TrainingOptions,
+    resources: Resources,
+    in_memory_option: str | None,
+    notes: Notes,
 ) -> Iterator[TrainingData]:
-    """`in_memory_flag` is a flag of this command that does not work on a cluster."""
+    """`in_memory_option` names an option of this job that does not work on a cluster."""
+    memory_limit, scheduler = resources.memory_limit, resources.scheduler
     if scheduler is not None and memory_limit is not None:
-        raise ValueError("--memory-limit is for local workers; those of --scheduler have their own")
+        raise ValueError("`memory_limit` is for local workers; those of `scheduler` have their own")
     limit = default_memory_limit() if memory_limit is None else memory_in_bytes(memory_limit)
     paths = part_paths(path)
     if paths is None and (scheduler is not None or memory_limit is not None):
         if path == "-" or (Path(path).exists() and not Path(path).is_file()):
-            raise ValueError("--memory-limit and --scheduler need files, not a pipe")
+            raise ValueError("`memory_limit` and `scheduler` need files, not a pipe")
         paths = [path]
     if paths and Path(path).is_dir() and "=" in str(Path(paths[0]).parent.relative_to(path)):
-        say("note", f"{path}: a column that stands only in its folders' names is not read")
-    pieces = pieces_of(paths or [], landmarks or 0)
+        notes.add(f"{path}: a column that stands only in its folders' names is not read")
+    pieces = pieces_of(paths or [], resources.landmarks or 0)
     data = memory_in_one_process(pieces)
     # Below its own least needs, a worker would save nothing.
     if scheduler is None and data <= min(limit, max(limit, SMALLEST_WORKER) - LIBRARIES):
         if memory_limit is not None and LIBRARIES + data > limit:
-            say("warning", f"the libraries take up to {megabytes(LIBRARIES)} of --memory-limit")
-        yield understand(read_data(path, options, zero_based=True))
+            notes.warn(f"the libraries take up to {megabytes(LIBRARIES)} of `memory_limit`")
+        yield training_data(read_data(path, options.reading, True, notes), options, notes)
         return
-    if in_memory_flag:
-        cure = "leave out --scheduler" if scheduler else "raise --memory-limit"
-        raise ValueError(f"{in_memory_flag} needs the data in one process; use --test, or {cure}")
+    if in_memory_option:
+        cure = "leave out `scheduler`" if scheduler else "raise `memory_limit`"
+        raise ValueError(
+            f"`{in_memory_option}` needs the data in one process; use `test`, or {cure}"
+        )
+    # Only a cluster waits for Polars, whatever the kind of data.
     from maxmargin.workflow.parts.training_data import load_training_parts
 
     largest = max(pieces, key=lambda piece: piece.worker_memory, default=Piece(path, 0))
     where: str | Shares | None = scheduler
     if where is None:
-        where = shares_of(int(limit), largest.path, largest.worker_memory, jobs)
+        where = shares_of(int(limit), largest.path, largest.worker_memory, resources.n_jobs)
+        require_dask()
+        workers = f"{counted(where.count, 'worker')} of {where.memory // 10**6:,} MB"
+        notes.add(f"the data is too large to hold in memory; starting {workers}")
     with cluster_client(where) as client:
-        with each_note_once():
-            parts = load_training_parts(client, path, pieces, target, options, understand)
+        with notes.once_each() as first_notes:
+            parts = load_training_parts(client, path, pieces, options, first_notes)
         if not isinstance(where, str):
             where.check_room(len(parts) * (2 if parts.task == "regression" else 1))
         yield parts

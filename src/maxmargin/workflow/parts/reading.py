@@ -1,7 +1,7 @@
 """What a worker does with one piece of the training data."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,12 @@ from scipy.sparse import csr_matrix
 
 from maxmargin.compute.arrays import Array
 from maxmargin.data.files import LibsvmData, Source
-from maxmargin.data.labels import read_targets
 from maxmargin.data.numbers import NumberReader
-from maxmargin.data.training_table import checked_weights
+from maxmargin.data.table_rows import respelled, sample_weights_of, typed_frame, with_targets
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.model.labels import label_text
-from maxmargin.model.preprocessing.frames import category_key, distinct, find_column
+from maxmargin.model.preprocessing.cells import distinct
+from maxmargin.model.preprocessing.frames import find_column
 from maxmargin.workflow.parts.partitions import Piece
 
 # A column with more values than this is not classes, and so its values need not all be sampled.
@@ -69,14 +69,12 @@ class PartReader:
     first: int = 0
     width: int = 0
     #: For tables: whether each feature is a number, and the target's and the weights' columns.
-    features: tuple[tuple[str, bool], ...] = ()
+    features: Mapping[str, bool] = field(default_factory=dict)
     target: str | None = None
     target_is_number: bool = True
     weight: str | None = None
 
     def __call__(self, piece: Piece) -> tuple[Any, Array, Array]:
-        import polars as pl
-
         source = piece.read(self.options)
         assert source is not None
         if isinstance(source, LibsvmData):
@@ -85,26 +83,17 @@ class PartReader:
             return csr_matrix(rows, shape=(len(y), self.width)), self._labels(y), np.ones(len(y))
         reader = NumberReader(source, self.options.decimal, self.options.missing)
         y = np.ones(len(source.frame))
-        known = y > 0
         if self.target is not None:
-            y, known = read_targets(reader, self.target, self.target_is_number)
-        if not known.all():
-            reader = NumberReader(source.keep(known), reader.decimal, reader.missing)
-        frame = reader.table.frame
-        columns = [
-            pl.Series(name, reader.numbers(name)) if is_number else frame[name].cast(pl.String)
-            for name, is_number in self.features
-        ]
-        weights = checked_weights(reader, self.weight) if self.weight else np.ones(len(frame))
-        return pl.DataFrame(columns), self._labels(y[known]), weights
+            reader, y, _ = with_targets(reader, self.target, self.target_is_number)
+        weights = sample_weights_of(reader, self.weight) if self.weight else np.ones(len(y))
+        return typed_frame(reader, self.features), self._labels(y), weights
 
     def _labels(self, y: Array) -> Array:
         if self.classes is None:
             return y
-        spellings = {category_key(label_text(label)): label for label in self.classes.tolist()}
-        values, codes = np.unique(y, return_inverse=True)
-        try:
-            labels = [spellings[category_key(label_text(value))] for value in values.tolist()]
-        except KeyError:
-            raise ValueError(f"the target has over {MOST_LABELS:,} different labels") from None
-        return np.asarray(np.array(labels, self.classes.dtype)[codes])
+        names = np.array(list(map(label_text, self.classes.tolist())))
+        labels, codes = np.unique(y, return_inverse=True)
+        labels = respelled(labels, self.classes)
+        if not np.isin(labels, names).all():
+            raise ValueError(f"the target has over {MOST_LABELS:,} different labels")
+        return labels.astype(self.classes.dtype)[codes]

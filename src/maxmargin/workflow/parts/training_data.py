@@ -6,23 +6,22 @@ A second pass finds the categories and the scaling from all the rows, and a thir
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import partial, reduce
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from maxmargin.cli.console import counted, say
 from maxmargin.compute.arrays import Array
-from maxmargin.compute.moments import ColumnMoments
-from maxmargin.data.files import LibsvmData, Source, join, with_notes
-from maxmargin.data.training_data import TrainingData
+from maxmargin.data.files import LibsvmData, Source, join, pass_on_notes
+from maxmargin.data.table_rows import kept_columns
+from maxmargin.data.training_data import TrainingData, TrainingOptions
+from maxmargin.data.training_source import training_data
 from maxmargin.formats.tables.options import TableOptions
-from maxmargin.model.preprocessing import frames
-from maxmargin.model.preprocessing.learn import is_worth_keeping_sparse
-from maxmargin.model.preprocessing.steps import CategoryColumn, NumberColumn, Preprocessing, Scaling
+from maxmargin.messages import Notes, counted
+from maxmargin.model.preprocessing.learn import Survey
+from maxmargin.model.preprocessing.learn_table import outline_of, survey_of
+from maxmargin.model.preprocessing.steps import Preprocessing
 from maxmargin.workflow.parts.partitions import Piece
 from maxmargin.workflow.parts.reading import PartReader, sample_of
 
@@ -32,7 +31,7 @@ SAMPLE_BYTES = 50_000_000
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrainingParts(TrainingData):
-    """The inherited fields are the sample's."""
+    """`TrainingData` that a cluster reads. The inherited fields are those of a sample."""
 
     client: Any
     pieces: tuple[Piece, ...]
@@ -70,13 +69,9 @@ class TrainingParts(TrainingData):
 
 
 def load_training_parts(
-    client: Any,
-    name: str,
-    pieces: list[Piece],
-    target: str | None,
-    options: TableOptions,
-    understand: Callable[[Source], TrainingData],
+    client: Any, name: str, pieces: list[Piece], choices: TrainingOptions, notes: Notes
 ) -> TrainingParts:
+    options, target = choices.reading, choices.target
     if client.cluster is not None:  # it is on this machine, so its workers share a scratch folder
         split = partial(
             Piece.split, options=options, folder=client.cluster.scheduler.local_directory
@@ -84,23 +79,26 @@ def load_training_parts(
         # A file may take minutes, and Ctrl-C could not end it on another thread of this process.
         is_here = bool(client.cluster.workers)
         pieces = list(chain(*(map(split, pieces) if is_here else _each(client, split, pieces))))
-    sample, lengths = _sample(client, name, pieces, options, [target] if target else [])
+    sample, lengths = _sample(client, name, pieces, options, [target] if target else [], notes)
     if not isinstance(sample, LibsvmData):
         # A column is left out if it never varies, so a rare value must not be missed.
         flat = [c.name for c in sample.frame.iter_columns() if c.drop_nulls().n_unique() <= 1]
         if flat:
             varied = [target, *flat] if target else flat
-            sample, lengths = _sample(client, name, pieces, options, varied)
+            sample, lengths = _sample(client, name, pieces, options, varied, notes)
     pieces = [piece for piece, length in zip(pieces, lengths, strict=True) if length]
-    data, lengths = understand(sample), tuple(filter(None, lengths))
+    data, lengths = training_data(sample, choices, notes), tuple(filter(None, lengths))
     read, steps = _reader(data, options), None
     if data.decisions or data.scale != "none":
-        first = replace(data, scale="none").learn_preprocessing()
-        surveys = _each(client, partial(_survey, read, first), pieces)
-        unlabelled, lengths = sum(lengths), tuple(survey.rows for survey in surveys)
+        outline = outline_of(data.raw, data.target, data.missing) if data.decisions else None
+        surveys = _each(client, partial(_survey, read, outline), pieces)
+        unlabelled, lengths = (
+            sum(lengths),
+            tuple(each.moments.count if each else 0 for each in surveys),
+        )
         if unlabelled := unlabelled - sum(lengths):
-            say("note", f"in all, left out {counted(unlabelled, 'row')} without a target")
-        steps = _preprocessing(data, first, [survey for survey in surveys if survey.rows])
+            notes.add(f"in all, left out {counted(unlabelled, 'row')} without a target")
+        steps = reduce(Survey.merged, filter(None, surveys)).finished(data.scale, outline)
     known = {field.name: getattr(data, field.name) for field in fields(data)}
     # Counts of values and of gaps would be the sample's.
     known["decisions"] = tuple(
@@ -113,76 +111,39 @@ def load_training_parts(
 
 
 def _sample(
-    client: Any, name: str, pieces: list[Piece], options: TableOptions, varied: list[str]
+    client: Any,
+    name: str,
+    pieces: list[Piece],
+    options: TableOptions,
+    varied: list[str],
+    notes: Notes,
 ) -> tuple[Source, tuple[int, ...]]:
     """The sample, and the number of rows in each piece."""
     share = SAMPLE_BYTES / max(sum(piece.memory for piece in pieces), 1)
     samples = _each(client, partial(sample_of, options=options, share=share, varied=varied), pieces)
-    if not (sources := [with_notes(sample[0]) for sample in samples if sample]):
+    if not (sources := [pass_on_notes(sample[0], notes) for sample in samples if sample]):
         raise ValueError(f"{name} holds no rows")
     return join(sources, name), tuple(sample[1] if sample else 0 for sample in samples)
 
 
 def _reader(data: TrainingData, options: TableOptions) -> PartReader:
-    classes = np.unique(np.asarray(data.y)) if data.task == "classification" else None
     if not data.decisions:
-        return PartReader(options, classes, int(not data.zero_based), data.raw.shape[1])
+        return PartReader(options, data.classes, int(not data.zero_based), data.raw.shape[1])
     return PartReader(
         options,
-        classes,
-        features=tuple((name, dtype.is_numeric()) for name, dtype in data.raw.schema.items()),
+        data.classes,
+        features=kept_columns(data.decisions),
         target=None if data.y is None else data.target,
         target_is_number=data.y is None or data.y.dtype.kind in "if",
         weight=next((each.column for each in data.decisions if each.role == "weight"), None),
     )
 
 
-@dataclass(frozen=True, eq=False)
-class _Survey:
-    rows: int
-    #: The numbers that a sparse matrix stores.
-    entries: int = 0
-    moments: ColumnMoments | None = None
-    categories: tuple[frozenset[str], ...] = ()
-
-
-def _survey(read: PartReader, first: Preprocessing | None, piece: Piece) -> _Survey:
-    """`first` holds the values that fill a table's gaps."""
+def _survey(read: PartReader, outline: Preprocessing | None, piece: Piece) -> Survey | None:
     raw, y, _ = read(piece)
     if len(y) == 0:
-        return _Survey(0)
-    if first is None:
-        return _Survey(len(y), raw.nnz, ColumnMoments.of(raw))
-    numbers, categories = np.zeros(raw.shape, order="F"), []
-    for j, (column, cells) in enumerate(zip(first.columns, raw.iter_columns(), strict=True)):
-        if isinstance(column, NumberColumn):
-            numbers[:, j] = np.nan_to_num(frames.numbers(cells, first.missing), nan=column.fill)
-        keys = (
-            [] if isinstance(column, NumberColumn) else frames.categories(cells, first.missing)[0]
-        )
-        categories.append(frozenset(keys))
-    return _Survey(len(y), 0, ColumnMoments.of(numbers), tuple(categories))
-
-
-def _preprocessing(
-    data: TrainingData, first: Preprocessing | None, surveys: list[_Survey]
-) -> Preprocessing:
-    moments = reduce(ColumnMoments.merged, (s.moments for s in surveys if s.moments))
-    center, factor = moments.center_and_factor(data.scale)
-    if first is None:
-        sparse = is_worth_keeping_sparse(
-            moments.count * len(center), sum(s.entries for s in surveys)
-        )
-        return Preprocessing(scaling=Scaling(0 * center if sparse else center, factor))
-    columns = (
-        replace(column, center=float(center[j]), factor=float(factor[j]))
-        if isinstance(column, NumberColumn)
-        else CategoryColumn(
-            column.name, tuple(sorted({k for s in surveys for k in s.categories[j]}))
-        )
-        for j, column in enumerate(first.columns)
-    )
-    return replace(first, columns=tuple(columns))
+        return None
+    return Survey.of_matrix(raw) if outline is None else survey_of(raw, outline)
 
 
 def _features(

@@ -1,0 +1,34 @@
+"""A model's predictions for a file, compared with the file's labels."""
+
+from typing import Any, NamedTuple
+
+from maxmargin.data.files import read_data
+from maxmargin.data.model_data import ModelData, prepare_for_model, reads_index_0
+from maxmargin.formats.tables.options import TableOptions
+from maxmargin.messages import Notes
+from maxmargin.model.model import Model
+from maxmargin.workflow.metrics import Predictions, metrics, predictions_of
+
+
+class Evaluation(NamedTuple):
+    """The rows that have a label, what the model says of them, and how good that is."""
+
+    rows: ModelData
+    predictions: Predictions
+    scores: dict[str, Any]
+
+
+def evaluate(
+    model: Model,
+    path: str,
+    options: TableOptions,
+    target: str | None,
+    n_jobs: int | None,
+    notes: Notes,
+) -> Evaluation:
+    """`target` names a table's column of labels, if the model does not remember it."""
+    source = read_data(path, options, reads_index_0(model), notes)
+    rows = prepare_for_model(model, source, options, notes, labelled=True, target=target)
+    del source  # a table's text takes more memory than its rows
+    predictions = predictions_of(rows.model, rows.X, n_jobs)
+    return Evaluation(rows, predictions, metrics(predictions, rows.y))
