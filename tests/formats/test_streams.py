@@ -34,6 +34,11 @@ def test_compression_is_recognised_by_content_in_files_and_pipes(tmp_path, monke
     assert read(tmp_path / "misnamed.txt") == read("-") == TEXT
 
 
+def test_a_plain_file_keeps_a_compressed_name_as_browsers_leave_it(tmp_path):
+    (tmp_path / "a.gz").write_bytes(TEXT)
+    assert read(tmp_path / "a.gz") == TEXT
+
+
 @pytest.mark.parametrize("suffix", COMPRESSIONS)
 def test_damaged_compression_names_the_file(tmp_path, suffix):
     packed = COMPRESSIONS[suffix].compress(TEXT)

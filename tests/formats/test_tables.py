@@ -18,6 +18,7 @@ from maxmargin.data.table_rows import kept_columns, typed_frame
 from maxmargin.formats.detect import detect_format
 from maxmargin.formats.streams import open_bytes
 from maxmargin.formats.tables import read
+from maxmargin.formats.tables.delimited import delimited_tables
 from maxmargin.formats.tables.options import TableOptions
 
 CLEAN = "city,mass,count\nZürich,1.5,10\nBern,-0.25,\nZürich,1200.125,30\n"
@@ -283,3 +284,20 @@ def test_a_parquet_file_with_a_damaged_page_is_refused_by_name(place):
     data[place : place + 12] = bytes(12)
     with pytest.raises(ValueError, match="is not a whole Parquet file"):
         table(bytes(data))
+
+
+def test_a_cell_may_span_lines_where_another_has_text_after_its_quote():
+    assert typed('a,b\n"p\nq",1\n"r" ,2\n')["a"] == ["p\nq", "r"]
+
+
+@pytest.mark.parametrize("size", [50, 900])
+def test_batches_hold_what_the_whole_holds(size):
+    """The unnamed column has its only value early, and the footer takes several lines."""
+    body = "p,1,note\n" + '"two\nlines",2,\n\nq\nname,size,\nr,3,\n' * 150
+    text = f"A title\nname,size,\n{body}Total,9,\n\nSource: a small survey\n"
+    whole = table(text)
+    batches = list(delimited_tables(io.BytesIO(text.encode()), "t", TableOptions(), size))
+    assert len(batches) > 3
+    assert pl.concat(batch.frame for batch in batches).equals(whole.frame)
+    assert np.concatenate([batch.lines for batch in batches]).tolist() == whole.lines.tolist()
+    assert (whole.frame.shape, whole.lines[-1]) == ((451, 3), 903)

@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import maxmargin as mm
-from maxmargin.selection.grids import column_moments
+from maxmargin.compute.moments import column_moments
 from tests.selection.sets import CS, GAMMAS, blobs, mean_score, wave
 
 

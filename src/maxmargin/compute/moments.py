@@ -1,68 +1,47 @@
-"""The figures that scale a column. Those of parts of the rows merge into those of all."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+"""Means and variances of the data. A row's weight counts as repeating it."""
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
+from maxmargin.compute.arrays import Array, Matrix, is_sparse, slabs
 
-#: "standard" gives mean 0 and variance 1; "minmax" gives the range [−1, 1], as svm-scale does.
-Scale = Literal["none", "standard", "minmax"]
-TINY = np.finfo(float).tiny
-
-
-@dataclass(frozen=True, eq=False)
-class ColumnMoments:
-    count: int
-    low: Array
-    high: Array
-    mean: Array
-    deviation: Array
-
-    @classmethod
-    def of(cls, X: Matrix) -> "ColumnMoments":
-        low, high = (dense(extreme).ravel().astype(float) for extreme in (X.min(0), X.max(0)))
-        middle, reach = low / 2 + high / 2, high / 2 - low / 2
-        # Measured in units of the range, so that no square overflows or cancels.
-        mean, variance = _moments(X, middle, np.where(reach >= TINY, reach, 1))
-        return cls(X.shape[0], low, high, middle + reach * mean, reach * np.sqrt(variance))
-
-    @classmethod
-    def side_by_side(cls, several: Sequence["ColumnMoments"], count: int) -> "ColumnMoments":
-        """Those of different columns of the same rows."""
-        figures = [np.array([each.low, each.high, each.mean, each.deviation]) for each in several]
-        return cls(count, *np.hstack([np.zeros((4, 0)), *figures]))
-
-    def merged(self, other: "ColumnMoments") -> "ColumnMoments":
-        count, apart = self.count + other.count, other.mean - self.mean
-        mine, theirs = self.count / count, other.count / count
-        within = np.hypot(mine**0.5 * self.deviation, theirs**0.5 * other.deviation)
-        deviation = np.hypot(within, (mine * theirs) ** 0.5 * apart)
-        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        return ColumnMoments(count, low, high, self.mean + theirs * apart, deviation)
-
-    def center_and_factor(self, scale: Scale) -> tuple[Array, Array]:
-        """A constant column gets the factor 0: the model can learn nothing about other values."""
-        if scale == "none":
-            return np.zeros(len(self.low)), np.ones(len(self.low))
-        center, spread = self.low / 2 + self.high / 2, self.high / 2 - self.low / 2
-        varies = spread >= TINY
-        if scale == "standard":
-            center, spread = self.mean, self.deviation
-        return center, np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+# A smaller share of the weight without an entry in a column is only the rounding of the total.
+LEAST_ABSENT = 1e-12
 
 
-def _moments(X: Matrix, center: Array, unit: Array) -> tuple[Array, Array]:
-    """The mean and variance of each column of (X − center) / unit."""
+def column_moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
+    """Each column's mean and variance."""
+    total, d = weights.sum(), X.shape[1]
+    if is_sparse(X):
+        own, columns = np.repeat(weights, np.diff(X.indptr)), X.indices.astype(np.intp)
+        means = np.bincount(columns, own * X.data, d) / total
+        absent = 1 - np.bincount(columns, own, d) / total
+        stored = np.bincount(columns, own * (X.data - means[columns]) ** 2, d) / total
+        return means, stored + np.where(absent > LEAST_ABSENT, absent, 0) * means**2
+    # Measured from the heaviest row, one pass is nearly as exact as two, and a constant column has
+    # a variance of exactly 0.
+    origin, sums, squares = X[np.argmax(weights)].astype(np.float64), np.zeros(d), np.zeros(d)
+    for slab in slabs(X):
+        centred = X[slab] - origin
+        sums += weights[slab] @ centred
+        squares += weights[slab] @ np.square(centred, out=centred)
+    return origin + sums / total, np.maximum(squares / total - (sums / total) ** 2, 0)
+
+
+def entry_moments(X: Matrix, weights: Array) -> tuple[float, float]:
+    """The mean and variance of all the entries together."""
     if not is_sparse(X):
-        scaled = (X - center) / unit
-        return scaled.mean(axis=0), scaled.var(axis=0)
-    n, d = X.shape
-    stored = (X.data - center[X.indices]) / unit[X.indices]
-    absent = n - np.bincount(X.indices, minlength=d)
-    zero = np.where(absent > 0, -center / unit, 0)
-    mean = (np.bincount(X.indices, stored, d) + absent * zero) / n
-    squares = np.bincount(X.indices, (stored - mean[X.indices]) ** 2, d)
-    return mean, (squares + absent * (zero - mean) ** 2) / n
+        return pooled_moments(*column_moments(X, weights), np.ones(X.shape[1]))
+    # The stored entries are one group, and the zeros another.
+    counts = np.diff(X.indptr)
+    sizes = np.array([weights @ counts, weights @ (X.shape[1] - counts)])
+    if not sizes[0]:
+        return 0.0, 0.0
+    means, variances = column_moments(X.data[:, None], np.repeat(weights, counts))
+    return pooled_moments(np.append(means, 0), np.append(variances, 0), sizes)
+
+
+def pooled_moments(means: Array, variances: Array, sizes: Array) -> tuple[float, float]:
+    """Those of the union of some groups, from each group's own."""
+    shares = sizes / sizes.sum()
+    mean = means[sizes.argmax()] + shares @ (means - means[sizes.argmax()])  # exact if all agree
+    return float(mean), float(shares @ (variances + (means - mean) ** 2))

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from maxmargin.compute.arrays import Array
-from maxmargin.compute.moments import Scale
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.model.model import Task
 from maxmargin.model.preprocessing.learn import learn_scaling
+from maxmargin.model.preprocessing.spread import Scale
 from maxmargin.model.preprocessing.steps import Preprocessing
 
 if TYPE_CHECKING:

@@ -46,20 +46,26 @@ def open_bytes(path: PathLike) -> Iterator[BinaryIO]:
         # It has no name, by which xopen would go instead of by the content.
         _, stream = peek(source, SIGNATURE_BYTES)
         opened = stack.enter_context(xopen(stream, "rb", threads=0))
+        yield stream if opened is stream else io.BufferedReader(_Decompressed(opened, path))
+
+
+class _Decompressed(io.RawIOBase):
+    """Names the file in a decompressor's errors, for which each has a class of its own."""
+
+    def __init__(self, stream: Any, path: PathLike) -> None:
+        self._stream, self._name = stream, display_name(path)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
         try:
-            yield opened
+            return int(self._stream.readinto(buffer))
         except Exception as error:
-            if opened is stream or not _is_from_a_decompressor(error):
-                raise
-            raise ValueError(
-                f"{display_name(path)}: the compressed data is damaged or cut short ({error})"
-            ) from None
-
-
-def _is_from_a_decompressor(error: Exception) -> bool:
-    """Each has an error class of its own. The system's errors have a number."""
-    is_plain = isinstance(error, EOFError | OSError) and getattr(error, "errno", None) is None
-    return is_plain or bool(re.search("zlib|lzma|zstd", type(error).__module__))
+            if isinstance(error, MemoryError) or getattr(error, "errno", None):
+                raise  # from the system
+            cause = f"the compressed data is damaged or cut short ({error})"
+            raise ValueError(f"{self._name}: {cause}") from None
 
 
 def peek(stream: BinaryIO, size: int) -> tuple[bytes, BinaryIO]:

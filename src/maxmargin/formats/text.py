@@ -12,7 +12,8 @@ from maxmargin.messages import Note
 # The first that can read a file is its encoding. The library's own ranking is made for prose: it
 # takes one table of numbers and symbols in fifty for something other than the UTF-8 that it is.
 ENCODINGS = ["utf_32", "utf_16", "utf_16_le", "utf_16_be", "utf_8", "cp1252"]
-# Almost any bytes are text in these, which have no byte-order mark. They must give mostly ASCII.
+# Almost any bytes are text in these, which have no byte-order mark. So they count only if a
+# quarter of the text is ASCII, as delimiters and digits make it.
 UNMARKED = ("utf_16_le", "utf_16_be")
 # Enough of a file to tell UTF-16 and UTF-32 from the encodings that write ASCII as it is.
 OPENING_BYTES = 200
@@ -23,13 +24,13 @@ def encoding_of(data: bytes) -> str | None:
         data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
     possible = (
-        m.encoding for m in matches if m.encoding not in UNMARKED or _is_ascii(str(m)[:100])
+        m.encoding for m in matches if m.encoding not in UNMARKED or _has_ascii(str(m)[:100])
     )
     return min(possible, key=ENCODINGS.index, default=None)
 
 
-def _is_ascii(text: str) -> bool:
-    return 2 * len(text.encode("ascii", "ignore")) > len(text)
+def _has_ascii(text: str) -> bool:
+    return 4 * len(text.encode("ascii", "ignore")) > max(len(text), 8)
 
 
 def wide_encoding(head: bytes) -> str | None:

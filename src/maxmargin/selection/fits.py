@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from maxmargin.model.model import Model
 from maxmargin.selection.chain import Chain, varied
-from maxmargin.selection.held_kernels import TaskKernels, row_groups
+from maxmargin.selection.held_kernels import held_kernel
 from maxmargin.selection.memory import MemoryPlan
 from maxmargin.selection.trial import Fold, Trial
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.formulations import Formulation
+from maxmargin.training.routes.class_blocks import ClassBlocks, row_groups
 from maxmargin.training.routes.kernel import KernelRoute
 from maxmargin.training.train import Training
 
@@ -65,22 +66,18 @@ class KernelFits(_Fits):
     ) -> None:
         super().__init__(folds, trainings, plan, tick)
         self._chains = [[Chain(fit, task) for task in fit.tasks] for fit in trainings]
-        self._kernels, route = None, trainings[0].route
+        self._blocks, route = None, trainings[0].route
         assert isinstance(route, KernelRoute)
+        self._has_float32 = route.rounded.dtype != route.exact.dtype
         if plan.keeps_tasks:
-            groups, has_float32 = (
-                row_groups(folds[0].data),
-                route.rounded.dtype != route.exact.dtype,
-            )
-            self._kernels = TaskKernels(
-                route.exact, has_float32, groups, plan.keeps_own, self.control.workers
-            )
+            groups, workers = row_groups(folds[0].data), self.control.workers
+            self._blocks = ClassBlocks(route.exact, groups, plan.keeps_own, workers)
 
     def solve(self, formulations: Sequence[Formulation]) -> list[list[Trial]]:
         """For each fold, the trials that finished in time."""
         n_tasks, every_fold = len(self._chains[0]), range(len(self.folds))
         # Folds that share a matrix stay on one thread, where the matrix is.
-        teams = [[*every_fold]] if self._kernels else [[k] for k in every_fold]
+        teams = [[*every_fold]] if self._blocks else [[k] for k in every_fold]
         jobs = [(index, team) for index in range(n_tasks) for team in teams]
         solved: list[list[dict[int, tuple[Solution, float]]]]
         solved = [[{} for _ in formulations] for _ in every_fold]
@@ -90,8 +87,9 @@ class KernelFits(_Fits):
             chains, route = [self._chains[k][index] for k in team], self.trainings[0].route
             if time.monotonic() > control.deadline:
                 return
-            if self._kernels and not all(chain.is_settled for chain in chains):
-                route = KernelRoute(self._kernels.matrix(chains[0].task, control.workers))
+            if self._blocks and not all(chain.is_settled for chain in chains):
+                held = held_kernel(self._blocks, chains[0].task, self._has_float32, control.workers)
+                route = KernelRoute(held)
             for step, formulation in enumerate(formulations):
                 for k, chain in zip(team, chains, strict=True):
                     solution, seconds = chain.solve(formulation, route, control)

@@ -8,9 +8,10 @@ import math
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix, is_sparse, slabs
+from maxmargin.compute.arrays import Array
 from maxmargin.compute.kernels.choice import kernel_matrix
 from maxmargin.compute.kernels.kernel import Family, Kernel
+from maxmargin.compute.moments import column_moments
 from maxmargin.compute.threads import Workers
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.subproblems import Dataset
@@ -53,21 +54,6 @@ def default_costs(data: Dataset, recipe: Recipe, count: int | None) -> Array:
         if not getattr(recipe.formulation, "squared", False):
             spread /= math.sqrt(column_moments(data.y[:, None], data.weights)[1][0]) or 1.0
     return _grid(spread, span, count)
-
-
-def column_moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
-    """Each column's weighted mean and variance."""
-    shares, d = weights / weights.sum(), X.shape[1]
-    if is_sparse(X):
-        entry_shares = np.repeat(shares, np.diff(X.indptr))
-        means = np.bincount(X.indices, entry_shares * X.data, d)
-        absent = 1 - np.bincount(X.indices, entry_shares, d)
-        stored = np.bincount(X.indices, entry_shares * (X.data - means[X.indices]) ** 2, d)
-        return means, stored + np.where(absent > 1e-12, absent, 0) * means**2
-    # Measured from one of the rows, a constant column has a variance of exactly 0.
-    origin = X[np.argmax(weights)].astype(np.float64)
-    centre = origin + sum(shares[slab] @ (X[slab] - origin) for slab in slabs(X))
-    return centre, np.asarray(sum(shares[slab] @ (X[slab] - centre) ** 2 for slab in slabs(X)))
 
 
 def _sample_spread(kernel: Kernel, data: Dataset) -> float:

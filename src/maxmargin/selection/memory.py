@@ -10,9 +10,10 @@ from maxmargin.compute.arrays import is_sparse
 from maxmargin.compute.kernels.choice import kernel_matrix
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.kernels.row_cache import WORTH_KEEPING
-from maxmargin.selection.held_kernels import BYTES_PER_VALUE, row_groups
+from maxmargin.selection.held_kernels import BYTES_PER_VALUE
 from maxmargin.selection.trial import Fold
 from maxmargin.solvers.kernel.chunk import BLOCK, WHOLE_BLOCK
+from maxmargin.training.routes.class_blocks import row_groups
 
 # In the units of `KernelMatrix.cost`, for float64. Below the first, computing a value is as quick
 # as reading it back. Below the second, it is as quick as deriving it from an inner product.

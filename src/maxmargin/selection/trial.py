@@ -9,10 +9,10 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.threads import Workers
 from maxmargin.model.model import Model
-from maxmargin.selection.held_kernels import groups_of, row_groups
 from maxmargin.solvers.certificate import combine
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.assembly import assemble
+from maxmargin.training.routes.class_blocks import groups_of, row_groups
 from maxmargin.training.routes.kernel import KernelRoute
 from maxmargin.training.subproblems import Dataset
 from maxmargin.training.train import Training

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, slabs
+from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.moments import entry_moments, pooled_moments
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.partitioned.shard import Shard
 
@@ -16,37 +17,17 @@ KERNEL_ROUNDING = 1e-4
 def scale_gamma(X: Matrix, weights: Array) -> float:
     """1 / (columns × the variance of all entries), or 1 if that variance is 0."""
     if isinstance(X, PartitionedRows):
-        totals, means, spreads = np.transpose([each for each in X.each(_shard_moments) if each])
-        mean = np.average(means, weights=totals)
-        spread = np.average(spreads + X.shape[1] * (means - mean) ** 2, weights=totals)
+        _, variance = pooled_moments(
+            *np.transpose([each for each in X.each(_shard_moments) if each])
+        )
     else:
-        spread = _entry_moments(X, weights)[1]
-    return float(1 / spread) if spread > 1e-300 else 1.0
+        _, variance = entry_moments(X, weights)
+    return 1 / (X.shape[1] * variance) if X.shape[1] * variance > 1e-300 else 1.0
 
 
 def _shard_moments(shard: Shard) -> tuple[float, float, float] | None:
     total = shard.weights.sum()
-    return (total, *_entry_moments(shard.X, shard.weights)) if total else None
-
-
-def _entry_moments(X: Matrix, weights: Array) -> tuple[float, float]:
-    """The mean of all entries, and columns × their variance."""
-    d, shares = X.shape[1], weights / weights.sum()
-    if is_sparse(X):
-        counts = np.diff(X.indptr)
-        entry_shares = np.repeat(shares, counts)
-        mean = entry_shares @ X.data / d
-        spread = entry_shares @ (X.data - mean) ** 2 + shares @ (d - counts) * mean**2
-    else:
-        # About a rough mean, one pass is as exact as two.
-        rough = float(X[np.argmax(weights)].mean(dtype=np.float64))
-        total = squares = 0.0
-        for slab in slabs(X):
-            centred = np.subtract(X[slab], rough, dtype=np.float64)
-            total += (shares[slab] @ centred).sum()
-            squares += shares[slab] @ np.einsum("ij,ij->i", centred, centred)
-        mean, spread = rough + total / d, squares - total**2 / d
-    return float(mean), float(spread)
+    return (*entry_moments(shard.X, shard.weights), total) if total else None
 
 
 def is_invalid(kernel: Kernel, X: Matrix) -> bool:

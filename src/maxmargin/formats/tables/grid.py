@@ -48,6 +48,8 @@ class _Header(NamedTuple):
     place: str
     #: The cells that a line may have.
     length: int
+    #: Whether the first row of data fills one cell only, as a footnote does.
+    is_one_column: bool
 
 
 def tables_in(grids: Iterable[Grid], header_line: int | None) -> Iterator[Table]:
@@ -59,12 +61,14 @@ def tables_in(grids: Iterable[Grid], header_line: int | None) -> Iterator[Table]
         rows = np.flatnonzero(filled.any(axis=1))
         if header is None and len(rows):
             header, rows = _below_header(grid, filled, rows, header_line, notes)
-        if header is not None and header.cells:
+        if header is None:
+            continue
+        if header.cells:
             rows = _without_repeats(grid, rows, header)
-        while grid.is_last and len(rows) > 1 and _is_footer(grid, filled, rows):
+        while grid.is_last and len(rows) > 1 and _is_footer(grid, filled, int(rows[-1]), header):
             place, rows = grid.at(rows[-1]), rows[:-1]
             notes.append(Note(f"skipped {place}, which looks like a total or a footnote", "footer"))
-        if header is None or not len(rows):
+        if not len(rows):
             continue
         has_data = np.asarray(filled[rows].any(axis=0))
         has_data[list(names)] = True
@@ -85,13 +89,12 @@ def _below_header(
 ) -> tuple[_Header, Array]:
     row = int(rows[0]) if header_line == 0 else _header_row(grid, filled, rows, header_line)
     length = 0 if grid.lengths is None else int(grid.lengths[row])
-    if header_line == 0:
-        return _Header((), "", length), rows
     if row > rows[0] and header_line is None:
         notes.append(
             Note(f"took {grid.at(row)} as the header; `header_line` names another", "header")
         )
-    return _Header(grid.cells.row(row), grid.at(row), length), rows[rows > row]
+    cells, rows = ((), rows) if header_line == 0 else (grid.cells.row(row), rows[rows > row])
+    return _Header(cells, grid.at(row), length, bool(filled[rows[:1]].sum() == 1)), rows
 
 
 def _header_row(grid: Grid, filled: Array, rows: Array, header_line: int | None) -> int:
@@ -143,16 +146,15 @@ def _without_repeats(grid: Grid, rows: Array, header: _Header) -> Array:
     return np.asarray(rows[~same[rows]])
 
 
-def _is_footer(grid: Grid, filled: Array, rows: Array) -> bool:
+def _is_footer(grid: Grid, filled: Array, last: int, header: _Header) -> bool:
     """Whether the last row is a total, or one lone cell that is cut off or reads as a sentence."""
-    last = int(rows[-1])
     column = grid.cells.to_series(int(filled[last].argmax()))
     first = column[last]
     if _NUMBER.fullmatch(first) or (column == first).sum() > 1:
         return False
     if _TOTAL.fullmatch(first):
         return True
-    if filled[last].sum() > 1 or filled[rows[0]].sum() == 1:
+    if filled[last].sum() > 1 or header.is_one_column:
         return False
     is_short = grid.lengths is not None and grid.lengths[last] == 1
     is_apart = not filled[last - 1].any()

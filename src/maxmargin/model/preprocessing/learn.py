@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass, replace
 
 from maxmargin.compute.arrays import Matrix, is_sparse
-from maxmargin.compute.moments import ColumnMoments, Scale
+from maxmargin.model.preprocessing.spread import ColumnSpread, Scale
 from maxmargin.model.preprocessing.steps import CategoryColumn, NumberColumn, Preprocessing, Scaling
 
 # Centring fills in a sparse matrix's zeros. That is accepted up to 128 MB, or beyond it while
@@ -22,7 +22,7 @@ class Survey:
     """What some rows show of each column."""
 
     #: Of a matrix, or of a table's columns of numbers.
-    moments: ColumnMoments
+    spread: ColumnSpread
     #: The entries that a sparse matrix stores.
     stored: float = math.inf
     #: For each of a table's other columns.
@@ -30,17 +30,17 @@ class Survey:
 
     @classmethod
     def of_matrix(cls, X: Matrix) -> "Survey":
-        return cls(ColumnMoments.of(X), X.nnz if is_sparse(X) else math.inf)
+        return cls(ColumnSpread.of(X), X.nnz if is_sparse(X) else math.inf)
 
     def merged(self, other: "Survey") -> "Survey":
         categories = tuple(map(frozenset.union, self.categories, other.categories))
-        return Survey(self.moments.merged(other.moments), self.stored + other.stored, categories)
+        return Survey(self.spread.merged(other.spread), self.stored + other.stored, categories)
 
     def finished(self, scale: Scale, outline: Preprocessing | None = None) -> Preprocessing:
         """A table has the `outline` that it was surveyed by. A matrix has none."""
-        center, factor = self.moments.center_and_factor(scale)
+        center, factor = self.spread.center_and_factor(scale)
         if outline is None:
-            is_centred = not stays_sparse(self.moments.count * len(center), self.stored)
+            is_centred = not stays_sparse(self.spread.count * len(center), self.stored)
             return Preprocessing(scaling=Scaling(center if is_centred else 0 * center, factor))
         figures, categories = (
             zip(center.tolist(), factor.tolist(), strict=True),

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from maxmargin.compute.arrays import Array
-from maxmargin.compute.moments import ColumnMoments, Scale
 from maxmargin.model.preprocessing.cells import categories
 from maxmargin.model.preprocessing.column_stacks import block_spans
 from maxmargin.model.preprocessing.learn import Survey
 from maxmargin.model.preprocessing.numbers import number_matrix
+from maxmargin.model.preprocessing.spread import ColumnSpread, Scale
 from maxmargin.model.preprocessing.steps import CategoryColumn, NumberColumn, Preprocessing
 
 
@@ -39,13 +39,13 @@ def outline_of(frame: pl.DataFrame, target: str | None, missing: Sequence[str]) 
 
 def survey_of(frame: pl.DataFrame, outline: Preprocessing) -> Survey:
     fills = {each.name: each.fill for each in outline.columns if isinstance(each, NumberColumn)}
-    moments = [
-        ColumnMoments.of(np.where(np.isnan(values), [fills[name] for name in names], values))
+    spread = [
+        ColumnSpread.of(np.where(np.isnan(values), [fills[name] for name in names], values))
         for names, values in _numbers(frame, outline.missing)
     ]
     texts = (cells for cells in frame.get_columns() if not cells.dtype.is_numeric())
     keys = (frozenset(categories(cells, outline.missing)[0]) for cells in texts)
-    return Survey(ColumnMoments.side_by_side(moments, len(frame)), categories=tuple(keys))
+    return Survey(ColumnSpread.side_by_side(spread, len(frame)), categories=tuple(keys))
 
 
 def _numbers(frame: pl.DataFrame, missing: Sequence[str]) -> Iterator[tuple[list[str], Array]]:

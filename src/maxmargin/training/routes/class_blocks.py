@@ -1,4 +1,4 @@
-"""Kernel values that class pairs share.
+"""A subproblem's whole kernel matrix, put together from blocks that class pairs share.
 
 A pair's matrix is its two classes' own blocks and the block between them, twice. Each own block is
 computed once and serves all of its class's pairs, so a pair costs a quarter of its matrix.
@@ -9,28 +9,43 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.row_cache import WORTH_KEEPING
-from maxmargin.compute.kernels.supplied import StoredKernel
 from maxmargin.compute.threads import Workers
 from maxmargin.solvers.control import Control
-from maxmargin.training.subproblems import BinaryTask
+from maxmargin.training.subproblems import BinaryTask, Dataset
 
 # Larger pairs are solved from a fraction of their matrix, so that even a quarter is no saving.
 LARGEST_PAIR = 2560
 
 
-class PairKernels:
-    def __init__(self, kernel: KernelMatrix, members: dict[int, Array], workers: Workers) -> None:
-        self._kernel, self._members = kernel, members
-        self._own = {k: np.empty((len(rows),) * 2, kernel.dtype) for k, rows in members.items()}
-        for k, rows in members.items():
-            kernel.block(rows, rows, self._own[k], workers)
-        self.nbytes = sum(block.nbytes for block in self._own.values())
+def row_groups(data: Dataset) -> list[Array]:
+    """The rows of each class; for regression, all the rows as one group."""
+    if data.classes is None:
+        return [np.arange(len(data.y))]
+    return [np.flatnonzero(data.y == code) for code in range(len(data.classes))]
+
+
+def groups_of(task: BinaryTask) -> list[int]:
+    """The `row_groups` that a kernel machine's task draws its rows from."""
+    return [0] if task.sides is None else [task.sides[1] or 0, task.sides[0]]
+
+
+class ClassBlocks:
+    """`groups` are each class's rows. Without `keeps_own`, every block is computed afresh."""
+
+    def __init__(
+        self, kernel: KernelMatrix, groups: list[Array], keeps_own: bool, workers: Workers
+    ) -> None:
+        self.kernel, self._groups = kernel, groups
+        self._own = [np.empty((len(rows),) * 2, kernel.dtype) for rows in groups if keeps_own]
+        for rows, block in zip(groups, self._own, strict=False):
+            kernel.block(rows, rows, block, workers)
+        self.nbytes = sum(block.nbytes for block in self._own)
 
     @classmethod
-    def where_worthwhile(
+    def for_pairs(
         cls, kernel: KernelMatrix, tasks: list[BinaryTask], control: Control
-    ) -> "PairKernels | None":
-        """None if computing a value again is cheaper than copying it, or memory is short."""
+    ) -> "ClassBlocks | None":
+        """For one fit. None if computing a value again beats a copy, or memory is short."""
         if kernel.cost <= WORTH_KEEPING or kernel.dtype != np.float32:
             return None
         members = {}
@@ -39,22 +54,27 @@ class PairKernels:
                 return None
             members[task.sides[0]] = task.rows[task.y > 0]
             members[task.sides[1]] = task.rows[task.y < 0]
-        entries = sum(len(rows) ** 2 for rows in members.values())
-        entries += max(len(task.rows) for task in tasks) ** 2
+        groups = [members[code] for code in sorted(members)]
+        entries = sum(len(rows) ** 2 for rows in groups) + max(len(t.rows) for t in tasks) ** 2
         fits = 2 * entries * kernel.dtype.itemsize <= control.cache_bytes
-        return cls(kernel, members, control.workers) if fits else None
+        return cls(kernel, groups, True, control.workers) if fits else None
 
-    def matrix(self, task: BinaryTask, workers: Workers) -> KernelMatrix | None:
-        """The pair's whole matrix, valid until this thread's next call; None for other tasks."""
-        if task.sides is None or task.sides[1] is None:
-            return None
-        first, second = self._members[task.sides[1]], self._members[task.sides[0]]
-        if not np.array_equal(task.rows, np.concatenate([first, second])):
-            return None
-        split = len(first)
-        values = workers.scratch.array("pair", (len(task.rows),) * 2, self._kernel.dtype)
-        values[:split, :split] = self._own[task.sides[1]]
-        values[split:, split:] = self._own[task.sides[0]]
-        self._kernel.block(first, second, values, workers, start=split)
-        values[split:, :split] = values[:split, split:].T
-        return StoredKernel(values, as_stored=True)
+    def rows(self, task: BinaryTask) -> Array:
+        """Those of its classes, in the order of `values`."""
+        return np.concatenate([self._groups[code] for code in groups_of(task)])
+
+    def values(self, task: BinaryTask, workers: Workers) -> Array:
+        """Valid until this thread's next call."""
+        rows, start = self.rows(task), 0
+        values = workers.scratch.array("class blocks", (len(rows),) * 2, self.kernel.dtype)
+        for code in groups_of(task):
+            own, end = self._groups[code], start + len(self._groups[code])
+            if self._own:
+                values[start:end, start:end] = self._own[code]
+            else:
+                self.kernel.block(own, own, values[start:end], workers, start)
+            if start:
+                self.kernel.block(rows[:start], own, values, workers, start)
+                values[start:end, :start] = values[:start, start:end].T
+            start = end
+        return values

@@ -6,6 +6,7 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array, is_every_row
 from maxmargin.compute.kernels.matrix import KernelMatrix, SubsetKernel
+from maxmargin.compute.kernels.supplied import StoredKernel
 from maxmargin.compute.threads import Workers
 from maxmargin.solvers.certificate import charged
 from maxmargin.solvers.control import Control
@@ -13,7 +14,7 @@ from maxmargin.solvers.kernel.chunk import largest_block
 from maxmargin.solvers.kernel.solver import FLOAT64_ROWS
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.routes.class_blocks import PairKernels
+from maxmargin.training.routes.class_blocks import ClassBlocks
 from maxmargin.training.routes.intercepts import matters, stored_error
 from maxmargin.training.subproblems import BinaryTask
 
@@ -36,7 +37,7 @@ class KernelRoute:
         check_kernel_values(exact)
         self.exact = exact
         self.rounded = exact if len(exact.diagonal) <= FLOAT64_ROWS else exact.rounded()
-        self._pairs: PairKernels | None = None
+        self._pairs: ClassBlocks | None = None
 
     def share(self, tasks: list[BinaryTask], control: Control) -> tuple[Control, int]:
         """Prepare what the tasks have in common. Return their control, and how many run at once.
@@ -46,7 +47,7 @@ class KernelRoute:
         size = max(len(task.rows) for task in tasks)
         if len(tasks) == 1 or not self.exact.concurrent or size <= FLOAT64_ROWS:
             return control, 1
-        self._pairs = PairKernels.where_worthwhile(self.rounded, tasks, control)
+        self._pairs = ClassBlocks.for_pairs(self.rounded, tasks, control)
         if self._pairs:
             control = replace(control, cache_bytes=control.cache_bytes - self._pairs.nbytes)
         whole = size <= largest_block(control.cache_bytes, 8)
@@ -60,8 +61,8 @@ class KernelRoute:
         exact, rounded = self.exact, self.rounded
         if not is_every_row(task.rows, len(exact.diagonal)):
             exact, rounded = SubsetKernel(exact, task.rows), SubsetKernel(rounded, task.rows)
-        if self._pairs:
-            rounded = self._pairs.matrix(task, control.workers) or rounded
+        if self._pairs and np.array_equal(task.rows, self._pairs.rows(task)):
+            rounded = StoredKernel(self._pairs.values(task, control.workers), as_stored=True)
         problem = task.problem(recipe)
         # An indefinite kernel may overflow before the solver sees that there is no optimum.
         is_doubted = recipe.kernel.is_indefinite or recipe.invalid_kernel

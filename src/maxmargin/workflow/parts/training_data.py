@@ -94,7 +94,7 @@ def load_training_parts(
         surveys = _each(client, partial(_survey, read, outline), pieces)
         unlabelled, lengths = (
             sum(lengths),
-            tuple(each.moments.count if each else 0 for each in surveys),
+            tuple(each.spread.count if each else 0 for each in surveys),
         )
         if unlabelled := unlabelled - sum(lengths):
             notes.add(f"in all, left out {counted(unlabelled, 'row')} without a target")

@@ -1,0 +1,62 @@
+"""The figures that scale a column. Those of partitions of the rows merge into those of all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
+from maxmargin.compute.moments import column_moments
+
+#: "standard" gives mean 0 and variance 1; "minmax" gives the range [−1, 1], as svm-scale does.
+Scale = Literal["none", "standard", "minmax"]
+TINY = np.finfo(float).tiny
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnSpread:
+    """The range, the mean and the standard deviation of each column, over `count` rows."""
+
+    count: int
+    low: Array
+    high: Array
+    mean: Array
+    deviation: Array
+
+    @classmethod
+    def of(cls, X: Matrix) -> "ColumnSpread":
+        low, high = (dense(extreme).ravel().astype(float) for extreme in (X.min(0), X.max(0)))
+        # In units of a power of 2, which lose no digit, so that no square overflows or vanishes.
+        unit = np.ldexp(0.5, np.frexp(np.maximum(high, -low))[1])
+        if is_sparse(X):
+            scaled = csr_matrix((X.data / unit[X.indices], X.indices, X.indptr), X.shape)
+        else:
+            scaled = X / unit
+        means, variances = column_moments(scaled, np.ones(X.shape[0]))
+        return cls(X.shape[0], low, high, unit * means, unit * np.sqrt(variances))
+
+    @classmethod
+    def side_by_side(cls, several: Sequence["ColumnSpread"], count: int) -> "ColumnSpread":
+        """Those of different columns of the same rows."""
+        figures = [np.array([each.low, each.high, each.mean, each.deviation]) for each in several]
+        return cls(count, *np.hstack([np.zeros((4, 0)), *figures]))
+
+    def merged(self, other: "ColumnSpread") -> "ColumnSpread":
+        count, apart = self.count + other.count, other.mean - self.mean
+        mine, theirs = self.count / count, other.count / count
+        within = np.hypot(mine**0.5 * self.deviation, theirs**0.5 * other.deviation)
+        deviation = np.hypot(within, (mine * theirs) ** 0.5 * apart)
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return ColumnSpread(count, low, high, self.mean + theirs * apart, deviation)
+
+    def center_and_factor(self, scale: Scale) -> tuple[Array, Array]:
+        """A constant column gets the factor 0: the model can learn nothing about other values."""
+        if scale == "none":
+            return np.zeros(len(self.low)), np.ones(len(self.low))
+        center, spread = self.low / 2 + self.high / 2, self.high / 2 - self.low / 2
+        varies = spread >= TINY
+        if scale == "standard":
+            center, spread = self.mean, self.deviation
+        return center, np.divide(1, spread, out=np.zeros_like(spread), where=varies)
