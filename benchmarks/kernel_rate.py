@@ -24,7 +24,7 @@ def main():
     print("| Data | Columns | Values a second, billions | Share |\n|---|---|---|---|")
     for case in BINARY:
         data = case.load()
-        matrix = kernel_matrix(Kernel("rbf", case.parameters["gamma"]), data.X).rounded()
+        matrix = kernel_matrix(Kernel("rbf", case.parameters["gamma"]), data.X).in_float32()
         n, d = data.X.shape
         rate = n * ROWS / product_seconds(matrix, n)
         print(f"| {case.name} | {d} | {rate / 1e9:.2f} | {2 * d * rate / peak:.0%} |")

@@ -18,9 +18,14 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-# The tutorial has a test of its own, which also checks what it prints.
+# These have tests of their own, which also check the results.
+CHECKED_APART = ("tutorial", "extending")
+
+
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if examples(p) and p.stem != "tutorial"], ids=lambda page: page.name
+    "page",
+    [p for p in PAGES if examples(p) and p.stem not in CHECKED_APART],
+    ids=lambda page: page.name,
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

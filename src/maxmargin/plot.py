@@ -56,10 +56,10 @@ def distances(
     # A precomputed kernel gives ‖w‖ only through the scores of all its training rows.
     is_whole = fitted.kernel.is_precomputed
     is_training = is_whole and checked_provenance(fitted, rows, codes).is_training
-    sample = division.sides([index])[0] if is_whole else shown_rows(division, index)
+    sample = division.signed([index])[0] if is_whole else shown_rows(division, index)
     with team(None) as workers:
         (norm,) = norms_of(fitted, [sample], is_training, workers)
-    parts = (division.part(index, members) for members in division.members(index))
+    parts = (division.signed_on(index, members) for members in division.members(index))
     return _drawn(charts.draw_distances, ax, fitted, sample, parts, norm)
 
 

@@ -95,7 +95,7 @@ def test_merits_that_are_scored_again_give_the_same_scores(monkeypatch):
     model = mm.SVC(gamma=1).fit(X[:50], y[:50])._model
     kept = metrics.metrics(metrics.predictions_of(model, X), y)
     monkeypatch.setattr(metrics, "KEPT_CLASSES", 2)
-    monkeypatch.setattr(metrics, "SLAB_ENTRIES", 500)
+    monkeypatch.setattr(metrics, "SMALL_BATCH_ENTRIES", 500)
     again = metrics.predictions_of(model, X)
     assert isinstance(again.merits, metrics.Rescored)
     assert metrics.metrics(again, y) == kept | {"auc": pytest.approx(kept["auc"])}

@@ -12,7 +12,7 @@ from sklearn.datasets import dump_svmlight_file
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.workflow.parts import memory_limit
 from maxmargin.workflow.parts.memory_limit import BESIDE_WORKERS, default_memory_limit, shares_of
-from maxmargin.workflow.parts.partitions import memory_in_one_process, pieces_of
+from maxmargin.workflow.parts.partitions import memory_in_one_process, partitions_of
 
 MB = 10**6
 
@@ -55,7 +55,9 @@ def test_a_table_is_judged_by_its_cells_and_not_by_its_size(maxmargin):
     frame.write_csv("a.csv")
     frame.write_parquet("a.parquet")
     Path("a.csv.gz").write_bytes(gzip.compress(Path("a.csv").read_bytes(), 1))
-    needs = [memory_in_one_process(pieces_of([f"a.{end}"])) for end in ("parquet", "csv", "csv.gz")]
+    needs = [
+        memory_in_one_process(partitions_of([f"a.{end}"])) for end in ("parquet", "csv", "csv.gz")
+    ]
     assert 5 * 8 * 20_000 * 60 < min(needs) <= max(needs) < 1.5 * min(needs)
 
 
@@ -67,7 +69,7 @@ def test_landmarks_count_against_the_limit(maxmargin, name):
     frame.write_csv("a.csv")
     frame.write_parquet("a.parquet")
     dump_svmlight_file(X, y, "a.svm", zero_based=False)
-    pieces = pieces_of([name], landmarks=10_000)
+    pieces = partitions_of([name], landmarks=10_000)
     assert 800 * MB < memory_in_one_process(pieces) < 900 * MB
     batches = [batch for piece in pieces for batch in piece.split(TableOptions(), ".")]
     assert max(batch.memory for batch in batches) < 120 * MB

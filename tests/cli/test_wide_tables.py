@@ -49,7 +49,7 @@ def test_a_column_costs_few_calls(maxmargin, name):
 
 @pytest.mark.parametrize("columns_in_a_block", [1, 4, 1000])
 def test_each_column_is_read_by_itself(maxmargin, monkeypatch, columns_in_a_block):
-    monkeypatch.setattr(column_blocks, "BLOCK_CELLS", N_ROWS * columns_in_a_block)
+    monkeypatch.setattr(column_blocks, "STACK_CELLS", N_ROWS * columns_in_a_block)
     random, cells, expected = np.random.default_rng(0), {}, []
     for j in range(15):
         values = (random.normal(size=N_ROWS) * 10**j).round(2)

@@ -34,7 +34,7 @@ def test_values_and_products(kernel, sparse, n, d, density, route):
     rows, columns = random.permutation(n), random.permutation(n)[: 1 + n // 3]
     weights = random.normal(size=(2, n))
     with team(2) as workers:
-        for matrix, error in [(exact, 1e-13), (exact.rounded(), 2e-5)]:
+        for matrix, error in [(exact, 1e-13), (exact.in_float32(), 2e-5)]:
             block = np.zeros((n, len(columns) + 2), matrix.dtype)
             matrix.block(rows, columns, block, workers, start=1)
             np.testing.assert_allclose(block[:, 1:-1], expected[rows][:, columns], error, error)

@@ -17,7 +17,7 @@ def read(request, monkeypatch):
     """Each test runs on both readers; the compiled one in tiny blocks, to cross their edges."""
     if request.param == "compiled":
         monkeypatch.setattr(svmlight, "SMALL_FILE_BYTES", 4)
-        monkeypatch.setattr(svmlight, "BLOCK_BYTES", 7)
+        monkeypatch.setattr(svmlight, "SEGMENT_BYTES", 7)
 
     def read(text, **options):
         data = text.encode() if isinstance(text, str) else text

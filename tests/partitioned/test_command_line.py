@@ -75,7 +75,7 @@ def assert_same_model(maxmargin, flags, whole, parts, *where):
 @pytest.fixture(params=["here", "on a cluster"])
 def where(request, client, monkeypatch):
     monkeypatch.setattr(training_parts, "SAMPLE_BYTES", 5000)
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 100_000)
+    monkeypatch.setattr(pieces, "PARTITION_BYTES", 100_000)
     return () if request.param == "here" else ("--scheduler", client.scheduler.address)
 
 
@@ -131,8 +131,8 @@ def test_past_the_limit_it_starts_a_worker_on_loopback(maxmargin, libsvm_parts, 
 def test_a_csv_past_the_limit_is_read_a_batch_at_a_time(maxmargin, monkeypatch):
     table(2000).write_csv("whole.csv")
     monkeypatch.setattr(memory_estimate, "BYTES_PER_ROW", 300_000)
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 150_000_000)
-    [piece] = pieces.pieces_of(["whole.csv"])
+    monkeypatch.setattr(pieces, "PARTITION_BYTES", 150_000_000)
+    [piece] = pieces.partitions_of(["whole.csv"])
     assert len(piece.split(TableOptions(), ".")) > 2
     flags = ["--target", "y", "--kernel", "linear", "--tol", "1e-7"]
     assert_same_model(maxmargin, flags, "whole.csv", "whole.csv", "--memory-limit", "700MB")

@@ -29,7 +29,7 @@ def plan_for(X, y, megabytes):
     estimator = mm.SVC()
     folds = folds_of(estimator, pose(estimator, X, y).data, KFold(3).split(X))
     plan = plan_memory(folds, [Kernel("rbf", 0.01), Kernel("rbf", 0.1)], megabytes * MB, 1)
-    return plan.keeps_products, plan.keeps_tasks, plan.keeps_own
+    return plan.keeps_products, plan.holds_matrices, plan.keeps_own
 
 
 def test_values_are_kept_only_where_they_are_costly_and_fit():

@@ -13,7 +13,7 @@ from maxmargin.analysis.ball import (
 from maxmargin.analysis.baseline import baseline_notes
 from maxmargin.analysis.bound import Bound
 from maxmargin.analysis.bounds import margin_vc_dimension, mistake_bound
-from maxmargin.analysis.division import Division, Sides, Survey, roles_of, uses_hinge
+from maxmargin.analysis.division import Division, SignedRows, Survey, roles_of, uses_hinge
 from maxmargin.analysis.guarantees import (
     NEW_ROWS,
     TITLES,
@@ -100,7 +100,7 @@ class Analyzer:
         roles = roles_of(self._model, problem.functional_margins, problem.alphas)
         return replace(problem, roles=roles)
 
-    def of(self, survey: Survey, divided: list[Sides]) -> Analysis | MultiClassAnalysis:
+    def of(self, survey: Survey, divided: list[SignedRows]) -> Analysis | MultiClassAnalysis:
         """With only these problems, which are in the order of the model's scores.
 
         Their roles are left to `with_roles`: as words, they take more room than all the rest.
@@ -112,11 +112,11 @@ class Analyzer:
         lengths = squared_lengths(model.kernel, self._X)
         alphas = multipliers(model, divided) if is_training else [None] * len(divided)
         problems = []
-        for sides, norm, radius, own in zip(divided, norms, radii, alphas, strict=True):
-            offset = float(model.intercepts[sides.index])
-            among = lengths if len(sides.rows) == len(lengths) else lengths[sides.rows]
-            geometry = Geometry(sides.margins, norm, offset, radius, among)
-            problems.append(self._binary(sides, geometry, own))
+        for signed, norm, radius, own in zip(divided, norms, radii, alphas, strict=True):
+            offset = float(model.intercepts[signed.index])
+            among = lengths if len(signed.rows) == len(lengths) else lengths[signed.rows]
+            geometry = Geometry(signed.margins, norm, offset, radius, among)
+            problems.append(self._binary(signed, geometry, own))
 
         notes = self._provenance.notes + baseline_notes(model, self._codes, survey.is_wrong)
         if len(self.division.pairs) == 1:
@@ -130,38 +130,38 @@ class Analyzer:
             notes,
         )
 
-    def _radii(self, problems: list[Sides], workers: Workers) -> list[float]:
+    def _radii(self, problems: list[SignedRows], workers: Workers) -> list[float]:
         kernel, X = self._model.kernel, self._X
-        if all(len(sides.rows) == X.shape[0] for sides in problems):
+        if all(len(signed.rows) == X.shape[0] for signed in problems):
             return [enclosing_radius(kernel, X, workers, problems[0].rows)] * len(problems)
         alone = workers.alone()
         return workers.map(
-            lambda sides: enclosing_radius(kernel, X, alone, sides.rows),
+            lambda signed: enclosing_radius(kernel, X, alone, signed.rows),
             problems,
             1 if kernel.function else None,
         )
 
-    def _binary(self, sides: Sides, geometry: Geometry, alphas: Array | None) -> Analysis:
-        model, margins, norm = self._model, sides.margins, geometry.norm
+    def _binary(self, signed: SignedRows, geometry: Geometry, alphas: Array | None) -> Analysis:
+        model, margins, norm = self._model, signed.margins, geometry.norm
         assert model.classes is not None
-        bounds, heavy = self._bounds_on_new_rows(sides, geometry), None
+        bounds, heavy = self._bounds_on_new_rows(signed, geometry), None
         if alphas is not None:
             # A row of weight 0 is no support vector, yet may be an error.
             share = float(((alphas > 0) | (margins <= 0)).mean())
-            is_held = holds_offset(model, sides.signs, margins, alphas)
+            is_held = holds_offset(model, signed.signs, margins, alphas)
             bounds["leave_one_out"] = support_bound(model, self._preparation, share, is_held)
             if uses_hinge(model):
                 bounds["xi_alpha"] = xi_alpha_estimate(model, geometry, alphas)
-            heavy = heaviness(model, (sides.positive, sides.negative), sides.signs * alphas)
-        suspects = sides.rows[ranked_suspects(margins <= 0, margins, heavy)]
+            heavy = heaviness(model, (signed.positive, signed.negative), signed.signs * alphas)
+        suspects = signed.rows[ranked_suspects(margins <= 0, margins, heavy)]
         margin = float(margins.min()) / norm if norm else 0.0
         dimension = feature_dimension(model.kernel, model.n_features)
-        positive, negative = sides.labels(model)
+        positive, negative = signed.labels(model)
         return Analysis(
             positive=positive,
             negative=negative,
-            rows=sides.rows,
-            signs=sides.signs,
+            rows=signed.rows,
+            signs=signed.signs,
             functional_margins=margins,
             norm=norm,
             roles=np.empty(0, str),
@@ -175,7 +175,7 @@ class Analyzer:
             notes=() if norm else (NO_BOUNDARY,),
         )
 
-    def _bounds_on_new_rows(self, sides: Sides, geometry: Geometry) -> dict[str, Bound]:
+    def _bounds_on_new_rows(self, signed: SignedRows, geometry: Geometry) -> dict[str, Bound]:
         """With several problems, all of theirs hold at once, so a reader may pick any."""
         model, theorems, count = self._model, self._theorems, len(self.division.pairs)
         delta, subject, found = delta_of_each(self._delta, count), NEW_ROWS, {}
@@ -186,14 +186,14 @@ class Analyzer:
             values["best"] = min(values.values())
             subject = "error of this problem on new rows"
         if self._provenance.may_be_held_out:
-            errors = int((sides.margins <= 0).sum())
-            found["held_out"] = held_out_bound(errors, len(sides.rows), delta, subject)
+            errors = int((signed.margins <= 0).sum())
+            found["held_out"] = held_out_bound(errors, len(signed.rows), delta, subject)
         found |= {key: theorems.bound(TITLES[key], value, subject) for key, value in values.items()}
         dimension = feature_dimension(model.kernel, model.n_features)
         return found | {"vc_margin": margin_vc_estimate(geometry, dimension, delta, subject)}
 
     def _whole_model_bounds(
-        self, survey: Survey, divided: list[Sides], problems: list[Analysis]
+        self, survey: Survey, divided: list[SignedRows], problems: list[Analysis]
     ) -> dict[str, Bound]:
         model, n_rows, found = self._model, len(self._codes), {}
         if self._provenance.may_be_held_out:
@@ -202,7 +202,7 @@ class Analyzer:
         is_complete = len(problems) == np.count_nonzero(counts)
         if is_complete:
             risks = np.ones(len(counts))
-            risks[[sides.index for sides in divided]] = [p.bounds["best"].value for p in problems]
+            risks[[signed.index for signed in divided]] = [p.bounds["best"].value for p in problems]
             risk = whole_model_risk(risks, counts, n_rows, self._delta)
             found["best"] = self._theorems.bound("Sum of the problems' best bounds", risk)
         if self._provenance.is_training:

@@ -19,7 +19,9 @@ LABEL_BATCH = 4096
 
 
 @dataclass(frozen=True, eq=False)
-class Sides:
+class SignedRows:
+    """One binary problem's rows, each with the side that it belongs on and its margin."""
+
     #: Its place among the model's scores.
     index: int
     #: Positions in `classes`. None stands for the rest.
@@ -85,7 +87,7 @@ class Division:
         self.counts = np.zeros(len(self.pairs), np.intp)
         np.add.at(self.counts, self._problems, sizes[:, None])
 
-    def survey(self, kept: Sequence[int] = ()) -> tuple[Survey, list[Sides]]:
+    def survey(self, kept: Sequence[int] = ()) -> tuple[Survey, list[SignedRows]]:
         """Of all the problems; and those of the `kept` ones that have rows, in full."""
         model, codes = self.model, self.codes
         assert model.classes is not None
@@ -97,7 +99,7 @@ class Division:
             found.row_margins[batch] = margins.min(axis=1)
             found.tally.add(problems, margins)
             store.add(problems, margins)
-        return found, self._sides(store, kept)
+        return found, self._signed(store, kept)
 
     def tally(self) -> Tally:
         """As from `survey`, but nothing is kept by row."""
@@ -113,7 +115,7 @@ class Division:
             if len(rows := np.flatnonzero(takes_part[self.codes[batch]])):
                 yield rows + batch.start
 
-    def part(self, index: int, rows: Array) -> Sides:
+    def signed_on(self, index: int, rows: Array) -> SignedRows:
         """A problem on these of its rows."""
         margins = np.empty(len(rows))
         for batch, scores in self.model.scored_batches(self.X, self._n_jobs, rows):
@@ -121,14 +123,14 @@ class Division:
             margins[batch] = own[problems == index]
         return self._with_signs(index, rows, margins)
 
-    def sides(self, kept: Sequence[int]) -> list[Sides]:
+    def signed(self, kept: Sequence[int]) -> list[SignedRows]:
         """As from `survey`, but only these problems' rows are scored."""
         takes_part = np.asarray(np.isin(self._problems, kept).any(axis=1))
         rows = np.flatnonzero(takes_part[self.codes])
         store = _MarginStore(self.counts, kept)
         for batch, scores in self.model.scored_batches(self.X, self._n_jobs, rows):
             store.add(*self._margins(self.codes[rows[batch]], scores))
-        return self._sides(store, kept)
+        return self._signed(store, kept)
 
     def _margins(self, codes: Array, scores: Array) -> tuple[Array, Array]:
         """Each row's problems, and its margin in each."""
@@ -140,7 +142,7 @@ class Division:
             )
         return problems, np.where(self._positive[problems] == codes[:, None], own, -own)
 
-    def _sides(self, store: "_MarginStore", kept: Sequence[int]) -> list[Sides]:
+    def _signed(self, store: "_MarginStore", kept: Sequence[int]) -> list[SignedRows]:
         codes, every, members, divided = self.codes, np.arange(len(self.codes)), {}, []
         for index in (index for index in kept if self.counts[index]):
             positive, negative = self.pairs[index]
@@ -154,10 +156,10 @@ class Division:
             divided.append(self._with_signs(index, rows, store.of(index)))
         return divided
 
-    def _with_signs(self, index: int, rows: Array, margins: Array) -> Sides:
+    def _with_signs(self, index: int, rows: Array, margins: Array) -> SignedRows:
         positive, negative = self.pairs[index]
         signs = np.where(self.codes[rows] == positive, 1.0, -1.0)
-        return Sides(index, positive, negative, rows, signs, margins)
+        return SignedRows(index, positive, negative, rows, signs, margins)
 
 
 class _MarginStore:
@@ -185,10 +187,15 @@ class _MarginStore:
 
 def uses_hinge(model: Model) -> bool:
     """Whether its support vectors are the rows with a margin of 1 or less."""
-    if model.estimator == "LinearSVC" and model.parameters.get("multi_class") != "crammer_singer":
-        return model.parameters.get("loss") == "hinge"
-    hinge = model.parameters.get("loss", "hinge") == "hinge"
-    return hinge and model.estimator in ("SVC", "NuSVC")
+    given = model.parameters
+    if model.is_approximate or given.get("multi_class") == "crammer_singer":
+        return False
+    # Neither the ν form nor a peer's SVC names its loss.
+    return (
+        bool(given["loss"] == "hinge")
+        if "loss" in given
+        else "nu" in given or model.estimator == "SVC"
+    )
 
 
 def roles_of(model: Model, margins: Array, alphas: Array | None) -> Array:

@@ -52,6 +52,8 @@ class Preparation:
 
 
 class Price(NamedTuple):
+    """What a bound pays for all that was learned from the rows before the fit."""
+
     nats: float
     #: Rows that the description names. They are no longer evidence.
     rows: int

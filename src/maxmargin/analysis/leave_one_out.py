@@ -45,7 +45,7 @@ def _doubt(model: Model) -> str | None:
     """Why leaving out a row that is no support vector might change the model."""
     if not model.certificate.converged:
         return "The model is not certified to be the optimum, which the theorem assumes."
-    if model.estimator == "NuSVC":
+    if "nu" in model.parameters:
         return "With nu fixed, leaving out any row changes the problem a little."
     if model.parameters.get("multi_class") == "crammer_singer":
         return "The classes were solved together, so the other classes' support vectors count too."

@@ -13,7 +13,7 @@ import scipy.sparse
 from scipy.spatial import KDTree
 from scipy.special import betainc
 
-from maxmargin.compute.arrays import SLAB_ENTRIES, Array, Matrix, dense, spans
+from maxmargin.compute.arrays import SMALL_BATCH_ENTRIES, Array, Matrix, dense, spans
 from maxmargin.model.batches import entries_a_row, row_batches
 
 # Rows are compared along this many random directions, which a tree still searches quickly; along
@@ -36,6 +36,8 @@ DISCRETE_SHARE, COINCIDENCES = 0.1, 3
 
 
 class Overlap(NamedTuple):
+    """How many support vectors recur among some rows."""
+
     #: The distinct vectors that have a copy among the rows.
     copies: int
     #: Whether the source repeats itself often enough to explain that.
@@ -104,7 +106,7 @@ def _nearest_row(X: Matrix, directions: Array, point: Array) -> int:
 
 
 def _is_discrete(vectors: Matrix, distinct: Array) -> bool:
-    stride = 1 + len(distinct) * entries_a_row(vectors) // (SLAB_ENTRIES // 8)
+    stride = 1 + len(distinct) * entries_a_row(vectors) // (SMALL_BATCH_ENTRIES // 8)
     cells = scipy.sparse.coo_array(vectors[distinct[::stride]].astype(np.float64))
     _, first, counts = np.unique(cells.col + 1j * cells.data, return_index=True, return_counts=True)
     own = len(np.unique(cells.row[first[counts == 1]]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from maxmargin.analysis.division import Sides
+from maxmargin.analysis.division import SignedRows
 from maxmargin.analysis.overlap import overlap_of
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
 from maxmargin.model.batches import row_batches
@@ -24,6 +24,8 @@ CHECKED_CORNER = 256
 
 @dataclass(frozen=True, eq=False)
 class Provenance:
+    """What some rows are to a model: its training rows, new ones, or neither for certain."""
+
     #: Whether they are the training rows in their order, so that the multipliers describe them.
     is_training: bool = False
     #: Whether nothing suggests that the model has seen the rows. That does not prove them new.
@@ -31,22 +33,22 @@ class Provenance:
     notes: tuple[str, ...] = ()
 
 
-def expansions(model: Model, problems: list[Sides]) -> Iterator[tuple[Array, Array]]:
+def expansions(model: Model, problems: list[SignedRows]) -> Iterator[tuple[Array, Array]]:
     """Each problem's positions among the support vectors, and their y·α. They come in order."""
     assert model.support is not None
-    wanted = {sides.index for sides in problems}
+    wanted = {signed.index for signed in problems}
     for index, (positions, values) in enumerate(model.support.by_problem()):
         if index in wanted:
             yield positions[values != 0], values[values != 0]
 
 
-def multipliers(model: Model, problems: list[Sides]) -> Iterator[Array]:
+def multipliers(model: Model, problems: list[SignedRows]) -> Iterator[Array]:
     """α for each row of each problem, on the training rows."""
     assert model.support is not None
     assert model.support.indices is not None
-    for sides, (positions, values) in zip(problems, expansions(model, problems), strict=True):
-        alphas = np.zeros(len(sides.rows))
-        alphas[np.searchsorted(sides.rows, model.support.indices[positions])] = np.abs(values)
+    for signed, (positions, values) in zip(problems, expansions(model, problems), strict=True):
+        alphas = np.zeros(len(signed.rows))
+        alphas[np.searchsorted(signed.rows, model.support.indices[positions])] = np.abs(values)
         yield alphas
 
 

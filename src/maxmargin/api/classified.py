@@ -29,6 +29,8 @@ LISTED_LABELS = 5
 
 
 class Classified(NamedTuple):
+    """A classifier as a Model, with labelled rows and the steps that they went through."""
+
     model: Model
     #: `X[rows]` is as `model.scores` takes it.
     X: Matrix

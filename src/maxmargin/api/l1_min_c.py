@@ -10,7 +10,7 @@ from maxmargin.compute.threads import team
 from maxmargin.estimators.core.access import pose
 from maxmargin.estimators.linear import LinearSVC
 from maxmargin.solvers.linear.sparsity import least_active_cost
-from maxmargin.training.subproblems import binary_tasks
+from maxmargin.training.subproblems import subproblems_of
 
 
 def l1_min_c(
@@ -41,10 +41,11 @@ def l1_min_c(
     data, recipe, _ = pose(estimator, X, y, sample_weight)
     design, cost = Design(data.X), math.inf
     with team() as workers:
-        for task in binary_tasks(data, recipe):
-            if not task.is_one_sided:
+        for subproblem in subproblems_of(data, recipe):
+            if not subproblem.is_one_sided:
                 cost = min(
-                    cost, least_active_cost(task.problem(recipe), design, task.rows, workers)
+                    cost,
+                    least_active_cost(subproblem.problem(recipe), design, subproblem.rows, workers),
                 )
     if not np.isfinite(cost):
         raise ValueError(

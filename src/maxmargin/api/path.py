@@ -89,7 +89,7 @@ def path_behind(
         folds += folds_of(estimator, data, splits_of(cv, data, groups))
         folds = [replace(fold, number=number) for number, fold in enumerate(folds)]
     theorems = Theorems(recipe.kernel, data.X.shape[-1], steps, len(data.y))
-    judge = RiskJudge(data.weights, theorems, delta)
+    judge = RiskJudge(data.sample_weights, theorems, delta)
     found = run_search(
         estimator, grid, folds, judge, limits, search_bar if estimator.verbose else None
     )

@@ -21,10 +21,10 @@ def _gap_bar(title: str) -> Iterator[Observer]:
 
     columns = (title, progress.BarColumn(), progress.TimeElapsedColumn(), "{task.description}")
     with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("starting", total=None)
+        job = bar.add_task("starting", total=None)
 
         def update(state: Progress) -> None:
-            bar.update(task, total=1, completed=_share_done(state), description=_words(state))
+            bar.update(job, total=1, completed=_share_done(state), description=_words(state))
 
         yield update
 

@@ -13,8 +13,8 @@ Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any
 
 EPSILON = float(np.finfo(np.float64).eps)
-# A slab of this many entries is 2 MB in float64: temporaries stay in cache, and off the peak.
-SLAB_ENTRIES = 1 << 18
+# A batch of this many entries is 2 MB in float64: temporaries stay in cache, and off the peak.
+SMALL_BATCH_ENTRIES = 1 << 18
 
 
 def is_sparse(X: Matrix) -> bool:
@@ -35,14 +35,14 @@ def dense(X: Matrix) -> Array:
 
 def spans(count: int, size: int) -> list[slice]:
     """Cut range(count) into the fewest near-equal slices of at most `size`."""
-    pieces = -(-count // size)
-    return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
+    n_spans = -(-count // size)
+    return [slice(count * i // n_spans, count * (i + 1) // n_spans) for i in range(n_spans)]
 
 
-def slabs(X: Matrix) -> Iterator[slice]:
+def small_batches(X: Matrix) -> Iterator[slice]:
     """Slices of rows that are small enough to convert or copy freely."""
     width = X.nnz // max(X.shape[0], 1) if is_sparse(X) else X.shape[1]
-    yield from spans(X.shape[0], max(1, SLAB_ENTRIES // max(width, 1)))
+    yield from spans(X.shape[0], max(1, SMALL_BATCH_ENTRIES // max(width, 1)))
 
 
 def is_every_row(rows: Array, count: int) -> bool:

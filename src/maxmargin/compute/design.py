@@ -10,7 +10,7 @@ import scipy.sparse
 
 from maxmargin.compute import row_loops
 from maxmargin.compute.arrays import (
-    SLAB_ENTRIES,
+    SMALL_BATCH_ENTRIES,
     Array,
     Matrix,
     dense,
@@ -27,10 +27,10 @@ SPARSE_DENSITY = 0.3
 # Below this many entries the conversion costs more than it saves.
 WORTH_COMPRESSING = 1 << 16
 # Entries in one thread's share of a product: about 100 µs of work.
-PART_ENTRIES = 1 << 17
-# A sum over rows is split into at most this many parts, since each has an accumulator of its own.
-MOST_PARTS = 8
-# Large accumulators get fewer parts, down to two, so that together they stay near 32 MB.
+SPAN_ENTRIES = 1 << 17
+# A sum over rows is split into at most this many spans, since each has an accumulator of its own.
+MOST_SPANS = 8
+# Large accumulators get fewer spans, down to two, so that together they stay near 32 MB.
 ACCUMULATOR_ENTRIES = 1 << 22
 
 
@@ -69,24 +69,28 @@ class Design:
         """X[rows] @ w."""
         rows = self._every_row if rows is None else rows
         out = np.empty(len(rows))
-        parts = self._parts(len(rows), self.row_length)
-        workers.map(lambda part: row_loops.times(*self.rows, rows[part], w, out[part]), parts)
+        cuts = self._cuts(len(rows), self.row_length)
+        workers.map(lambda span: row_loops.times(*self.rows, rows[span], w, out[span]), cuts)
         return out
 
     def absolute_times(self, w: Array) -> Array:
         """|X| @ |w|: the size of each score's terms before they cancel."""
-        sizes, slab = np.abs(w), max(1, int(SLAB_ENTRIES / self.row_length))
-        slabs = (self.matrix[rows] for rows in spans(self.shape[0], slab))
-        return np.concatenate([abs(rows.astype(np.float64)) @ sizes for rows in slabs])
+        sizes, batch = np.abs(w), max(1, int(SMALL_BATCH_ENTRIES / self.row_length))
+        small_batches = (self.matrix[rows] for rows in spans(self.shape[0], batch))
+        return np.concatenate([abs(rows.astype(np.float64)) @ sizes for rows in small_batches])
 
     def transposed_times(
-        self, weights: Array, workers: Workers, rows: Array | None = None, squared: bool = False
+        self,
+        coefficients: Array,
+        workers: Workers,
+        rows: Array | None = None,
+        squared: bool = False,
     ) -> Array:
         """weights @ X[rows], or with X's entries squared. Rows of weight 0 cost nothing."""
         chosen = self._every_row if rows is None else rows
 
-        def add(part: slice, total: Array) -> None:
-            row_loops.add_rows(*self.rows, chosen[part], weights[part], squared, total)
+        def add(span: slice, total: Array) -> None:
+            row_loops.add_rows(*self.rows, chosen[span], coefficients[span], squared, total)
 
         return self._sum(add, len(chosen), self.row_length, (self.shape[1],), workers)
 
@@ -95,36 +99,38 @@ class Design:
         n = self.shape[0]
         return np.sqrt(self.transposed_times(np.full(n, 1 / n), workers, squared=True))
 
-    def column_gram(self, rows: Array, weights: Array, workers: Workers) -> Array:
+    def column_gram(self, rows: Array, coefficients: Array, workers: Workers) -> Array:
         """The lower triangle, at least, of X[rows]ᵀ diag(weights) X[rows]."""
         d = self.shape[1]
 
-        def add_sparse(part: slice, total: Array) -> None:
-            row_loops.add_outer_products(*self.rows, rows[part], weights[part], total)
+        def add_sparse(span: slice, total: Array) -> None:
+            row_loops.add_outer_products(*self.rows, rows[span], coefficients[span], total)
 
-        def add_dense(part: slice, total: Array) -> None:
-            for slab in spans(part.stop - part.start, max(d, SLAB_ENTRIES // d)):
+        def add_dense(span: slice, total: Array) -> None:
+            for batch in spans(span.stop - span.start, max(d, SMALL_BATCH_ENTRIES // d)):
                 workers.check()
-                total += _weighted_gram(self.matrix[rows[part][slab]], weights[part][slab, None])
+                total += _weighted_gram(
+                    self.matrix[rows[span][batch]], coefficients[span][batch, None]
+                )
 
         if self._dense is None and self.row_length < SPARSE_DENSITY * d:
             return self._sum(add_sparse, len(rows), self.row_length**2 / 2, (d, d), workers)
         return self._sum(add_dense, len(rows), d + d * d / 32, (d, d), workers)
 
-    def row_gram(self, rows: Array, column_weights: Array, workers: Workers) -> Array:
+    def row_gram(self, rows: Array, column_coefficients: Array, workers: Workers) -> Array:
         """X[rows] diag(column_weights) X[rows]ᵀ. Weights are ≥ 0."""
-        d, scales = self.shape[1], np.sqrt(column_weights)
+        d, scales = self.shape[1], np.sqrt(column_coefficients)
         if self._dense is None and self.row_length < SPARSE_DENSITY * d:
             scaled = self.matrix[rows] * scales
             return dense(scaled @ scaled.T)
         gram, chosen = np.zeros((len(rows),) * 2), None
         if self._dense is None:
             chosen = self.matrix[rows].tocsc()
-        for slab in spans(d, max(256, SLAB_ENTRIES // len(rows))):
+        for batch in spans(d, max(256, SMALL_BATCH_ENTRIES // len(rows))):
             workers.check()
             scaled = (
-                self.matrix[rows, slab] if chosen is None else dense(chosen[:, slab])
-            ) * scales[slab]
+                self.matrix[rows, batch] if chosen is None else dense(chosen[:, batch])
+            ) * scales[batch]
             gram += scaled @ scaled.T
         return gram
 
@@ -146,8 +152,8 @@ class Design:
             places = np.concatenate([block.indices.astype(np.uint32), every])
             return starts, places, np.append(block.data, np.full(n, constant))
         values = np.full((len(columns) + 1, n), constant)
-        for slab in spans(n, max(1, SLAB_ENTRIES // len(values))):
-            values[:-1, slab] = self._dense[np.ix_(rows[slab], columns)].T
+        for batch in spans(n, max(1, SMALL_BATCH_ENTRIES // len(values))):
+            values[:-1, batch] = self._dense[np.ix_(rows[batch], columns)].T
         starts = np.arange(len(values) + 1, dtype=np.uint64) * np.uint64(n)
         return starts, np.tile(every, len(values)), values.ravel()
 
@@ -162,13 +168,13 @@ class Design:
         return scipy.sparse.csr_array(arrays, shape=self.shape)
 
     @staticmethod
-    def _parts(count: int, work: float, accumulator: int = 1) -> list[slice]:
-        most = min(max(ACCUMULATOR_ENTRIES // accumulator, 2), MOST_PARTS)
-        pieces = int(min(count * work // max(PART_ENTRIES, 8 * accumulator), most))
-        if pieces < 2:
+    def _cuts(count: int, work: float, accumulator: int = 1) -> list[slice]:
+        most = min(max(ACCUMULATOR_ENTRIES // accumulator, 2), MOST_SPANS)
+        n_spans = int(min(count * work // max(SPAN_ENTRIES, 8 * accumulator), most))
+        if n_spans < 2:
             return [slice(0, count)]
         # An even number, for the sake of two threads.
-        return spans(count, -(-count // (pieces - pieces % 2)))
+        return spans(count, -(-count // (n_spans - n_spans % 2)))
 
     def _sum(
         self,
@@ -178,30 +184,30 @@ class Design:
         shape: tuple[int, ...],
         workers: Workers,
     ) -> Array:
-        def sum_part(part: slice) -> Array:
+        def sum_span(span: slice) -> Array:
             total = np.zeros(shape)
-            add(part, total)
+            add(span, total)
             return total
 
-        parts = self._parts(count, work, math.prod(shape))
-        total, *others = workers.map(sum_part, parts)
+        cuts = self._cuts(count, work, math.prod(shape))
+        total, *others = workers.map(sum_span, cuts)
         for other in others:
             total += other
         return total
 
 
-def _weighted_gram(copied: Matrix, weights: Array) -> Array:
+def _weighted_gram(copied: Matrix, coefficients: Array) -> Array:
     block = dense(copied).astype(np.float64, copy=False)
-    if weights.min() < 0:
-        return np.asarray((block * weights).T @ block)
-    block *= np.sqrt(weights)
+    if coefficients.min() < 0:
+        return np.asarray((block * coefficients).T @ block)
+    block *= np.sqrt(coefficients)
     return np.asarray(block.T @ block)  # the symmetric product is half the work
 
 
 def _for_row_loops(X: Array) -> Array:
     """The loops convert each integer as they read it. But they are compiled for each type anew, so
     small data is converted instead."""
-    if X.dtype.kind in "iub" and X.dtype.isnative and X.size > SLAB_ENTRIES:
+    if X.dtype.kind in "iub" and X.dtype.isnative and X.size > SMALL_BATCH_ENTRIES:
         return np.ascontiguousarray(X.view(np.uint8) if X.dtype == bool else X)
     return np.ascontiguousarray(X, np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)
 

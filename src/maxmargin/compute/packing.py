@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, slabs
+from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, small_batches
 from maxmargin.compute.centring import shifted
 from maxmargin.compute.jit import compiled, compiled_sums
 
@@ -24,11 +24,11 @@ def compress(X: Matrix, shift: Matrix | None, scale: float) -> tuple[Array, Arra
         starts, features, values = Z.indptr.astype(np.uint64), Z.indices.astype(np.uint32), Z.data
     else:
         row = np.zeros(X.shape[1]) if shift is None else dense(shift)[0]
-        size = sum(np.count_nonzero(X[slab] != row) for slab in slabs(X))
+        size = sum(np.count_nonzero(X[batch] != row) for batch in small_batches(X))
         starts = np.zeros(X.shape[0] + 1, np.uint64)
         features, values = np.empty(size + 1, np.uint32), np.empty(size + 1)
-        for slab in slabs(X):
-            _append_nonzeros(plain(X[slab]), row, starts[slab.start :], features, values)
+        for batch in small_batches(X):
+            _append_nonzeros(plain(X[batch]), row, starts[batch.start :], features, values)
         features, values = features[:size], values[:size]
     squared_norms = np.empty(X.shape[0])
     _scale_rows(starts, values, scale, squared_norms)
@@ -56,17 +56,17 @@ def _scale_rows(starts: Array, values: Array, scale: float, squared_norms: Array
         squared_norms[i] = total
 
 
-def embed_rows(X: Matrix, rows: Array, shift: Array, scale: float, out: Array) -> Array:
+def expand_rows(X: Matrix, rows: Array, shift: Array, scale: float, out: Array) -> Array:
     """Write scale × (X[rows] − shift) into the first columns of `out`; return the squared norms."""
     if is_sparse(X) or X.dtype != np.float64 or not X.flags.c_contiguous:
         X, rows = X[rows], np.arange(len(rows))
     squared_norms = np.empty(len(rows))
-    _embed_rows(plain(X), rows, shift, scale, out, squared_norms)
+    _expand_rows(plain(X), rows, shift, scale, out, squared_norms)
     return squared_norms
 
 
 @compiled_sums
-def _embed_rows(
+def _expand_rows(
     X: Array, rows: Array, shift: Array, scale: float, out: Array, squared_norms: Array
 ) -> None:
     for k in range(len(rows)):

@@ -77,19 +77,19 @@ def add_rows(
     features: Any,
     values: Array,
     rows: Array,
-    weights: Array,
+    coefficients: Array,
     squared: bool,
     total: Array,
 ) -> None:
     for k in range(len(rows)):
-        if weights[k] == 0:
+        if coefficients[k] == 0:
             continue
         if not squared:
-            add_row(starts, features, values, rows[k], weights[k], total)
+            add_row(starts, features, values, rows[k], coefficients[k], total)
             continue
         start = starts[rows[k]]
         for entry in range(start, starts[rows[k] + 1]):
-            square = weights[k] * values[entry] * values[entry]
+            square = coefficients[k] * values[entry] * values[entry]
             if features is None:
                 total[entry - start] += square
             else:
@@ -98,13 +98,13 @@ def add_rows(
 
 @compiled_sums
 def add_outer_products(
-    starts: Array, features: Any, values: Array, rows: Array, weights: Array, total: Array
+    starts: Array, features: Any, values: Array, rows: Array, coefficients: Array, total: Array
 ) -> None:
     """The lower triangle, for sparse rows with sorted features."""
     for k in range(len(rows)):
         start = starts[rows[k]]
         for entry in range(start, starts[rows[k] + 1]):
-            line, scale = features[entry], weights[k] * values[entry]
+            line, scale = features[entry], coefficients[k] * values[entry]
             for other in range(start, entry):
                 total[line, features[other]] += scale * values[other]
             total[line, line] += scale * values[entry]

@@ -84,8 +84,8 @@ def read_part(
         if is_parquet_file(path):
             yield from (read_parquet_rows(path, rows) for rows in parquet_spans(path, size / 8))
         elif format == "delimited" and size < math.inf and not wide_encoding(head):
-            chunks = iter(lambda: stream.read(int(size)) + stream.readline(), b"")
-            yield from delimited_tables(chunks, name, options, size)
+            segments = iter(lambda: stream.read(int(size)) + stream.readline(), b"")
+            yield from delimited_tables(segments, name, options, size)
         else:
             yield parse_table(stream, format, name, options)
 

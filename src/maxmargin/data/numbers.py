@@ -13,7 +13,7 @@ from maxmargin.model.preprocessing.cells import (
     category_key,
     missing_codes,
 )
-from maxmargin.model.preprocessing.column_stacks import blocks, stacked
+from maxmargin.model.preprocessing.column_stacks import stacked, stacks
 from maxmargin.model.preprocessing.numbers import cell_values
 
 
@@ -85,17 +85,17 @@ class NumberReader:
         return {mark for mark in marks if mark}
 
     @cached_property
-    def _blocks(self) -> dict[str, list[str]]:
+    def _stacks(self) -> dict[str, list[str]]:
         """For each column, those that are read along with it."""
         names, columns = list(self.table.columns), list(self.table.columns.values())
-        named = ([names[j] for j in block] for block in blocks(columns))
-        return {name: block for block in named for name in block}
+        named = ([names[j] for j in stack] for stack in stacks(columns))
+        return {name: stack for stack in named for name in stack}
 
     def _readings(self, name: str) -> _Readings:
         if name not in self._both:
-            block = self._blocks[name]
-            readings = _read_block([self.table.columns[each] for each in block], self.missing)
-            self._both.update(zip(block, readings, strict=True))
+            stack = self._stacks[name]
+            readings = _read_stack([self.table.columns[each] for each in stack], self.missing)
+            self._both.update(zip(stack, readings, strict=True))
         return self._both[name]
 
 
@@ -106,7 +106,7 @@ def _evident_mark(readings: dict[str, Reading]) -> str | None:
     return mark if best.n_words < best.n_numbers and point.n_words != comma.n_words else None
 
 
-def _read_block(columns: list[pl.Series], missing: Sequence[str]) -> Iterator[_Readings]:
+def _read_stack(columns: list[pl.Series], missing: Sequence[str]) -> Iterator[_Readings]:
     shape = (len(columns), len(columns[0]))
     point, comma, is_missing = (
         a.reshape(shape) for a in cell_values(stacked(columns), missing)[1:]

@@ -10,7 +10,7 @@ import polars as pl
 from maxmargin.compute.arrays import Array
 from maxmargin.data.numbers import NumberReader, Reading
 from maxmargin.model.preprocessing.cells import categories, distinct
-from maxmargin.model.preprocessing.column_stacks import block_spans
+from maxmargin.model.preprocessing.column_stacks import stack_spans
 
 # Words among numbers are slips if they are this few kinds, or this small a share of the cells.
 # More than that is a column of codes, such as ticket numbers.
@@ -86,7 +86,7 @@ def choose_roles(
 def _readings(
     reader: NumberReader, names: Sequence[str]
 ) -> Iterator[tuple[str, Reading, _Pattern]]:
-    for span in block_spans(len(names), len(reader.table.frame)):
+    for span in stack_spans(len(names), len(reader.table.frame)):
         readings = list(map(reader.read, names[span]))
         values = np.array([reading.values for reading in readings])
         with np.errstate(over="ignore"):

@@ -66,8 +66,8 @@ def kept_columns(decisions: Iterable[Decision]) -> dict[str, bool]:
 
 
 def sample_weights_of(reader: NumberReader, name: str) -> Array:
-    weights = reader.numbers(name)
-    if not (weights >= 0).all():
-        where = reader.table.where(int((weights >= 0).argmin()), name)
+    sample_weights = reader.numbers(name)
+    if not (sample_weights >= 0).all():
+        where = reader.table.where(int((sample_weights >= 0).argmin()), name)
         raise ValueError(f"{where}: a weight must be given, and be 0 or more")
-    return weights
+    return sample_weights

@@ -45,7 +45,7 @@ class TrainingData:
     #: None for one class.
     y: Array | None
     scale: Scale
-    weights: Array | None = None
+    sample_weights: Array | None = None
     zero_based: bool = False
     #: For a table: its target column, the user's words for "missing", and each column's fate.
     target: str | None = None
@@ -60,8 +60,10 @@ class TrainingData:
         return np.unique(np.asarray(self.y)) if self.task == "classification" else None
 
     def rows(self, chosen: Array) -> "TrainingData":
-        y, weights = (None if part is None else part[chosen] for part in (self.y, self.weights))
-        return replace(self, raw=self.raw[chosen], y=y, weights=weights)
+        y, sample_weights = (
+            None if part is None else part[chosen] for part in (self.y, self.sample_weights)
+        )
+        return replace(self, raw=self.raw[chosen], y=y, sample_weights=sample_weights)
 
     def learn_preprocessing(self) -> Preprocessing | None:
         if not self.decisions:
@@ -73,12 +75,12 @@ class TrainingData:
 
     def for_fit(self, steps: Preprocessing | None) -> tuple[Any, Any, Any]:
         """X, y and the sample weights."""
-        return steps.transform(self.raw) if steps else self.raw, self.y, self.weights
+        return steps.transform(self.raw) if steps else self.raw, self.y, self.sample_weights
 
     def digest(self) -> str:
         """Tells a checkpoint whether this is the same data."""
         raw, digest = self.raw, hashlib.sha256(repr((self.raw.shape, self.missing)).encode())
         arrays = [raw.hash_rows()] if self.decisions else [raw.data, raw.indices, raw.indptr]
-        for array in (*arrays, self.y, self.weights):
+        for array in (*arrays, self.y, self.sample_weights):
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()

@@ -54,7 +54,7 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
         raw=frame,
         y=y,
         scale=choices.scale or "standard",
-        weights=None if weight is None else sample_weights_of(reader, weight),
+        sample_weights=None if weight is None else sample_weights_of(reader, weight),
         target=target,
         missing=reader.missing,
         decisions=tuple(decided[name] for name in table.frame.columns),

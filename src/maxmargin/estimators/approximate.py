@@ -10,7 +10,14 @@ from maxmargin.compute.kernels.kernel import kernels_with_a_feature_space
 from maxmargin.estimators.core.base import seed_from
 from maxmargin.estimators.core.kernel import KernelEstimator
 from maxmargin.estimators.core.roles import Classifier, Regressor
-from maxmargin.estimators.validation.parameters import POSITIVE, ClassWeight, Rule, number, one_of
+from maxmargin.estimators.validation.parameters import (
+    POSITIVE,
+    ClassWeight,
+    Rule,
+    kernel_from,
+    number,
+    one_of,
+)
 from maxmargin.model.model import Model
 from maxmargin.solvers.control import Control
 from maxmargin.training.formulations import EpsilonRegression, Formulation, SoftMargin
@@ -26,7 +33,7 @@ MOST_LANDMARKS = 10_000
 class _Approximate(KernelEstimator):
     _rules: ClassVar[Mapping[str, Rule]] = {
         "C": POSITIVE,
-        "kernel": one_of(*kernels_with_a_feature_space()),
+        "kernel": kernel_from(kernels_with_a_feature_space),
         "loss": one_of("hinge", "squared_hinge"),
         "n_landmarks": number(
             f"a whole number from 1 to {MOST_LANDMARKS:,}",

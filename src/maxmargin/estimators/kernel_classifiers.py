@@ -119,34 +119,10 @@ class NuSVC(PairwiseClassifier):
     nu : float
         At most this share of the rows is inside the margin, and at least it are support vectors.
         Rows count by their sample and class weights.
-    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable
-        A callable takes two sets of rows and returns their matrix of kernel values.
-    degree, gamma, coef0
-        The kernel's parameters. `gamma="scale"` is 1 / (n_features × the weighted variance of X),
-        and `"auto"` is 1 / n_features.
-    class_weight : dict, "balanced" or None
-        A factor on each class's costs.
-    probability : bool or splitter
-        Whether to fit `predict_proba` too, on held-out scores. `random_state` seeds its folds; a
-        scikit-learn splitter, or a list of (train, test) indices, replaces them.
-    decision_function_shape : {"ovr", "ovo"}
-        With several classes, whether there is a score for each class or for each pair.
-    break_ties : bool
-        Whether `predict` settles tied votes by the pairs' scores.
-    tol : float
-        The bound on the relative duality gap, and on the violation of the optimality conditions.
-    cache_size : float
-        The most memory for kernel values, in MB.
-    shrinking : bool
-        A hint, which does not change the result: the solver always sets settled rows aside.
-    max_iter, max_time
-        Limits on the solver's steps and on seconds. Reaching one warns, with the gap so far.
-    n_jobs : int or None
-        Threads; None is every core that the process may use. The result does not depend on it.
-    warm_start : bool
-        Whether to start from the last fit, after a change of parameters or with rows appended.
-    verbose : bool
-        Whether to print the gap to standard error as it falls.
+    kernel, degree, gamma, coef0, class_weight, probability, decision_function_shape, break_ties
+        As in `SVC`.
+    tol, cache_size, shrinking, max_iter, max_time, n_jobs, warm_start, verbose
+        As in `SVC`.
     """
 
     def __init__(
@@ -208,36 +184,10 @@ class MarginDistributionSVC(PairwiseClassifier):
         Half the band's width, from 0 up to 1.
     mu : float
         The cost of a margin above the band, relative to one below it.
-    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable
-        A callable takes two sets of rows and returns their matrix of kernel values.
-    degree, gamma, coef0
-        The kernel's parameters. `gamma="scale"` is 1 / (n_features × the weighted variance of X),
-        and `"auto"` is 1 / n_features.
-    fit_intercept, penalized_intercept : bool
-        The offset is free by default. It can be left out, or penalised like a weight.
-    class_weight : dict, "balanced" or None
-        A factor on each class's costs.
-    probability : bool or splitter
-        Whether to fit `predict_proba` too, on held-out scores. `random_state` seeds its folds; a
-        scikit-learn splitter, or a list of (train, test) indices, replaces them.
-    decision_function_shape : {"ovr", "ovo"}
-        With several classes, whether there is a score for each class or for each pair.
-    break_ties : bool
-        Whether `predict` settles tied votes by the pairs' scores.
-    tol : float
-        The bound on the relative duality gap, and on the violation of the optimality conditions.
-    cache_size : float
-        The most memory for kernel values, in MB.
-    shrinking : bool
-        A hint, which does not change the result: the solver always sets settled rows aside.
-    max_iter, max_time
-        Limits on the solver's steps and on seconds. Reaching one warns, with the gap so far.
-    n_jobs : int or None
-        Threads; None is every core that the process may use. The result does not depend on it.
-    warm_start : bool
-        Whether to start from the last fit, after a change of parameters or with rows appended.
-    verbose : bool
-        Whether to print the gap to standard error as it falls.
+    kernel, degree, gamma, coef0, fit_intercept, penalized_intercept, class_weight, probability
+        As in `SVC`, as are `decision_function_shape` and `break_ties`.
+    tol, cache_size, shrinking, max_iter, max_time, n_jobs, warm_start, verbose
+        As in `SVC`.
     """
 
     def __init__(

@@ -29,25 +29,10 @@ class SVR(Regressor, KernelEstimator):
         The cost of an error beyond `epsilon`. `math.inf` allows none, or raises a ValueError.
     epsilon : float
         Errors up to this size, in the units of y, are free.
-    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable
-        A callable takes two sets of rows and returns their matrix of kernel values.
-    degree, gamma, coef0
-        The kernel's parameters. `gamma="scale"` is 1 / (n_features × the weighted variance of X),
-        and `"auto"` is 1 / n_features.
-    tol : float
-        The bound on the relative duality gap, and on the violation of the optimality conditions.
-    cache_size : float
-        The most memory for kernel values, in MB.
-    shrinking : bool
-        A hint, which does not change the result: the solver always sets settled rows aside.
-    max_iter, max_time
-        Limits on the solver's steps and on seconds. Reaching one warns, with the gap so far.
-    n_jobs : int or None
-        Threads; None is every core that the process may use. The result does not depend on it.
-    warm_start : bool
-        Whether to start from the last fit, after a change of parameters or with rows appended.
-    verbose : bool
-        Whether to print the gap to standard error as it falls.
+    kernel, degree, gamma, coef0
+        As in `SVC`.
+    tol, cache_size, shrinking, max_iter, max_time, n_jobs, warm_start, verbose
+        As in `SVC`.
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {"C": C_OR_HARD}
@@ -93,7 +78,7 @@ class SVR(Regressor, KernelEstimator):
         model = super()._train(data, recipe, control, start)
         support = model.support
         if math.inf == self.C and support is not None:
-            bounds = UNREACHED_C * data.weights[support.indices]
+            bounds = UNREACHED_C * data.sample_weights[support.indices]
             if (np.abs(support.coefficients) > bounds / 2).any():
                 raise ValueError(
                     f"C=inf asks for every target to be within epsilon={self.epsilon:g}, and no "
@@ -111,25 +96,10 @@ class NuSVR(Regressor, KernelEstimator):
         At most this share of the rows is outside the tube, and at least it are support vectors.
     C : float
         The cost of an error beyond the tube.
-    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable
-        A callable takes two sets of rows and returns their matrix of kernel values.
-    degree, gamma, coef0
-        The kernel's parameters. `gamma="scale"` is 1 / (n_features × the weighted variance of X),
-        and `"auto"` is 1 / n_features.
-    tol : float
-        The bound on the relative duality gap, and on the violation of the optimality conditions.
-    cache_size : float
-        The most memory for kernel values, in MB.
-    shrinking : bool
-        A hint, which does not change the result: the solver always sets settled rows aside.
-    max_iter, max_time
-        Limits on the solver's steps and on seconds. Reaching one warns, with the gap so far.
-    n_jobs : int or None
-        Threads; None is every core that the process may use. The result does not depend on it.
-    warm_start : bool
-        Whether to start from the last fit, after a change of parameters or with rows appended.
-    verbose : bool
-        Whether to print the gap to standard error as it falls.
+    kernel, degree, gamma, coef0
+        As in `SVC`.
+    tol, cache_size, shrinking, max_iter, max_time, n_jobs, warm_start, verbose
+        As in `SVC`.
     """
 
     def __init__(

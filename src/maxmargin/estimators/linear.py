@@ -142,22 +142,10 @@ class LinearSVR(Regressor, LinearEstimator):
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}
     random_state
         Accepted as in scikit-learn. The optimum does not depend on it.
-    fit_intercept, penalized_intercept : bool
-        The offset is free by default. It can be left out, or penalised like a weight.
-    intercept_scaling : float
-        The constant feature whose weight a penalised offset is.
-    tol : float
-        The bound on the relative duality gap. The optimality conditions are held to 100 times it.
-    dual : bool or "auto"
-        A hint, which does not change the result: the solver is chosen from the data.
-    max_iter, max_time
-        Limits on the solver's steps and on seconds. Reaching one warns, with the gap so far.
-    n_jobs : int or None
-        Threads; None is every core that the process may use. The result does not depend on it.
-    warm_start : bool
-        Whether to start from the last fit, after a change of parameters or with rows appended.
-    verbose : bool
-        Whether to print the gap to standard error as it falls.
+    fit_intercept, penalized_intercept, intercept_scaling, tol, dual
+        As in `LinearSVC`.
+    max_iter, max_time, n_jobs, warm_start, verbose
+        As in `LinearSVC`.
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {

@@ -22,25 +22,10 @@ class OneClassSVM(OutlierMixin, KernelEstimator):  # type: ignore[misc]
     ----------
     nu : float
         At most this share of the training rows are outliers, and at least it are support vectors.
-    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable
-        A callable takes two sets of rows and returns their matrix of kernel values.
-    degree, gamma, coef0
-        The kernel's parameters. `gamma="scale"` is 1 / (n_features × the weighted variance of X),
-        and `"auto"` is 1 / n_features.
-    tol : float
-        The bound on the relative duality gap, and on the violation of the optimality conditions.
-    cache_size : float
-        The most memory for kernel values, in MB.
-    shrinking : bool
-        A hint, which does not change the result: the solver always sets settled rows aside.
-    max_iter, max_time
-        Limits on the solver's steps and on seconds. Reaching one warns, with the gap so far.
-    n_jobs : int or None
-        Threads; None is every core that the process may use. The result does not depend on it.
-    warm_start : bool
-        Whether to start from the last fit, after a change of parameters or with rows appended.
-    verbose : bool
-        Whether to print the gap to standard error as it falls.
+    kernel, degree, gamma, coef0
+        As in `SVC`.
+    tol, cache_size, shrinking, max_iter, max_time, n_jobs, warm_start, verbose
+        As in `SVC`.
     """
 
     def __init__(
@@ -93,8 +78,8 @@ class OneClassSVM(OutlierMixin, KernelEstimator):  # type: ignore[misc]
         """The threshold ρ."""
         return -self._fitted().intercepts
 
-    def _dataset(self, X: Matrix, y: Any, weights: Array) -> Dataset:
-        return Dataset(X, np.ones(len(weights)), weights)
+    def _dataset(self, X: Matrix, y: Any, sample_weights: Array) -> Dataset:
+        return Dataset(X, np.ones(len(sample_weights)), sample_weights)
 
     def _formulation(self) -> Formulation:
         return OneClass(float(self.nu))

@@ -1,1 +1,1 @@
-"""One file a format. Foreign label orders and signs live only here."""
+"""Files: their streams and encodings, and one module for each format."""

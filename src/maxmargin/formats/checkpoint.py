@@ -18,8 +18,8 @@ VERSION = 1
 def write_checkpoint(path: str, identity: Mapping[str, str], snapshots: Snapshots) -> None:
     header = {"version": VERSION, "identity": identity, "tasks": list(snapshots)}
     arrays: dict[str, Any] = {
-        f"{name}_{task}": array
-        for task, snapshot in snapshots.items()
+        f"{name}_{index}": array
+        for index, snapshot in snapshots.items()
         for name, array in snapshot._asdict().items()
     }
     with atomic_write(path) as file:
@@ -35,8 +35,8 @@ def read_checkpoint(path: str, identity: Mapping[str, str]) -> Snapshots:
             header = json.loads(archive["maxmargin_checkpoint"].item())
             theirs = {"version": header["version"], **header["identity"]}
             snapshots = {
-                task: Snapshot(*(archive[f"{name}_{task}"] for name in Snapshot._fields))
-                for task in header["tasks"]
+                index: Snapshot(*(archive[f"{name}_{index}"] for name in Snapshot._fields))
+                for index in header["tasks"]
             }
     except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, NotImplementedError):
         raise ValueError(

@@ -39,7 +39,7 @@ def wide_encoding(head: bytes) -> str | None:
     return encoding if encoding in ENCODINGS[:4] else None
 
 
-def utf8_chunks(head: bytes, rest: Iterable[bytes] = ()) -> Iterator[bytes]:
+def utf8_segments(head: bytes, rest: Iterable[bytes] = ()) -> Iterator[bytes]:
     """For formats whose syntax is ASCII: undoes what Windows may have done to the file."""
     if encoding := wide_encoding(head):
         return map(str.encode, codecs.iterdecode(chain([head], rest), encoding, "replace"))
@@ -47,7 +47,7 @@ def utf8_chunks(head: bytes, rest: Iterable[bytes] = ()) -> Iterator[bytes]:
 
 
 def as_utf8(data: bytes) -> bytes:
-    return b"".join(utf8_chunks(data))
+    return b"".join(utf8_segments(data))
 
 
 def decode(

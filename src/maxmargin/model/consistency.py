@@ -10,6 +10,7 @@ from maxmargin.compute.arrays import Array, is_sparse
 from maxmargin.model.model import Model
 from maxmargin.model.support import Support
 
+# LIBSVM's number of steps in a one-class probability.
 DENSITY_MARKS = 10
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, slabs
+from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, small_batches
 from maxmargin.compute.kernels.few_rows import MOST_ROWS, FewRowsKernel
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.threads import Workers
@@ -14,6 +14,8 @@ from maxmargin.model.support import Support, pair_members, pairs_by_first
 
 
 class LinearScorer:
+    """Holds the weights ready. Its work follows the entries of sparse data, not the width."""
+
     def __init__(self, weights: Matrix) -> None:
         self._columns, self._weights = None, weights
         if is_sparse(weights):
@@ -29,7 +31,7 @@ class LinearScorer:
             weights = weights[:, columns]
         if is_sparse(X):
             return dense(X @ weights.T)
-        parts = workers.map(lambda rows: X[rows] @ weights.T, list(slabs(X)))
+        parts = workers.map(lambda rows: X[rows] @ weights.T, list(small_batches(X)))
         return np.concatenate(parts or [np.zeros((0, weights.shape[0]))])
 
 
@@ -47,7 +49,7 @@ class KernelScorer:
 
     def __call__(self, X: Matrix, workers: Workers) -> Array:
         support = self._support
-        if self._matrix.is_embedded and X.shape[0] <= MOST_ROWS:
+        if self._matrix.is_expanded and X.shape[0] <= MOST_ROWS:
             values = self._few_rows.values(X, workers)
             return self._sums(
                 lambda span: support.coefficients[:, span] @ values[:, span].T, X.shape[0]

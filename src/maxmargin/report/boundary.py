@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from maxmargin.analysis.division import ROLES, Division, Sides, roles_of
+from maxmargin.analysis.division import ROLES, Division, SignedRows, roles_of
 from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.model.model import Model
 from maxmargin.report.choice import chosen_problem, shown_places, shown_rows
@@ -61,22 +61,22 @@ def _is_flat(model: Model) -> bool:
 
 
 def draw_slab(ax: Axes, division: Division, index: int, is_hardest: bool) -> Axes:
-    model, sides = division.model, shown_rows(division, index)
-    is_flat, names = _is_flat(model), side_names(*sides.labels(model))
-    rows, scores = division.X[sides.rows], sides.signs * sides.margins
+    model, signed = division.model, shown_rows(division, index)
+    is_flat, names = _is_flat(model), side_names(*signed.labels(model))
+    rows, scores = division.X[signed.rows], signed.signs * signed.margins
     if is_flat:
         points, axes = dense(rows), _column_names(model)
     else:
-        across, name = _across(model, rows, sides)
+        across, name = _across(model, rows, signed)
         points, axes = np.column_stack([scores, across]), ("Score f(x), exact", name)
 
-    roles = roles_of(model, sides.margins, None)
+    roles = roles_of(model, signed.margins, None)
     keys: list[Any] = [Patch(color=c, label=n) for c, n in zip(SIDE_COLOURS, names, strict=True)]
     keys += [Line2D([], [], color=INK, label="boundary")]
     keys += [Line2D([], [], color=GREY, linestyle="--", linewidth=1, label="margin: f = ±1")]
-    keys += _scatter(ax, points, np.where(sides.signs > 0, *SIDE_COLOURS), roles)
+    keys += _scatter(ax, points, np.where(signed.signs > 0, *SIDE_COLOURS), roles)
     xs, ys = _frame(ax, model, points, keys, reach=None if is_flat else 1.0)
-    field = _field(model, xs, ys, lambda scores: scores[:, sides.index]) if is_flat else xs
+    field = _field(model, xs, ys, lambda scores: scores[:, signed.index]) if is_flat else xs
     _slab(ax, xs, ys, field)
 
     title = "The boundary and its slab" if is_flat else "The slab, seen edge-on: a projection"
@@ -120,11 +120,11 @@ def _column_names(model: Model) -> Sequence[str]:
     return [literal(name, 60) for name in model.feature_names or ("Column 0", "Column 1")]
 
 
-def _across(model: Model, rows: Matrix, sides: Sides) -> tuple[Array, str]:
+def _across(model: Model, rows: Matrix, signed: SignedRows) -> tuple[Array, str]:
     """A second coordinate: the rows' main direction of spread, at right angles to w."""
     if rows.shape[1] == 1:
         return dense(rows)[:, 0], "The only column"
-    w = np.zeros(rows.shape[1]) if model.weights is None else model.weights_of(sides.index)
+    w = np.zeros(rows.shape[1]) if model.weights is None else model.weights_of(signed.index)
     w = w / (np.linalg.norm(w) or 1.0)
     places = np.random.default_rng(0).normal(size=rows.shape[0])
     for _ in range(POWER_ITERATIONS):

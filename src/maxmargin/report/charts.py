@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from maxmargin.analysis.division import Sides
+from maxmargin.analysis.division import SignedRows
 from maxmargin.compute.arrays import Array
 from maxmargin.model.model import Model
 from maxmargin.report.choice import shown_places
@@ -29,11 +29,12 @@ BINS = 50
 TAIL = 0.005
 # A gap of 0 has no place on a logarithmic axis.
 SMALLEST_GAP = 1e-16
+# More binary problems than this would hide each other.
 MOST_CURVES = 50
 
 
 def draw_distances(
-    ax: Axes, model: Model, sample: Sides, parts: Iterable[Sides], norm: float
+    ax: Axes, model: Model, sample: SignedRows, parts: Iterable[SignedRows], norm: float
 ) -> Axes:
     """`sample` sets the range, and `parts` hold every row of its problem."""
     if not norm:

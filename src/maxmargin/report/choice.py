@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin.analysis.division import Division, Sides
+from maxmargin.analysis.division import Division, SignedRows
 from maxmargin.compute.arrays import Array
 from maxmargin.model.model import Model
 
@@ -31,11 +31,11 @@ def shown_places(count: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(count, min(count, MOST_POINTS), replace=False))
 
 
-def shown_rows(division: Division, index: int) -> Sides:
+def shown_rows(division: Division, index: int) -> SignedRows:
     """A problem on a sample of its rows."""
     places, chosen, passed = shown_places(division.counts[index]), [], 0
     for rows in division.members(index):
         first, last = places.searchsorted([passed, passed + len(rows)])
         chosen.append(rows[places[first:last] - passed])
         passed += len(rows)
-    return division.part(index, np.concatenate(chosen))
+    return division.signed_on(index, np.concatenate(chosen))

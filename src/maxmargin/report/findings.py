@@ -158,14 +158,14 @@ def largest_weights(model: Model, hardest: list[Analysis]) -> list[dict[str, Any
     """For a linear model, a table for each of its first problems, the hardest where known."""
     if model.weights is None:
         return []
-    sides: list[tuple[Any, Any]] = [(None, None)]
+    pairs: list[tuple[Any, Any]] = [(None, None)]
     if model.classes is not None:
         labels = model.classes.tolist()
-        sides = [(labels[p], None if n is None else labels[n]) for p, n in model.problem_classes()]
-    places = [sides.index((p.positive, p.negative)) for p in hardest[:WEIGHED_PROBLEMS]]
+        pairs = [(labels[p], None if n is None else labels[n]) for p, n in model.problem_classes()]
+    places = [pairs.index((p.positive, p.negative)) for p in hardest[:WEIGHED_PROBLEMS]]
     names = (model.preprocessing and model.preprocessing.feature_names()) or model.feature_names
     tables = []
-    for place in places or range(min(len(model.intercepts), len(sides), WEIGHED_PROBLEMS)):
+    for place in places or range(min(len(model.intercepts), len(pairs), WEIGHED_PROBLEMS)):
         weights = model.weights_of(place)
         largest = [j for j in np.argsort(-np.abs(weights))[:LISTED_WEIGHTS] if weights[j]]
         rows = [
@@ -176,5 +176,5 @@ def largest_weights(model: Model, hardest: list[Analysis]) -> list[dict[str, Any
             }
             for j in largest
         ]
-        tables.append({"positive": sides[place][0], "negative": sides[place][1], "rows": rows})
+        tables.append({"positive": pairs[place][0], "negative": pairs[place][1], "rows": rows})
     return tables

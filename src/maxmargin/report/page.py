@@ -101,9 +101,9 @@ def _classification(subject: Subject, delta: float, n_jobs: int | None) -> dict[
         survey, divided = division.survey(range(len(division.pairs)))
     else:
         survey, _ = division.survey()
-        divided = division.sides(sorted(survey.tally.hardest(findings.LISTED_ROWS)))
+        divided = division.signed(sorted(survey.tally.hardest(findings.LISTED_ROWS)))
     analysis = analyzer.of(survey, divided)
-    places = {sides.index: place for place, sides in enumerate(divided)}
+    places = {signed.index: place for place, signed in enumerate(divided)}
     order = [places[index] for index in survey.tally.hardest(len(divided))]
     problems, hardest = [analysis.problems[place] for place in order], divided[order[0]]
     problems[0] = analyzer.with_roles(problems[0])

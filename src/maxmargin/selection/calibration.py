@@ -25,8 +25,8 @@ FOLD_TOL, KERNEL_VIOLATION, LINEAR_VIOLATION = 0.1, 0.02, 0.5
 
 def calibrated(training: Training, model: Model, splits: Iterable[Split]) -> Model:
     """`model`, which `training` has just produced, with a calibration."""
-    data, tasks = training.data, training.tasks
-    sides = [task.sides for task in tasks if task.sides is not None]
+    data, subproblems = training.data, training.subproblems
+    sides = [subproblem.classes for subproblem in subproblems if subproblem.classes is not None]
     problems_of = model.problems_of_each_class()
 
     def scored(by: Model, rows: Array) -> tuple[Array, Array]:
@@ -39,7 +39,7 @@ def calibrated(training: Training, model: Model, splits: Iterable[Split]) -> Mod
 
     folds = [scored(*fold) for fold in _fold_models(training, model, splits)]
     # A class that could not be held out, such as a single row, has only the model's own scores.
-    unscored = data.weights > 0
+    unscored = data.sample_weights > 0
     for rows, _ in folds:
         unscored &= np.bincount(data.y[rows], minlength=len(problems_of))[data.y] == 0
     if unscored.any():
@@ -48,15 +48,21 @@ def calibrated(training: Training, model: Model, splits: Iterable[Split]) -> Mod
 
     # Each class's scored rows stand for all of it. Weights count as repeated rows, unless they
     # are too small to be counts.
-    weights = _restored(data, np.unique(rows))[rows] / np.bincount(rows)[rows]
-    weights /= min(1.0, data.weights[data.weights > 0].mean())
-    problems, solved = problems_of[data.y[rows]], np.array([not t.is_one_sided for t in tasks])
+    sample_weights = _restored(data, np.unique(rows))[rows] / np.bincount(rows)[rows]
+    sample_weights /= min(1.0, data.sample_weights[data.sample_weights > 0].mean())
+    problems, solved = (
+        problems_of[data.y[rows]],
+        np.array([not t.is_one_sided for t in subproblems]),
+    )
     positive = np.array([side[0] for side in sides])[problems] == data.y[rows, None]
     entries = np.broadcast_arrays(
-        (solved.cumsum() - 1)[problems], scores, positive, weights[:, None]
+        (solved.cumsum() - 1)[problems], scores, positive, sample_weights[:, None]
     )
     # Where one side has no weight, the other is certain, whatever the score.
-    slopes, offsets = np.zeros(len(tasks)), CERTAIN * np.array([t.only_sign for t in tasks])
+    slopes, offsets = (
+        np.zeros(len(subproblems)),
+        CERTAIN * np.array([t.only_sign for t in subproblems]),
+    )
     if solved.any():
         slopes[solved], offsets[solved] = fit_sigmoids(*(e[solved[problems]] for e in entries))
     return replace(model, calibration=Calibration(slopes, offsets))
@@ -74,17 +80,19 @@ def _fold_models(
     loose = replace(training.control, tol=FOLD_TOL, violation_tol=violation)
     control, start = (loose, model) if exact else (training.control, None)
     for kept, held_out in _usable(splits, data):
-        weights = _restored(data, kept) if exact else _only(data, kept)
-        fold = Training(replace(data, weights=weights), recipe, control, training.route)
+        sample_weights = _restored(data, kept) if exact else _only(data, kept)
+        fold = Training(
+            replace(data, sample_weights=sample_weights), recipe, control, training.route
+        )
         with suppress(NoMarginError):
             yield fold.run(start), held_out
 
 
 def _usable(splits: Iterable[Split], data: Dataset) -> list[Split]:
     """The splits that have rows to score, and every class left to train on."""
-    weighted = [[rows[data.weights[rows] > 0] for rows in split] for split in splits]
+    weighted = [[rows[data.sample_weights[rows] > 0] for rows in split] for split in splits]
     wanted = [(kept, held_out) for kept, held_out in weighted if len(held_out)]
-    classes = np.count_nonzero(np.bincount(data.y, data.weights))
+    classes = np.count_nonzero(np.bincount(data.y, data.sample_weights))
     usable = [
         split for split in wanted if np.count_nonzero(np.bincount(data.y[split[0]])) == classes
     ]
@@ -98,7 +106,7 @@ def _usable(splits: Iterable[Split], data: Dataset) -> list[Split]:
 
 def _only(data: Dataset, rows: Array) -> Array:
     """The weights of these rows, and 0 for the others."""
-    return np.asarray(data.weights * np.bincount(rows, minlength=len(data.y)))
+    return np.asarray(data.sample_weights * np.bincount(rows, minlength=len(data.y)))
 
 
 def _restored(data: Dataset, rows: Array) -> Array:
@@ -107,6 +115,6 @@ def _restored(data: Dataset, rows: Array) -> Array:
     A fold then balances loss against penalty, and class against class, as the whole data does.
     So its scores have the model's scale, its solution is near the model's, and ν stays feasible.
     """
-    weights = _only(data, rows)
-    whole, part = np.bincount(data.y, data.weights), np.bincount(data.y, weights)
-    return np.asarray(weights * (whole / np.where(part > 0, part, 1))[data.y])
+    sample_weights = _only(data, rows)
+    whole, part = np.bincount(data.y, data.sample_weights), np.bincount(data.y, sample_weights)
+    return np.asarray(sample_weights * (whole / np.where(part > 0, part, 1))[data.y])

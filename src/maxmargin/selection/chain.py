@@ -1,4 +1,4 @@
-"""One binary task of one fold, solved for one C after another."""
+"""One binary subproblem of one fold, solved for one C after another."""
 
 import time
 from copy import copy
@@ -10,15 +10,17 @@ from maxmargin.solvers.control import Control
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.formulations import Formulation, SoftMargin
 from maxmargin.training.routes.choice import Route
-from maxmargin.training.subproblems import BinaryTask
+from maxmargin.training.subproblems import Subproblem
 from maxmargin.training.train import Training
 
 # Scaling a solution to the hard margin makes a gap of at most four times its violation.
 HARD_MARGIN_AIM = 0.25
 
 
-def varied(training: Training, formulation: Formulation, route: Route | None = None) -> Training:
-    """The same tasks at another C."""
+def with_formulation(
+    training: Training, formulation: Formulation, route: Route | None = None
+) -> Training:
+    """The same subproblems at another C."""
     other = copy(training)
     other.recipe = replace(training.recipe, formulation=formulation)
     other.route = route or training.route
@@ -28,15 +30,15 @@ def varied(training: Training, formulation: Formulation, route: Route | None = N
 class Chain:
     """Each solve starts from the last. Past the hard margin nothing changes, so none is needed."""
 
-    def __init__(self, training: Training, task: BinaryTask) -> None:
-        self._training, self.task = training, task
+    def __init__(self, training: Training, subproblem: Subproblem) -> None:
+        self._training, self.subproblem = training, subproblem
         self._last: Solution | None = None
         self._hard_margin: Solution | None = None
         self._separates = False
 
     @property
     def is_settled(self) -> bool:
-        return self._hard_margin is not None or self.task.is_one_sided
+        return self._hard_margin is not None or self.subproblem.is_one_sided
 
     def solve(
         self, formulation: Formulation, route: Route, control: Control
@@ -48,18 +50,24 @@ class Chain:
         if self._separates:
             tight = HARD_MARGIN_AIM * min(control.tol, control.violation_tol)
             aim = replace(control, violation_tol=tight)
-        self._last = varied(self._training, formulation, route).solve(self.task, aim, self._last)
-        self._separates = _separates(self.task, formulation, self._last)
+        self._last = with_formulation(self._training, formulation, route).solve(
+            self.subproblem, aim, self._last
+        )
+        self._separates = _separates(self.subproblem, formulation, self._last)
         if self._separates:
             self._hard_margin = as_hard_margin(self._last, control)
         return self._last, time.perf_counter() - started
 
 
-def _separates(task: BinaryTask, formulation: Formulation, solution: Solution) -> bool:
+def _separates(subproblem: Subproblem, formulation: Formulation, solution: Solution) -> bool:
     """Whether no multiplier of the hinge is at its bound, so that no row has slack."""
-    if not isinstance(formulation, SoftMargin) or formulation.loss != "hinge" or task.is_one_sided:
+    if (
+        not isinstance(formulation, SoftMargin)
+        or formulation.loss != "hinge"
+        or subproblem.is_one_sided
+    ):
         return False
-    below = np.abs(solution.coefficients) < formulation.C * task.weights
+    below = np.abs(solution.coefficients) < formulation.C * subproblem.row_weights
     return solution.certificate.converged and bool(below.all())
 
 
@@ -73,12 +81,12 @@ def as_hard_margin(solution: Solution, control: Control) -> Solution | None:
     violation, dual = certificate.violation, certificate.dual
     if violation is None or dual is None or violation >= 1 or dual <= 0:
         return None
-    stretch = 1 / (1 - violation)
-    primal = max(dual, stretch**2 * (float(np.abs(solution.coefficients).sum()) - dual))
-    gap, violation = 1 - dual / primal, 2 * violation * stretch
+    factor = 1 / (1 - violation)
+    primal = max(dual, factor**2 * (float(np.abs(solution.coefficients).sum()) - dual))
+    gap, violation = 1 - dual / primal, 2 * violation * factor
     if gap > control.tol or violation > control.violation_tol:
         return None
     certificate = replace(
         certificate, primal=primal, relative_gap=gap, violation=violation, iterations=0, history=()
     )
-    return Solution(stretch * solution.coefficients, stretch * solution.offsets, certificate)
+    return Solution(factor * solution.coefficients, factor * solution.offsets, certificate)

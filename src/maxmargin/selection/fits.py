@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from maxmargin.model.model import Model
-from maxmargin.selection.chain import Chain, varied
+from maxmargin.selection.chain import Chain, with_formulation
 from maxmargin.selection.held_kernels import held_kernel
 from maxmargin.selection.memory import MemoryPlan
 from maxmargin.selection.trial import Fold, Trial
@@ -35,6 +35,8 @@ class _Fits:
 
 
 class LinearFits(_Fits):
+    """Each fold is an ordinary fit, which starts from its model at the last C."""
+
     def __init__(
         self, folds: Sequence[Fold], trainings: list[Training], plan: MemoryPlan, tick: Tick
     ) -> None:
@@ -47,7 +49,10 @@ class LinearFits(_Fits):
 
         def work(k: int, control: Control) -> None:
             for formulation in formulations:
-                started, training = time.perf_counter(), varied(self.trainings[k], formulation)
+                started, training = (
+                    time.perf_counter(),
+                    with_formulation(self.trainings[k], formulation),
+                )
                 training.control = control
                 model = self._last[k] = training.run(self._last[k])
                 if model.certificate.limit == "time":
@@ -61,24 +66,28 @@ class LinearFits(_Fits):
 
 
 class KernelFits(_Fits):
+    """Each subproblem is a `Chain` over C, on a matrix that its folds share where it fits."""
+
     def __init__(
         self, folds: Sequence[Fold], trainings: list[Training], plan: MemoryPlan, tick: Tick
     ) -> None:
         super().__init__(folds, trainings, plan, tick)
-        self._chains = [[Chain(fit, task) for task in fit.tasks] for fit in trainings]
+        self._chains = [
+            [Chain(fit, subproblem) for subproblem in fit.subproblems] for fit in trainings
+        ]
         self._blocks, route = None, trainings[0].route
         assert isinstance(route, KernelRoute)
-        self._has_float32 = route.rounded.dtype != route.exact.dtype
-        if plan.keeps_tasks:
+        self._has_float32 = route.single.dtype != route.exact.dtype
+        if plan.holds_matrices:
             groups, workers = row_groups(folds[0].data), self.control.workers
             self._blocks = ClassBlocks(route.exact, groups, plan.keeps_own, workers)
 
     def solve(self, formulations: Sequence[Formulation]) -> list[list[Trial]]:
         """For each fold, the trials that finished in time."""
-        n_tasks, every_fold = len(self._chains[0]), range(len(self.folds))
+        n_subproblems, every_fold = len(self._chains[0]), range(len(self.folds))
         # Folds that share a matrix stay on one thread, where the matrix is.
         teams = [[*every_fold]] if self._blocks else [[k] for k in every_fold]
-        jobs = [(index, team) for index in range(n_tasks) for team in teams]
+        jobs = [(index, team) for index in range(n_subproblems) for team in teams]
         solved: list[list[dict[int, tuple[Solution, float]]]]
         solved = [[{} for _ in formulations] for _ in every_fold]
 
@@ -88,7 +97,9 @@ class KernelFits(_Fits):
             if time.monotonic() > control.deadline:
                 return
             if self._blocks and not all(chain.is_settled for chain in chains):
-                held = held_kernel(self._blocks, chains[0].task, self._has_float32, control.workers)
+                held = held_kernel(
+                    self._blocks, chains[0].subproblem, self._has_float32, control.workers
+                )
                 route = KernelRoute(held)
             for step, formulation in enumerate(formulations):
                 for k, chain in zip(team, chains, strict=True):
@@ -96,14 +107,14 @@ class KernelFits(_Fits):
                     if solution.certificate.limit == "time":
                         return
                     solved[k][step][index] = solution, seconds
-                self.tick(len(team) / n_tasks)
+                self.tick(len(team) / n_subproblems)
 
         self.side_by_side(work, len(jobs))
         return [
             [
-                self._trial(k, formulation, [parts[index] for index in range(n_tasks)])
+                self._trial(k, formulation, [parts[index] for index in range(n_subproblems)])
                 for formulation, parts in zip(formulations, solved[k], strict=True)
-                if len(parts) == n_tasks
+                if len(parts) == n_subproblems
             ]
             for k in every_fold
         ]
@@ -112,5 +123,5 @@ class KernelFits(_Fits):
         self, k: int, formulation: Formulation, parts: list[tuple[Solution, float]]
     ) -> Trial:
         solutions, seconds = zip(*parts, strict=True)
-        training = varied(self.trainings[k], formulation)
+        training = with_formulation(self.trainings[k], formulation)
         return Trial.of_kernel(self.folds[k], training, solutions, sum(seconds))

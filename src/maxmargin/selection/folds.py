@@ -1,6 +1,6 @@
 """Cross-validation: folds of the rows, and each row's result from a model that never saw it.
 
-A search solves its folds together (`selection.search`), but cuts and names them the same way.
+A search takes the same `Split`s, and solves them together so that they share kernel values.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -25,6 +25,7 @@ KERNEL_CS, LINEAR_CS = (-4, 12), (-6, 10)
 REGRESSION_CS = (-4, 8)
 # From about the C at which the first weight leaves 0.
 SPARSE_CS = (0, 16)
+# Exponents between neighbouring values, as in LIBSVM's grid.py.
 STEP = 2
 # Rows on which an unbounded kernel's spread is measured.
 SAMPLE = 256
@@ -33,7 +34,7 @@ SAMPLE = 256
 def default_gammas(data: Dataset, family: Family, count: int | None) -> Array:
     """The unit makes the kernel's argument about 1 for two typical rows."""
     assert family.gamma_unit is not None
-    unit = family.gamma_unit(*column_moments(data.X, data.weights))
+    unit = family.gamma_unit(*column_moments(data.X, data.sample_weights))
     return _grid(unit, STATIONARY_GAMMAS if family.is_stationary else OTHER_GAMMAS, count)
 
 
@@ -41,10 +42,10 @@ def default_costs(data: Dataset, recipe: Recipe, count: int | None) -> Array:
     """The unit is 1 over the rows' variance in feature space, in the units of the targets."""
     kernel, spread, span = recipe.kernel, 1.0, KERNEL_CS
     if kernel.is_linear:
-        _, variances = column_moments(data.X, data.weights)
+        _, variances = column_moments(data.X, data.sample_weights)
         spread, span = variances.sum(), LINEAR_CS
         if recipe.penalty.l1:
-            spread = data.weights.sum() * math.sqrt(variances.max()) / recipe.penalty.l1
+            spread = data.sample_weights.sum() * math.sqrt(variances.max()) / recipe.penalty.l1
             span = SPARSE_CS
     elif not kernel.family.is_bounded:
         spread = _sample_spread(kernel, data)
@@ -52,14 +53,17 @@ def default_costs(data: Dataset, recipe: Recipe, count: int | None) -> Array:
         span = REGRESSION_CS
         # A squared loss is in the same units as ‖w‖² already.
         if not getattr(recipe.formulation, "squared", False):
-            spread /= math.sqrt(column_moments(data.y[:, None], data.weights)[1][0]) or 1.0
+            spread /= math.sqrt(column_moments(data.y[:, None], data.sample_weights)[1][0]) or 1.0
     return _grid(spread, span, count)
 
 
 def _sample_spread(kernel: Kernel, data: Dataset) -> float:
-    rows = np.flatnonzero(data.weights > 0)
+    rows = np.flatnonzero(data.sample_weights > 0)
     rows = rows[:: -(-len(rows) // SAMPLE)]
-    values, shares = np.empty((len(rows), len(rows))), data.weights[rows] / data.weights[rows].sum()
+    values, shares = (
+        np.empty((len(rows), len(rows))),
+        data.sample_weights[rows] / data.sample_weights[rows].sum(),
+    )
     kernel_matrix(kernel, data.X).block(rows, rows, values, Workers())
     return float(shares @ values.diagonal() - shares @ values @ shares)
 

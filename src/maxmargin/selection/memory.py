@@ -28,14 +28,16 @@ SMALL_LINEAR_ENTRIES = 1 << 23
 
 @dataclass(frozen=True)
 class MemoryPlan:
+    """What a search holds in memory, and what that leaves for each solve."""
+
     #: The budget of one solve.
     solver_bytes: int
     #: How many solves fit side by side.
     lanes: int = 1
-    #: Whether to keep the inner products for every γ, a task's matrix for every fold and C, and
-    #: each class's own block for all of its pairs.
+    #: Whether to keep the inner products for every γ, a subproblem's matrix for every fold and C,
+    #: and each class's own block for all of its pairs.
     keeps_products: bool = False
-    keeps_tasks: bool = False
+    holds_matrices: bool = False
     keeps_own: bool = False
 
 
@@ -60,16 +62,16 @@ def plan_memory(
     roomy, modest = (_solver_bytes(min(largest, block)) for block in (HELD_BLOCK, BLOCK))
     solver = roomy if held + roomy <= budget else modest
     lane = solver + held
-    keeps_tasks = lane <= budget and (matrix.cost > WORTH_HOLDING or kernel.is_supplied)
-    if not keeps_tasks:
-        caches_rows = largest > WHOLE_BLOCK and matrix.rounded().cost > WORTH_KEEPING
+    holds_matrices = lane <= budget and (matrix.cost > WORTH_HOLDING or kernel.is_supplied)
+    if not holds_matrices:
+        caches_rows = largest > WHOLE_BLOCK and matrix.in_float32().cost > WORTH_KEEPING
         lane = solver = budget if caches_rows else min(budget, _solver_bytes(largest))
     lanes = min(threads, budget // lane) if matrix.concurrent and lane else 1
 
     # Tasks run side by side within one γ, so the lanes share one set of own blocks.
     own = 8 * sum(size**2 for size in sizes)
-    keeps_own = keeps_tasks and len(sizes) > 2 and own + lanes * lane <= budget
-    return MemoryPlan(solver, lanes, keeps_products, keeps_tasks, keeps_own)
+    keeps_own = holds_matrices and len(sizes) > 2 and own + lanes * lane <= budget
+    return MemoryPlan(solver, lanes, keeps_products, holds_matrices, keeps_own)
 
 
 def _solver_bytes(rows: int) -> int:

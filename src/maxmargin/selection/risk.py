@@ -24,7 +24,7 @@ class RiskJudge:
     def __init__(
         self, weights: Array, theorems: Theorems | None = None, delta: float = 0.05
     ) -> None:
-        self._weights, self._theorems, self._delta = weights, theorems, delta
+        self._sample_weights, self._theorems, self._delta = weights, theorems, delta
         self._radii: dict[float, float] = {}
 
     def reads_training_rows(self, fold: Fold) -> bool:
@@ -42,48 +42,57 @@ class RiskJudge:
             "bound": math.nan,
             "risk": math.nan,
         }
-        places = np.zeros(len(self._weights), np.intp)
+        places = np.zeros(len(self._sample_weights), np.intp)
         places[trial.fold.trained] = np.arange(len(trial.fold.trained))
-        tasks = [(k, task) for k, task in enumerate(trial.training.tasks) if not task.is_one_sided]
-        scores = [training_scores[places[task.rows], k] for k, task in tasks]
-        margins = [task.y * own for (_, task), own in zip(tasks, scores, strict=True)]
+        subproblems = [
+            (k, subproblem)
+            for k, subproblem in enumerate(trial.training.subproblems)
+            if not subproblem.is_one_sided
+        ]
+        scores = [training_scores[places[subproblem.rows], k] for k, subproblem in subproblems]
+        margins = [
+            subproblem.y * own for (_, subproblem), own in zip(subproblems, scores, strict=True)
+        ]
         if model.support is None:
             # The L1 penalty records no multipliers. These are the rows that its loss counts.
-            near = [task.rows[own <= 1] for (_, task), own in zip(tasks, margins, strict=True)]
+            near = [
+                subproblem.rows[own <= 1]
+                for (_, subproblem), own in zip(subproblems, margins, strict=True)
+            ]
             measures["n_support"] = len(np.unique(np.concatenate(near)))
         else:
             measures["n_support"] = len(model.support)
         if model.kernel.is_indefinite:
             return measures
 
-        norms = [_norm(trial, k, own) for (k, _), own in zip(tasks, scores, strict=True)]
+        norms = [_norm(trial, k, own) for (k, _), own in zip(subproblems, scores, strict=True)]
         measures["margin"] = 1 / max(norms) if max(norms) else math.inf
         radius, weights = self._radius(trial), trial.fold.data.row_weights()
         measures["risk"] = 0.0
-        for (_, task), own, norm in zip(tasks, margins, norms, strict=True):
-            ramp_loss = task.weights @ np.clip(1 - own, 0, 1)
-            capacity = CAPACITY_WEIGHT * radius * norm * math.sqrt(task.weights.sum())
+        for (_, subproblem), own, norm in zip(subproblems, margins, norms, strict=True):
+            ramp_loss = subproblem.row_weights @ np.clip(1 - own, 0, 1)
+            capacity = CAPACITY_WEIGHT * radius * norm * math.sqrt(subproblem.row_weights.sum())
             measures["risk"] += (ramp_loss + capacity) / weights.sum()
         if self._theorems:
             lengths = squared_lengths(model.kernel, trial.fold.data.X)
             problems = [
-                Geometry(own, norm, float(model.intercepts[k]), radius, lengths[task.rows])
-                for (k, task), own, norm in zip(tasks, margins, norms, strict=True)
+                Geometry(own, norm, float(model.intercepts[k]), radius, lengths[subproblem.rows])
+                for (k, subproblem), own, norm in zip(subproblems, margins, norms, strict=True)
             ]
             measures["bound"] = self._bound(self._theorems, trial, problems)
         return measures
 
     def _bound(self, theorems: Theorems, trial: Trial, problems: list[Geometry]) -> float:
-        if len(problems) < len(trial.training.tasks):
+        if len(problems) < len(trial.training.subproblems):
             return 1.0  # A class without weight is never predicted, however common it is.
         delta = delta_of_each(self._delta, len(problems))
         risks = np.array([theorems.best(problem, delta) for problem in problems])
         counts = np.array([len(problem.margins) for problem in problems])
-        n_rows = int(np.count_nonzero(self._weights))
+        n_rows = int(np.count_nonzero(self._sample_weights))
         return whole_model_risk(risks, counts, n_rows, self._delta)
 
     def _error(self, trial: Trial, rows: Array, scores: Array) -> float:
-        data, weights = trial.fold.data, self._weights[rows]
+        data, weights = trial.fold.data, self._sample_weights[rows]
         assert data.classes is not None
         wrong = trial.outline.decide(scores) != data.classes[data.y[rows]]
         return float(weights @ wrong / weights.sum()) if weights.any() else math.nan
@@ -97,7 +106,7 @@ class RiskJudge:
 
 
 def _norm(trial: Trial, index: int, scores: Array) -> float:
-    """‖w‖ of one task, from its scores on its own rows."""
+    """‖w‖ of one subproblem, from its scores on its own rows."""
     model = trial.outline
     if model.weights is not None:
         return float(np.linalg.norm(model.weights_of(index)))

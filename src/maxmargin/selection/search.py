@@ -43,6 +43,8 @@ class Findings:
 
 @dataclass(frozen=True, eq=False)
 class Search:
+    """Every formulation with every kernel on every fold, and the judge that measures each fit."""
+
     folds: Sequence[Fold]
     #: By kernel and fold. A kernel's recipes differ where γ is learned from each fold's rows.
     recipes: Sequence[Sequence[Recipe]]
@@ -82,12 +84,12 @@ class Search:
         else:
             kernels.sort(key=lambda k: abs(2 * k + 1 - len(self.recipes)))
             run = TIMED_RUN
-        shares = plan.keeps_tasks or self.recipes[0][0].kernel.is_linear
+        shares = plan.holds_matrices or self.recipes[0][0].kernel.is_linear
         for Cs, kernel in product(spans(len(self.formulations), run), kernels):
             for folds in self._alike(kernel):
                 recipe, formulations = self.recipes[kernel][folds[0].number], self.formulations[Cs]
-                for part in spans(len(folds), MOST_FOLDS if shares else 1):
-                    yield Sweep((Cs.start, kernel), folds[part], recipe, formulations, self.judge)
+                for batch in spans(len(folds), MOST_FOLDS if shares else 1):
+                    yield Sweep((Cs.start, kernel), folds[batch], recipe, formulations, self.judge)
 
     def _alike(self, kernel: int) -> Iterable[list[Fold]]:
         """Folds can share kernel values only where their columns and their γ are the same."""
@@ -108,7 +110,7 @@ def _run_here(
         for sweep in sweeps if plan.keeps_products else ():
             if id(X := sweep.folds[0].data.X) not in products:
                 products[id(X)] = InnerProducts(sweep.recipe.kernel, X, workers)
-        # With several classes, a sweep has tasks enough to fill the threads by itself.
+        # With several classes, a sweep has subproblems enough to fill the threads by itself.
         classes = sweeps[0].folds[0].data.classes
         across = plan.lanes > 1 and len(sweeps) > 1 and (classes is None or len(classes) == 2)
         if across:
@@ -118,7 +120,7 @@ def _run_here(
             return sweep.run(control, plan, tick, products.get(id(sweep.folds[0].data.X)))
 
         parts = workers.map(run, sweeps, None if across else 1)
-    return [outcome for part in parts for outcome in part]
+    return [outcome for batch in parts for outcome in batch]
 
 
 def _has_cluster() -> bool:
@@ -140,12 +142,12 @@ def _run_on_cluster(
     backend, _ = joblib.parallel.get_active_backend()
     return_as = "generator" if backend.supports_return_generator else "list"
     parallel = joblib.Parallel(n_jobs=-1, batch_size=1, return_as=return_as)
-    for part in parallel(joblib.delayed(_run_task)(s, limits, end, n_jobs) for s in sweeps):
-        tick(len(part))
-        yield from part
+    for batch in parallel(joblib.delayed(_run_remotely)(s, limits, end, n_jobs) for s in sweeps):
+        tick(len(batch))
+        yield from batch
 
 
-def _run_task(sweep: Sweep, limits: Limits, end: float, n_jobs: int | None) -> list[Outcome]:
+def _run_remotely(sweep: Sweep, limits: Limits, end: float, n_jobs: int | None) -> list[Outcome]:
     with team(n_jobs) as workers:
         threads = workers.count
     plan = plan_memory(sweep.folds, [sweep.recipe.kernel], int(limits.cache_size * 2**20), threads)

@@ -14,6 +14,7 @@ from maxmargin.compute.arrays import Array
 LEAST_SLOPE = 1e-3
 # Newton's method ends when it expects to lower the mean log loss by less than this.
 SETTLED = 1e-10
+# LIBSVM's limit for the same fit. Newton's method needs far fewer.
 MOST_STEPS = 100
 # With fewer rows on both sides, a fitted offset is noise that makes one class look sure of rows
 # and the other never. Self-training feeds on that, so the odds stay even on the model's boundary.
@@ -23,14 +24,17 @@ RIDGE = 1e-12
 
 
 def fit_sigmoids(
-    problem: Array, scores: Array, positive: Array, weights: Array
+    problem: Array, scores: Array, positive: Array, sample_weights: Array
 ) -> tuple[Array, Array]:
     """For each problem, the slope (always above 0) and the offset of the log-odds of `positive`.
 
     `problem` says which one each entry belongs to, and leaves out no number from 0 to its largest.
     """
-    totals, positives = np.bincount(problem, weights), np.bincount(problem, weights * positive)
-    shares = weights / totals[problem]
+    totals, positives = (
+        np.bincount(problem, sample_weights),
+        np.bincount(problem, sample_weights * positive),
+    )
+    shares = sample_weights / totals[problem]
 
     def mean(values: Array) -> Array:
         return np.bincount(problem, shares * values)
@@ -61,9 +65,13 @@ def _newton(problem: Array, scores: Array, targets: Array, mean: Callable[[Array
     logits, loss = evaluate(point)
     for _ in range(MOST_STEPS):
         p = expit(logits)
-        error, bend = p - targets, p * (1 - p)
+        error, curvature = p - targets, p * (1 - p)
         g, h = mean(error * scores), mean(error)
-        a, b, c = mean(bend * scores**2) + RIDGE, mean(bend * scores), mean(bend) + RIDGE
+        a, b, c = (
+            mean(curvature * scores**2) + RIDGE,
+            mean(curvature * scores),
+            mean(curvature) + RIDGE,
+        )
         step = np.array([c * g - b * h, a * h - b * g]) / (a * c - b * b)
         if (g * step[0] + h * step[1]).max() < SETTLED:
             break

@@ -18,7 +18,7 @@ from maxmargin.training.recipe import Recipe
 from maxmargin.training.routes.choice import Route
 from maxmargin.training.routes.kernel import KernelRoute
 from maxmargin.training.routes.linear import LinearRoute
-from maxmargin.training.subproblems import BinaryTask
+from maxmargin.training.subproblems import Subproblem
 from maxmargin.training.train import Training
 
 # Values of C are solved and then judged in stages, of at most this many multipliers and scores.
@@ -27,6 +27,8 @@ STAGE_NUMBERS = 1 << 22
 
 @dataclass(frozen=True)
 class Outcome:
+    """What is kept of a trial once it is judged."""
+
     #: Positions among the search's formulations, kernels and folds.
     place: tuple[int, int, int]
     measures: Mapping[str, float]
@@ -35,6 +37,8 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
+    """The fits that can share kernel values and starting points."""
+
     #: The positions of its first formulation and of its kernel among the search's.
     corner: tuple[int, int]
     #: They have the same X.
@@ -60,17 +64,20 @@ class Sweep:
         kind = KernelFits if isinstance(route, KernelRoute) else LinearFits
         fits = kind(self.folds, trainings, plan, tick)
         outcomes: list[Outcome] = []
-        for stage in self._stages(trainings[0].tasks):
+        for stage in self._stages(trainings[0].subproblems):
             for trials in fits.solve(self.formulations[stage]):
                 outcomes += self._judged(trials, stage.start, control.workers)
             if time.monotonic() > control.deadline:
                 break
         return outcomes
 
-    def _stages(self, tasks: list[BinaryTask]) -> list[slice]:
+    def _stages(self, subproblems: list[Subproblem]) -> list[slice]:
         fold = self.folds[0]
         scored = len(fold.held_out) + len(fold.trained) * self.judge.reads_training_rows(fold)
-        numbers = len(self.folds) * sum(len(task.rows) for task in tasks) + len(tasks) * scored
+        numbers = (
+            len(self.folds) * sum(len(subproblem.rows) for subproblem in subproblems)
+            + len(subproblems) * scored
+        )
         return spans(len(self.formulations), max(1, STAGE_NUMBERS // numbers))
 
     def _judged(self, trials: list[Trial], first: int, workers: Workers) -> Iterator[Outcome]:
@@ -91,6 +98,6 @@ class Sweep:
 
 
 class _Route(KernelRoute):
-    def share(self, tasks: list[BinaryTask], control: Control) -> tuple[Control, int]:
+    def share(self, subproblems: list[Subproblem], control: Control) -> tuple[Control, int]:
         """A search shares among all its folds, so what one fit would share is waste."""
         return control, 1

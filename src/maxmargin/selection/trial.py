@@ -20,6 +20,8 @@ from maxmargin.training.train import Training
 
 @dataclass(frozen=True, eq=False)
 class Fold:
+    """One `Split` of a search's data. Folds share X, and so can share its kernel values."""
+
     number: int
     #: Every row, with weight 0 on those that it does not train on.
     data: Dataset
@@ -29,11 +31,13 @@ class Fold:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """One fit of a search, as its judge sees it."""
+
     fold: Fold
     training: Training
     #: Enough to turn scores into predictions. A kernel model's support vectors are left out.
     outline: Model
-    #: For a kernel model, one for each task.
+    #: For a kernel model, one for each subproblem.
     solutions: Sequence[Solution]
     seconds: float
 
@@ -47,7 +51,7 @@ class Trial:
             task=recipe.formulation.task,
             kernel=recipe.kernel,
             n_features=data.X.shape[-1],
-            intercepts=_scales(training, solutions) * offsets + training.tasks[0].shift,
+            intercepts=_scales(training, solutions) * offsets + training.subproblems[0].shift,
             certificate=combine([solution.certificate for solution in solutions]),
             classes=data.classes,
             scheme="one_vs_rest" if data.classes is None else "one_vs_one",
@@ -58,7 +62,7 @@ class Trial:
         if not self.solutions:
             return self.outline
         training = self.training
-        return assemble(training.data, training.recipe, training.tasks, list(self.solutions))
+        return assemble(training.data, training.recipe, training.subproblems, list(self.solutions))
 
 
 class Judge(Protocol):
@@ -72,7 +76,7 @@ class Judge(Protocol):
 
 
 def scores_of(trials: Sequence[Trial], rows: Array, workers: Workers) -> Array:
-    """Scores by trial, row and task, for trials of one fold and one kernel.
+    """Scores by trial, row and subproblem, for trials of one fold and one kernel.
 
     Each kernel value is computed once, and serves every C and all of its class's pairs.
     """
@@ -80,24 +84,26 @@ def scores_of(trials: Sequence[Trial], rows: Array, workers: Workers) -> Array:
     if not isinstance(route, KernelRoute):
         X = first.data.X[rows]
         return np.array([trial.outline.scores(X, workers.count) for trial in trials])
-    scores = np.zeros((len(trials), len(first.tasks), len(rows)))
+    scores = np.zeros((len(trials), len(first.subproblems), len(rows)))
     scales = np.array([_scales(trial.training, trial.solutions) for trial in trials])
     places = np.zeros(len(first.data.y), np.intp)
     groups = row_groups(first.data)
-    tasks_of: list[list[int]] = [[] for _ in groups]
-    for index, task in enumerate(first.tasks):
-        for code in groups_of(task):
-            tasks_of[code].append(index)
-    for code, (members, indices) in enumerate(zip(groups, tasks_of, strict=True)):
+    subproblems_of_class: list[list[int]] = [[] for _ in groups]
+    for index, subproblem in enumerate(first.subproblems):
+        for code in groups_of(subproblem):
+            subproblems_of_class[code].append(index)
+    for code, (members, indices) in enumerate(zip(groups, subproblems_of_class, strict=True)):
         places[members] = np.arange(len(members))
-        weights = np.zeros((len(trials), len(indices), len(members)))
+        coefficients = np.zeros((len(trials), len(indices), len(members)))
         for line, index in enumerate(indices):
-            task = first.tasks[index]
-            own = slice(None) if task.sides is None else first.data.y[task.rows] == code
+            subproblem = first.subproblems[index]
+            own = (
+                slice(None) if subproblem.classes is None else first.data.y[subproblem.rows] == code
+            )
             values = [trial.solutions[index].coefficients[own] for trial in trials]
-            weights[:, line, places[task.rows[own]]] = scales[:, index, None] * values
-        used = np.flatnonzero(weights.any(axis=(0, 1)))
-        lines = weights[:, :, used].reshape(len(trials) * len(indices), len(used))
+            coefficients[:, line, places[subproblem.rows[own]]] = scales[:, index, None] * values
+        used = np.flatnonzero(coefficients.any(axis=(0, 1)))
+        lines = coefficients[:, :, used].reshape(len(trials) * len(indices), len(used))
         product = route.exact.product(members[used], lines, rows, workers)
         scores[:, indices] += product.reshape(len(trials), len(indices), len(rows))
     scores += np.array([trial.outline.intercepts for trial in trials])[:, :, None]
@@ -105,5 +111,10 @@ def scores_of(trials: Sequence[Trial], rows: Array, workers: Workers) -> Array:
 
 
 def _scales(training: Training, solutions: Sequence[Solution]) -> Array:
-    scale, solved = training.recipe.formulation.scale, zip(training.tasks, solutions, strict=True)
-    return np.array([1.0 if task.is_one_sided else scale(solution) for task, solution in solved])
+    scale, solved = (
+        training.recipe.formulation.scale,
+        zip(training.subproblems, solutions, strict=True),
+    )
+    return np.array(
+        [1.0 if subproblem.is_one_sided else scale(solution) for subproblem, solution in solved]
+    )

@@ -38,7 +38,7 @@ class Candidate:
     bounds: Bounds
     weights: Array | None = None
     #: For a linear model, the w that the multipliers make under the L2 penalty.
-    pull: Array | None = None
+    dual_weights: Array | None = None
 
     def merged(self, other: "Candidate") -> "Candidate":
         """The better model of the two, with the better lower bound."""

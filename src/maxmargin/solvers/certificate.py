@@ -118,7 +118,7 @@ def uncertified(reason: str, fit: Certificate | None = None) -> Certificate:
     return replace(fit, status="uncertified", notes=(reason,), **figures)
 
 
-def charged(certificate: Certificate, cost: float) -> Certificate:
+def with_added_cost(certificate: Certificate, cost: float) -> Certificate:
     """The certificate of a model whose objective has grown by `cost` in rounding."""
     primal, dual, gap = certificate.primal, certificate.dual, certificate.relative_gap
     if primal is None or dual is None or gap is None or not cost > 0:

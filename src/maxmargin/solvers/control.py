@@ -10,7 +10,8 @@ from maxmargin.solvers.candidate import Bounds, Candidate
 from maxmargin.solvers.certificate import Certificate, Limit
 from maxmargin.solvers.problem import Problem, Solution
 
-# A solver has stalled after this many rounds in a row that do not narrow the gap by this share.
+# A solver has stalled after this many rounds in a row that do not narrow the gap by this share. At
+# that rate a thousand rounds would not close it, so it is better to stop and say so.
 PATIENCE = 8
 LEAST_PROGRESS = 0.005
 
@@ -63,9 +64,9 @@ class Monitor:
         self._history: list[tuple[float, float]] = []
         self._lowest: Candidate | None = None
         self._highest_dual = -math.inf
-        self.forgive()
+        self.reset_patience()
 
-    def forgive(self) -> None:
+    def reset_patience(self) -> None:
         """Start counting rounds without progress afresh, for a change of method."""
         self._best: Bounds | None = None
         self._idle_rounds = 0

@@ -53,13 +53,13 @@ def kernel_candidate(
         dual_penalty += 0.5 * (offset.scaling * beta.sum()) ** 2
     doubt = 0.5 * float(np.abs(coefficients) @ rounding)
     whole = problem.with_offsets(scores, offsets)
-    stretch, loss = _loss(problem, whole, problem.per_term(rounding), beta, penalty, adjust)
-    if stretch != 1:
-        beta, offsets, whole = stretch * beta, stretch * offsets, stretch * whole
+    factor, loss = _loss(problem, whole, problem.per_term(rounding), beta, penalty, adjust)
+    if factor != 1:
+        beta, offsets, whole = factor * beta, factor * offsets, factor * whole
     bounds = Bounds(
-        loss + stretch**2 * (penalty + doubt) + float(offsets @ offset.totals),
-        problem.loss.dual_value(beta) - stretch**2 * (dual_penalty + doubt),
-        _violation(problem, whole, beta, stretch * rounding.max()),
+        loss + factor**2 * (penalty + doubt) + float(offsets @ offset.totals),
+        problem.loss.dual_value(beta) - factor**2 * (dual_penalty + doubt),
+        _violation(problem, whole, beta, factor * rounding.max()),
         is_signed=problem.is_signed,
     )
     return Candidate(beta, offsets, with_kernel_rounding(bounds, problem, diagonal))
@@ -91,22 +91,24 @@ def linear_candidate(
     level = float(np.abs(offsets).max())
     rounding = linear_rounding(whole, offsets)
     rounding += problem.per_term(cancellation(X, weights, problem.loss.costs))
-    stretch, loss = _loss(problem, whole, rounding, beta, penalty.value(penalised), adjust)
-    if stretch != 1:
-        weights, offsets, whole = stretch * weights, stretch * offsets, stretch * whole
-        beta = beta if penalty.l1 else stretch * beta
-    pull = X.transposed_times(problem.per_row(beta), workers)
-    whole_pull = np.append(pull, offset.scaling * beta.sum()) if has_constant else pull
-    share = penalty.feasible_share(whole_pull)
+    factor, loss = _loss(problem, whole, rounding, beta, penalty.value(penalised), adjust)
+    if factor != 1:
+        weights, offsets, whole = factor * weights, factor * offsets, factor * whole
+        beta = beta if penalty.l1 else factor * beta
+    dual_weights = X.transposed_times(problem.per_row(beta), workers)
+    penalised_dual_weights = (
+        np.append(dual_weights, offset.scaling * beta.sum()) if has_constant else dual_weights
+    )
+    share = penalty.feasible_share(penalised_dual_weights)
     bounds = Bounds(
-        loss + penalty.value(stretch * penalised) + float(offsets @ offset.totals),
+        loss + penalty.value(factor * penalised) + float(offsets @ offset.totals),
         problem.loss.dual_value(beta if share == 1 else share * beta)
-        - penalty.conjugate(share * whole_pull),
-        _violation(problem, whole, beta, 4 * EPSILON * stretch * level),
+        - penalty.conjugate(share * penalised_dual_weights),
+        _violation(problem, whole, beta, 4 * EPSILON * factor * level),
         is_signed=problem.is_signed,
     )
-    bounds = with_linear_rounding(bounds, problem, X, pull, workers)
-    return Candidate(beta, offsets, bounds, weights, pull)
+    bounds = with_linear_rounding(bounds, problem, X, dual_weights, workers)
+    return Candidate(beta, offsets, bounds, weights, dual_weights)
 
 
 def linear_rounding(scores: Array, offsets: Array) -> Array:
@@ -118,7 +120,7 @@ def cancellation(X: Design, weights: Array, costs: Array) -> Array:
     """The further rounding of each row's X @ w, where its terms are far larger than their sum."""
     squared_norm, total = float(weights @ weights), float(costs.sum())
     most = EPSILON * math.sqrt(squared_norm * X.squared_norms.max())
-    # A hard margin has no costs: it is stretched, in proportion to the error.
+    # A hard margin has no costs: it is scaled, in proportion to the error.
     leverage = total if total < math.inf else squared_norm
     if most * leverage <= NOTABLE_CANCELLATION * squared_norm:
         return np.zeros(X.shape[0])
@@ -139,15 +141,15 @@ def _loss(
     penalty: float,
     adjust: bool,
 ) -> tuple[float, float]:
-    """A factor to stretch the model by, and its loss after that.
+    """A factor to scale the model by, and its loss after that.
 
-    A hard-margin model is stretched until its least margin is 1. So is a soft-margin one that
+    A hard-margin model is scaled until its least margin is 1. So is a soft-margin one that
     separates its rows, where that costs less than the hinges of the rows just short of 1.
     """
     loss = problem.loss
     scores = scores - loss.signs * rounding
     value = loss.value(scores)
-    separator = isinstance(loss, Hinges) and not loss.is_squared and problem.sides == 1
+    separator = isinstance(loss, Hinges) and not loss.is_squared and problem.terms_per_row == 1
     if not (loss.is_hard or (adjust and separator and problem.is_homogeneous)):
         return 1.0, value
     least = float((loss.signs * scores).min()) * (1 - 4 * EPSILON)

@@ -9,6 +9,7 @@ from maxmargin.solvers.problem import Problem
 
 # No repair can bring a sum closer than the rounding of its largest term.
 SUM_ROUNDING = 2e-16
+# A multiplier below this share of the largest is rounding, and becomes 0.
 DUST = 2e-15
 
 
@@ -55,7 +56,7 @@ def spend(beta: Array, room: Array, share: float, low: Array, high: Array) -> Ar
 def as_terms(problem: Problem, coefficients: Array) -> Array:
     """Each row's coefficient, given to its term of that sign. The result may leave the box."""
     beta = problem.per_term(coefficients)
-    if problem.sides == 1:
+    if problem.terms_per_row == 1:
         return beta
     return np.where((beta > 0) == (problem.loss.high > 0), beta, 0.0)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 # Enough to widen the bracket across the whole useful range of floats, and then to halve it.
 MOST_TRIALS = 100
+# Where Newton's guess is unusable the step grows by the first factor; it is so past the second.
 WIDENING, LONGEST_LEAP = 4.0, 1e3
 
 

@@ -91,6 +91,8 @@ class Hinges:
 
 @dataclass(frozen=True, eq=False)
 class SmoothedHinges:
+    """Hinges with rounded corners: β = clip(rate × (target − score), low, high)."""
+
     targets: Array
     rates: Array
     low: Array
@@ -133,23 +135,37 @@ def _violation(
 
 @compiled_sums
 def _derivatives(
-    targets: Array, rates: Array, low: Array, high: Array, scores: Array, beta: Array, bend: Array
+    targets: Array,
+    rates: Array,
+    low: Array,
+    high: Array,
+    scores: Array,
+    beta: Array,
+    curvature: Array,
 ) -> None:
     for v in range(len(scores)):
-        pull = rates[v] * (targets[v] - scores[v])
-        beta[v] = min(max(pull, low[v]), high[v])
-        bend[v] = rates[v] * ((pull > low[v]) & (pull < high[v]))
+        unclipped = rates[v] * (targets[v] - scores[v])
+        beta[v] = min(max(unclipped, low[v]), high[v])
+        curvature[v] = rates[v] * ((unclipped > low[v]) & (unclipped < high[v]))
 
 
 @compiled_sums
 def _along(
-    targets: Array, rates: Array, low: Array, high: Array, scores: Array, way: Array, step: float
+    targets: Array,
+    rates: Array,
+    low: Array,
+    high: Array,
+    scores: Array,
+    direction: Array,
+    step: float,
 ) -> tuple[float, float]:
     slope = curvature = 0.0
     for v in range(len(scores)):
-        pull = rates[v] * (targets[v] - scores[v] - step * way[v])
-        slope -= min(max(pull, low[v]), high[v]) * way[v]
-        curvature += rates[v] * way[v] * way[v] * ((pull > low[v]) & (pull < high[v]))
+        unclipped = rates[v] * (targets[v] - scores[v] - step * direction[v])
+        slope -= min(max(unclipped, low[v]), high[v]) * direction[v]
+        curvature += (
+            rates[v] * direction[v] * direction[v] * ((unclipped > low[v]) & (unclipped < high[v]))
+        )
     return slope, curvature
 
 
@@ -187,8 +203,8 @@ class Logistic:
 
     def derivatives(self, scores: Array) -> tuple[Array, Array]:
         wrong = expit(-self.signs * scores)
-        pull = self.costs * wrong
-        return self.signs * pull, pull * (1 - wrong)
+        alpha = self.costs * wrong
+        return self.signs * alpha, alpha * (1 - wrong)
 
     def along(self, scores: Array, direction: Array, step: float) -> tuple[float, float]:
         beta, curvature = self.derivatives(scores + step * direction)
@@ -198,6 +214,6 @@ class Logistic:
 Loss = Hinges | Logistic
 
 
-def unrounded(loss: Loss) -> Smooth:
+def as_smooth(loss: Loss) -> Smooth:
     """A loss that has no corner, as it is."""
     return loss.smoothed(np.zeros(len(loss.low)), np.full(len(loss.low), np.inf))

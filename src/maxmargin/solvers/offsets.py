@@ -4,7 +4,7 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array
 from maxmargin.solvers.line_search import minimise_along
-from maxmargin.solvers.losses import Hinges, unrounded
+from maxmargin.solvers.losses import Hinges, as_smooth
 from maxmargin.solvers.problem import Problem
 
 # Sums of costs that differ by less than this share are taken as equal.
@@ -26,7 +26,7 @@ def best_offsets(problem: Problem, scores: Array) -> Array:
     if isinstance(loss, Hinges):
         kinks = loss.targets - scores
         offset = (kinks[loss.high > 0].max() + kinks[loss.high == 0].min()) / 2
-    smooth = unrounded(loss)
+    smooth = as_smooth(loss)
     scores, ones = scores + offset, np.ones(len(scores))
     slope, curvature = smooth.along(scores, ones, 0.0)
     if slope:

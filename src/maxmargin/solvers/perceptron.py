@@ -31,7 +31,7 @@ def solve_primal(
     def epoch(order: Array, monitor: Monitor) -> int:
         parts = X.batches(len(order))
         return sum(
-            _correct(*X.rows, order[part], updates, beta, weights, offset, rate) for part in parts
+            _correct(*X.rows, order[batch], updates, beta, weights, offset, rate) for batch in parts
         )
 
     return Solution(beta, offset, _run(epoch, len(beta), control, seed), weights)
@@ -42,7 +42,7 @@ def solve_dual(
     kernel: KernelMatrix,
     control: Control,
     start: Solution | None,
-    rounded: KernelMatrix | None,
+    single: KernelMatrix | None,
     seed: int | None,
 ) -> Solution:
     updates, beta = problem.loss.high + problem.loss.low, np.zeros(problem.n_rows)

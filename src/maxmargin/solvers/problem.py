@@ -32,12 +32,12 @@ class Penalty:
     def value(self, w: Array) -> float:
         return float(self.l1 * np.abs(w).sum() + 0.5 * self.l2 * (w @ w))
 
-    def feasible_share(self, pull: Array) -> float:
+    def feasible_share(self, dual_weights: Array) -> float:
         """The factor that brings Xᵀβ into the set where `conjugate` is finite."""
-        return 1.0 if self.l2 else self.l1 / max(self.l1, float(np.abs(pull).max()))
+        return 1.0 if self.l2 else self.l1 / max(self.l1, float(np.abs(dual_weights).max()))
 
-    def conjugate(self, pull: Array) -> float:
-        excess = np.maximum(np.abs(pull) - self.l1, 0) if self.l1 else pull
+    def conjugate(self, dual_weights: Array) -> float:
+        excess = np.maximum(np.abs(dual_weights) - self.l1, 0) if self.l1 else dual_weights
         return float(excess @ excess) / (2 * self.l2) if self.l2 else 0.0
 
 
@@ -66,13 +66,18 @@ class Offset:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """One score's loss, offset and penalty.
+
+    It holds no rows: a solver is given those beside it, as a `KernelMatrix` or a `Design`.
+    """
+
     loss: Loss
     n_rows: int
     offset: Offset = Offset()
     penalty: Penalty = Penalty()
 
     @property
-    def sides(self) -> int:
+    def terms_per_row(self) -> int:
         """Terms in each row."""
         return len(self.loss.low) // self.n_rows
 
@@ -84,7 +89,7 @@ class Problem:
     @property
     def is_signed(self) -> bool:
         """Whether the objective can be negative: it rewards a margin ρ of the solver's choosing."""
-        return self.sides == 1 and not self.is_homogeneous
+        return self.terms_per_row == 1 and not self.is_homogeneous
 
     @property
     def has_constant_model(self) -> bool:
@@ -99,10 +104,14 @@ class Problem:
         return np.flatnonzero(self.loss.high > 0), np.flatnonzero(self.loss.high == 0)
 
     def per_term(self, per_row: Array) -> Array:
-        return per_row if self.sides == 1 else np.tile(per_row, self.sides)
+        return per_row if self.terms_per_row == 1 else np.tile(per_row, self.terms_per_row)
 
     def per_row(self, per_term: Array) -> Array:
-        return per_term if self.sides == 1 else per_term.reshape(self.sides, -1).sum(axis=0)
+        return (
+            per_term
+            if self.terms_per_row == 1
+            else per_term.reshape(self.terms_per_row, -1).sum(axis=0)
+        )
 
     def with_offsets(self, scores: Array, offsets: Array) -> Array:
         """Each term's whole score, from each row's w·φ(x)."""
@@ -113,6 +122,8 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
+    """A solver's model of one `Problem`, with the certificate of how good it is."""
+
     #: One for each row: the sum of its terms' multipliers.
     coefficients: Array
     #: One for each of the problem's groups.

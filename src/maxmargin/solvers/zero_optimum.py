@@ -64,7 +64,7 @@ def _cancelled(bounds: Bounds, problem: Problem, diagonal: Array) -> float:
 def _constant(problem: Problem) -> float:
     """The loss of targets that miss the best constant's tube by their rounding alone; else 0."""
     loss = problem.loss
-    if problem.sides == 1 or not isinstance(loss, Hinges) or loss.is_hard:
+    if problem.terms_per_row == 1 or not isinstance(loss, Hinges) or loss.is_hard:
         return 0.0
     miss = ROUNDINGS * EPSILON * np.abs(loss.targets).max()
     fits = loss.targets[loss.high > 0].max() <= loss.targets[loss.high == 0].min() + miss

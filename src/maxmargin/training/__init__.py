@@ -1,1 +1,1 @@
-"""A task (labels, weights, classes) becomes binary problems, and those become a Model."""
+"""A `Recipe` and a `Dataset` become subproblems, and their solutions a Model."""

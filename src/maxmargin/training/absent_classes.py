@@ -11,7 +11,7 @@ import numpy as np
 from maxmargin.compute.arrays import Array, dense
 from maxmargin.model.calibration import CERTAIN, Calibration
 from maxmargin.model.model import Model
-from maxmargin.training.subproblems import BinaryTask
+from maxmargin.training.subproblems import Subproblem
 
 ONE_CLASS = "The sample weights leave one class, so the model always predicts it."
 # The intercept of an absent class in a model file of release 0.1.0.
@@ -30,13 +30,13 @@ def usable_offsets(intercepts: Array) -> Array:
     return np.where(intercepts > SAVED_AS_NEVER, intercepts, 0.0)
 
 
-def with_absent_classes(model: Model, tasks: list[BinaryTask]) -> Model:
-    absent = np.array([task.is_one_sided for task in tasks])
+def with_absent_classes(model: Model, subproblems: list[Subproblem]) -> Model:
+    absent = np.array([subproblem.is_one_sided for subproblem in subproblems])
     if not absent.any():
         return model
     weights, support, calibration = model.weights, model.support, model.calibration
     if calibration is not None:
-        certain = CERTAIN * np.array([task.only_sign for task in tasks])
+        certain = CERTAIN * np.array([subproblem.only_sign for subproblem in subproblems])
         offsets = np.where(absent, certain, calibration.offsets)
         model = replace(model, calibration=Calibration(calibration.slopes * ~absent, offsets))
     if absent.all():  # one class is left, and every score is a constant ±1

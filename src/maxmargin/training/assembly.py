@@ -1,4 +1,4 @@
-"""From the tasks' solutions to a Model, and from a Model back to starting points."""
+"""From the subproblems' solutions to a Model, and from a Model back to starting points."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ from maxmargin.training.absent_classes import usable_offsets
 from maxmargin.training.formulations import NuMargin
 from maxmargin.training.hints import hints
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.subproblems import BinaryTask, Dataset
+from maxmargin.training.subproblems import Dataset, Subproblem
 
 INDEFINITE = (
     "This kernel is not positive semidefinite, so no duality gap bounds the fit; "
@@ -26,18 +26,18 @@ ASSUMED_VALID = "The bound assumes that the supplied kernel is positive semidefi
 
 
 def assemble(
-    data: Dataset, recipe: Recipe, tasks: list[BinaryTask], solutions: list[Solution]
+    data: Dataset, recipe: Recipe, subproblems: list[Subproblem], solutions: list[Solution]
 ) -> Model:
-    solved = list(zip(tasks, solutions, strict=True))
+    solved = list(zip(subproblems, solutions, strict=True))
     scales = np.array([1.0 if t.is_one_sided else recipe.formulation.scale(s) for t, s in solved])
-    intercepts = scales * [solution.offsets.mean() for solution in solutions] + tasks[0].shift
+    intercepts = scales * [solution.offsets.mean() for solution in solutions] + subproblems[0].shift
     weights = None
     if recipe.kernel.is_linear:
         weights = _weights(solutions, scales, data.X, recipe)
     support = None
     if all(len(s.coefficients) for t, s in solved if len(t.rows)) and not recipe.penalty.l1:
         coefficients = [scale * s.coefficients for scale, s in zip(scales, solutions, strict=True)]
-        support = _support(data, recipe, tasks, coefficients)
+        support = _support(data, recipe, subproblems, coefficients)
     certificate = qualified([solution.certificate for solution in solutions], recipe)
     notes = hints(data, recipe, support, certificate)
     one_vs_one = data.classes is not None and recipe.scheme == "one_vs_one"
@@ -51,7 +51,7 @@ def assemble(
         support=support,
         classes=data.classes,
         scheme="one_vs_one" if one_vs_one else "one_vs_rest",
-        calibration=_logistic_calibration(recipe, len(tasks)),
+        calibration=_logistic_calibration(recipe, len(subproblems)),
         n_rows=data.X.shape[0],
         class_weights=data.class_weights,
     )
@@ -78,7 +78,7 @@ def _logistic_calibration(recipe: Recipe, problems: int) -> Calibration | None:
 
 
 def qualified(parts: list[Certificate], recipe: Recipe) -> Certificate:
-    """The tasks' certificates as one, with what the kernel takes away from them."""
+    """The subproblems' certificates as one, with what the kernel takes away from them."""
     if recipe.kernel.is_indefinite or recipe.invalid_kernel:
         parts = [uncertified(INDEFINITE, part) for part in parts]
     elif recipe.kernel.is_supplied:
@@ -87,11 +87,11 @@ def qualified(parts: list[Certificate], recipe: Recipe) -> Certificate:
 
 
 def _support(
-    data: Dataset, recipe: Recipe, tasks: list[BinaryTask], coefficients: list[Array]
+    data: Dataset, recipe: Recipe, subproblems: list[Subproblem], coefficients: list[Array]
 ) -> Support:
     used = np.zeros(len(data.y), bool)
-    for task, values in zip(tasks, coefficients, strict=True):
-        used[task.rows[values != 0]] = True
+    for subproblem, values in zip(subproblems, coefficients, strict=True):
+        used[subproblem.rows[values != 0]] = True
     indices, counts = np.flatnonzero(used), None
     if data.classes is not None and recipe.scheme == "one_vs_one":
         indices = indices[np.argsort(data.y[indices], kind="stable")]
@@ -99,14 +99,18 @@ def _support(
     place = np.zeros(len(data.y), np.intp)
     place[indices] = np.arange(len(indices))
 
-    table = np.zeros((len(tasks) if counts is None else len(counts) - 1, len(indices)))
-    for line, (task, values) in enumerate(zip(tasks, coefficients, strict=True)):
+    table = np.zeros((len(subproblems) if counts is None else len(counts) - 1, len(indices)))
+    for line, (subproblem, values) in enumerate(zip(subproblems, coefficients, strict=True)):
         nonzero = np.flatnonzero(values)
         lines: Array | int = line
         if counts is not None:
-            assert task.sides is not None
-            lines = np.where(task.y[nonzero] > 0, task.sides[1] or 0, task.sides[0] - 1)
-        table[lines, place[task.rows[nonzero]]] = values[nonzero]
+            assert subproblem.classes is not None
+            lines = np.where(
+                subproblem.y[nonzero] > 0,
+                subproblem.classes[1] or 0,
+                subproblem.classes[0] - 1,
+            )
+        table[lines, place[subproblem.rows[nonzero]]] = values[nonzero]
 
     vectors = None
     if recipe.keeps_vectors and not recipe.kernel.is_precomputed:
@@ -116,12 +120,12 @@ def _support(
     return Support(indices, vectors, table, counts)
 
 
-def solutions_of(model: Model, tasks: list[BinaryTask], n_rows: int) -> list[Solution]:
-    """The model, task by task. Multipliers that it does not record are 0."""
+def solutions_of(model: Model, subproblems: list[Subproblem], n_rows: int) -> list[Solution]:
+    """The model, subproblem by subproblem. Multipliers that it does not record are 0."""
     support = model.support
     recorded = [] if support is None or support.indices is None else list(support.by_problem())
     solutions = []
-    for k, task in enumerate(tasks):
+    for k, subproblem in enumerate(subproblems):
         coefficients = np.zeros(max(n_rows, model.n_rows or 0))
         if recorded:
             assert support is not None
@@ -132,28 +136,31 @@ def solutions_of(model: Model, tasks: list[BinaryTask], n_rows: int) -> list[Sol
         if weights is not None:
             sparse = is_sparse(weights)
             weights, columns = (weights.data, weights.indices) if sparse else (weights[0], None)
-        offsets, own = model.intercepts[k : k + 1] - task.shift, coefficients[task.rows]
+        offsets, own = model.intercepts[k : k + 1] - subproblem.shift, coefficients[subproblem.rows]
         solutions.append(Solution(own, offsets, model.certificate, weights, columns))
     return solutions
 
 
 def earlier_solutions(
-    earlier: Model | None, data: Dataset, recipe: Recipe, tasks: list[BinaryTask]
+    earlier: Model | None, data: Dataset, recipe: Recipe, subproblems: list[Subproblem]
 ) -> list[Solution | None]:
-    """Starting points from a model of the same tasks. Any start leads to the same optimum."""
+    """Starting points from a model of the same subproblems. Any start leads to the same optimum."""
     if (
         earlier is None
-        or len(earlier.intercepts) != len(tasks)
+        or len(earlier.intercepts) != len(subproblems)
         or (earlier.scheme == "one_vs_one")
         != (data.classes is not None and recipe.scheme == "one_vs_one")
         or (earlier.weights is not None and earlier.n_features != data.X.shape[1])
     ):
-        return [None] * len(tasks)
+        return [None] * len(subproblems)
     earlier = replace(earlier, intercepts=usable_offsets(earlier.intercepts))
-    starts = solutions_of(earlier, tasks, len(data.y))
+    starts = solutions_of(earlier, subproblems, len(data.y))
     if not isinstance(recipe.formulation, NuMargin):
         return [*starts]
-    totals = (recipe.formulation.totals(task.y, task.weights)[0] for task in tasks)
+    totals = (
+        recipe.formulation.totals(subproblem.y, subproblem.row_weights)[0]
+        for subproblem in subproblems
+    )
     return [*map(unscaled, totals, starts)]
 
 

@@ -14,26 +14,26 @@ from maxmargin.solvers.problem import Solution
 from maxmargin.training.formulations import EpsilonRegression, NuRegression
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.routes.choice import Route
-from maxmargin.training.subproblems import BinaryTask
+from maxmargin.training.subproblems import Subproblem
 
 # Coefficients that use more than this share of Cνn may belong to a tube that is open.
 CLOSED = 0.999
 
 
 def past_a_stall(
-    route: Route, recipe: Recipe, task: BinaryTask, control: Control, stalled: Solution
+    route: Route, recipe: Recipe, subproblem: Subproblem, control: Control, stalled: Solution
 ) -> Solution:
     """A better solution than `stalled`, if a closed tube was the cause; or else the same one."""
     formulation = recipe.formulation
     if not isinstance(formulation, NuRegression) or not len(stalled.coefficients):
         return stalled
-    budget = CLOSED * 2 * formulation.totals(task.y, task.weights)[0]
+    budget = CLOSED * 2 * formulation.totals(subproblem.y, subproblem.row_weights)[0]
     if np.abs(stalled.coefficients).sum() > budget:
         return stalled
     steps = stalled.certificate.iterations
     found = route.solve(
         replace(recipe, formulation=EpsilonRegression(formulation.C, 0.0)),
-        task,
+        subproblem,
         replace(control, keep=None, max_iter=control.max_iter - steps),
         replace(stalled, offsets=stalled.offsets.mean(keepdims=True)),
     )

@@ -1,6 +1,6 @@
 """Each kind of support vector machine, as the terms of a `Problem`.
 
-A formulation is given one binary or regression task: `y` (signs or targets) and each row's weight.
+A formulation is given one subproblem: `y` (signs or targets) and each row's weight.
 """
 
 import math
@@ -28,12 +28,14 @@ class NoMarginError(ValueError):
 
 @dataclass(frozen=True)
 class Formulation(ABC):
+    """A kind of machine: the loss on each row, and what its multipliers must sum to."""
+
     task: ClassVar[Task] = "classification"
 
     @abstractmethod
-    def terms(self, y: Array, weights: Array) -> Loss: ...
+    def terms(self, y: Array, row_weights: Array) -> Loss: ...
 
-    def totals(self, y: Array, weights: Array) -> tuple[float, ...]:
+    def totals(self, y: Array, row_weights: Array) -> tuple[float, ...]:
         """What the multipliers sum to, for each free offset."""
         return (0.0,)
 
@@ -41,7 +43,7 @@ class Formulation(ABC):
         """The factor between the solution and the model that users see."""
         return 1.0
 
-    def chosen(self, solution: Solution, y: Array, weights: Array) -> Solution:
+    def chosen(self, solution: Solution, y: Array, row_weights: Array) -> Solution:
         """Where several solutions are optimal, the one to keep."""
         return solution
 
@@ -59,11 +61,11 @@ class SoftMargin(Formulation):
     #: "hinge", "squared_hinge" or "logistic".
     loss: str = "hinge"
 
-    def terms(self, y: Array, weights: Array) -> Loss:
+    def terms(self, y: Array, row_weights: Array) -> Loss:
         if self.loss == "logistic":
-            return Logistic(y, self.C * weights)
+            return Logistic(y, self.C * row_weights)
         squared = self.loss == "squared_hinge" and math.inf > self.C
-        return Hinges.one_sided(y, y, self.C * weights, squared)
+        return Hinges.one_sided(y, y, self.C * row_weights, squared)
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,8 @@ class MarginDistribution(Formulation):
     theta: float
     mu: float
 
-    def terms(self, y: Array, weights: Array) -> Loss:
-        targets, signs, costs = (1 - self.theta) * y, y, self.C * weights
+    def terms(self, y: Array, row_weights: Array) -> Loss:
+        targets, signs, costs = (1 - self.theta) * y, y, self.C * row_weights
         if self.mu:
             targets, signs = np.r_[targets, (1 + self.theta) * y], np.r_[y, -y]
             costs = np.r_[costs, self.mu * costs]
@@ -88,15 +90,17 @@ class NuMargin(Formulation):
 
     nu: float
 
-    def terms(self, y: Array, weights: Array) -> Loss:
-        return Hinges.one_sided(np.zeros(len(y)), y, weights, squared=False)
+    def terms(self, y: Array, row_weights: Array) -> Loss:
+        return Hinges.one_sided(np.zeros(len(y)), y, row_weights, squared=False)
 
-    def totals(self, y: Array, weights: Array) -> tuple[float, ...]:
+    def totals(self, y: Array, row_weights: Array) -> tuple[float, ...]:
         # Class weights can ask for more than the lighter side has. All of its rows then count.
-        half = min(self.nu * weights.sum() / 2, weights[y > 0].sum(), weights[y < 0].sum())
+        half = min(
+            self.nu * row_weights.sum() / 2, row_weights[y > 0].sum(), row_weights[y < 0].sum()
+        )
         return half, -half
 
-    def chosen(self, solution: Solution, y: Array, weights: Array) -> Solution:
+    def chosen(self, solution: Solution, y: Array, row_weights: Array) -> Solution:
         """Once the whole lighter side is inside the margin, any wider margin into it is optimal
         too. It widens as far as the side falls short, so that more weight still has more effect."""
         proof = solution.certificate
@@ -105,7 +109,7 @@ class NuMargin(Formulation):
         elif proof.limit and (proof.primal or 0) > 0:
             proof = replace(proof, notes=(*proof.notes, NO_MARGIN_FOUND))
         solution = replace(solution, certificate=proof)
-        sides = np.array([weights[y > 0].sum(), weights[y < 0].sum()])
+        sides = np.array([row_weights[y > 0].sum(), row_weights[y < 0].sum()])
         shortfall, light = self.nu * sides.mean() / sides.min(), int(sides.argmin())
         if shortfall <= 1:
             return solution
@@ -137,8 +141,8 @@ class EpsilonRegression(Formulation):
     epsilon: float
     squared: bool = False
 
-    def terms(self, y: Array, weights: Array) -> Loss:
-        return _two_sided(y - self.epsilon, y + self.epsilon, self.C * weights, self.squared)
+    def terms(self, y: Array, row_weights: Array) -> Loss:
+        return _two_sided(y - self.epsilon, y + self.epsilon, self.C * row_weights, self.squared)
 
 
 @dataclass(frozen=True)
@@ -149,11 +153,11 @@ class NuRegression(Formulation):
     C: float
     nu: float
 
-    def terms(self, y: Array, weights: Array) -> Loss:
-        return _two_sided(y, y, self.C * weights, squared=False)
+    def terms(self, y: Array, row_weights: Array) -> Loss:
+        return _two_sided(y, y, self.C * row_weights, squared=False)
 
-    def totals(self, y: Array, weights: Array) -> tuple[float, ...]:
-        half = self.C * self.nu * weights.sum() / 2
+    def totals(self, y: Array, row_weights: Array) -> tuple[float, ...]:
+        half = self.C * self.nu * row_weights.sum() / 2
         return half, -half
 
 
@@ -164,8 +168,8 @@ class OneClass(Formulation):
     task: ClassVar[Task] = "one_class"
     nu: float
 
-    def terms(self, y: Array, weights: Array) -> Loss:
-        return Hinges.one_sided(np.zeros(len(y)), np.ones(len(y)), weights, squared=False)
+    def terms(self, y: Array, row_weights: Array) -> Loss:
+        return Hinges.one_sided(np.zeros(len(y)), np.ones(len(y)), row_weights, squared=False)
 
-    def totals(self, y: Array, weights: Array) -> tuple[float, ...]:
-        return (self.nu * weights.sum(),)
+    def totals(self, y: Array, row_weights: Array) -> tuple[float, ...]:
+        return (self.nu * row_weights.sum(),)

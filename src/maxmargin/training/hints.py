@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from maxmargin.compute.arrays import dense, is_sparse, slabs
+from maxmargin.compute.arrays import dense, is_sparse, small_batches
 from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.kernels.choice import kernel_matrix
-from maxmargin.compute.kernels.expansion import Embedding
+from maxmargin.compute.kernels.expansion import Expansion
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.threads import Workers
 from maxmargin.model.support import Support
@@ -20,6 +20,8 @@ MOST_COLUMNS = 2000
 # An RBF kernel is nearly the identity if a typical row's nearest neighbour has a value below the
 # first, and nearly constant if all values are above the second.
 LONELY, FLAT = 0.05, 0.9999
+# The rows whose nearest neighbour is sought: enough for a median, at the cost of as many kernel
+# rows.
 PROBE_ROWS = 16
 # A row whose K(x, x) is this many times the median takes half of float64's digits from the others.
 LONG_ROW = 1e8
@@ -58,10 +60,10 @@ def hints(
 def _long_rows(data: Dataset, recipe: Recipe) -> str | None:
     if not recipe.kernel.family.polynomial_degree or isinstance(data.X, PartitionedRows):
         return None
-    parts = (data.X[rows].astype(np.float64) for rows in slabs(data.X))
+    parts = (data.X[rows].astype(np.float64) for rows in small_batches(data.X))
     squares = np.concatenate([(X.power(2) if is_sparse(X) else X**2).sum(axis=1) for X in parts])
-    embedding = Embedding.of(recipe.kernel, data.X)
-    diagonal = np.abs(embedding.diagonal(embedding.scale**2 * np.ravel(squares)))
+    expansion = Expansion.of(recipe.kernel, data.X)
+    diagonal = np.abs(expansion.diagonal(expansion.scale**2 * np.ravel(squares)))
     typical, row = np.median(diagonal), int(diagonal.argmax())
     if diagonal[row] <= LONG_ROW * typical or not typical:
         return None

@@ -1,11 +1,11 @@
-"""Crammer and Singer's classifier, which is one problem instead of a set of binary tasks."""
+"""Crammer and Singer's classifier, which is one problem instead of a set of binary subproblems."""
 
 import numpy as np
 
 from maxmargin.compute.arrays import Array
 from maxmargin.model.model import Model
 from maxmargin.model.support import Support
-from maxmargin.solvers.certificate import charged
+from maxmargin.solvers.certificate import with_added_cost
 from maxmargin.solvers.control import Control, Monitor
 from maxmargin.solvers.joint.problem import JointProblem
 from maxmargin.solvers.joint.solver import solve_jointly
@@ -17,7 +17,7 @@ from maxmargin.training.routes.linear import LinearRoute
 from maxmargin.training.subproblems import Dataset
 
 
-class JointTask:
+class JointFit:
     """The rows and the classes that have weight."""
 
     def __init__(self, data: Dataset, recipe: Recipe, route: LinearRoute) -> None:
@@ -48,7 +48,7 @@ class JointTask:
             kernel=self._recipe.kernel,
             n_features=d,
             intercepts=self._per_score(best.offsets - self._route.drift(best.weights), 1.0),
-            certificate=charged(
+            certificate=with_added_cost(
                 monitor.certificate(best.bounds), 2 * error * self.problem.costs.sum()
             ),
             weights=self._per_score(best.weights),

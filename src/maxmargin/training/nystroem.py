@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import eigh
 
-from maxmargin.compute.arrays import SLAB_ENTRIES, Array, Matrix, spans
+from maxmargin.compute.arrays import SMALL_BATCH_ENTRIES, Array, Matrix, spans
 from maxmargin.compute.kernels.choice import kernel_matrix
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.partitioned.rows import PartitionedRows
@@ -27,6 +27,8 @@ LEAST_EIGENVALUE = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class NystroemMap:
+    """Maps rows to their coordinates in the landmarks' span."""
+
     kernel: Kernel
     #: The landmarks' positions in the training data, and their rows.
     indices: Array
@@ -58,7 +60,7 @@ class NystroemMap:
             matrix.against(X[rows]).block(every, np.arange(values.shape[1]), values, alone)
             np.matmul(values.T, self.whitening, out=features[rows])
 
-        (workers or alone).map(fill, spans(X.shape[0], max(256, SLAB_ENTRIES // len(every))))
+        (workers or alone).map(fill, spans(X.shape[0], max(256, SMALL_BATCH_ENTRIES // len(every))))
         return features
 
     def linearised(self, data: Dataset, recipe: Recipe, workers: Workers) -> tuple[Dataset, Recipe]:

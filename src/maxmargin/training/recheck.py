@@ -19,10 +19,10 @@ from maxmargin.solvers.offsets import best_offsets
 from maxmargin.solvers.problem import Problem, Solution
 from maxmargin.training.assembly import qualified, solutions_of, unscaled
 from maxmargin.training.formulations import NuMargin
-from maxmargin.training.joint import JointTask
+from maxmargin.training.joint import JointFit
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.routes.linear import LinearRoute
-from maxmargin.training.subproblems import BinaryTask, Dataset, binary_tasks
+from maxmargin.training.subproblems import Dataset, Subproblem, subproblems_of
 
 # A model without multipliers is held against an optimum that is this much closer than `tol`.
 REFERENCE_SHARE = 0.01
@@ -30,16 +30,18 @@ REFERENCE_SHARE = 0.01
 
 def recheck(model: Model, data: Dataset, recipe: Recipe, control: Control) -> Certificate:
     _check_belongs(model, data)
-    tasks = binary_tasks(data, recipe)
+    subproblems = subproblems_of(data, recipe)
     source = (
         LinearRoute(data.X, recipe)
         if model.weights is not None
         else kernel_matrix(recipe.kernel, data.X)
     )
     reference = replace(control, tol=max(REFERENCE_SHARE * control.tol, 1e-12))
-    if recipe.scheme == "crammer_singer" and not all(task.is_one_sided for task in tasks):
+    if recipe.scheme == "crammer_singer" and not all(
+        subproblem.is_one_sided for subproblem in subproblems
+    ):
         assert isinstance(source, LinearRoute)
-        joint = JointTask(data, recipe, source)
+        joint = JointFit(data, recipe, source)
         weights, offsets = joint.per_class(model)
         optimum = solve_jointly(joint.problem, Monitor(reference), weights, offsets)
         # Where rounding stalls that solve, the model's own multipliers still prove what it did.
@@ -53,28 +55,39 @@ def recheck(model: Model, data: Dataset, recipe: Recipe, control: Control) -> Ce
         return _verdict(replace(bounds, violation=0.0), control, conditions=False)
 
     parts = []
-    for task, solution in zip(tasks, solutions_of(model, tasks, len(data.y)), strict=True):
-        if task.is_one_sided:
+    for subproblem, solution in zip(
+        subproblems, solutions_of(model, subproblems, len(data.y)), strict=True
+    ):
+        if subproblem.is_one_sided:
             parts.append(_verdict(Bounds(0.0, 0.0, 0.0), control))
             continue
-        problem = task.problem(recipe)
+        problem = subproblem.problem(recipe)
         if isinstance(recipe.formulation, NuMargin):
             solution = unscaled(problem.offset.totals[0], solution)
         if isinstance(source, LinearRoute):
-            parts.append(_linear(problem, task, solution, source, control, reference))
+            parts.append(_linear(problem, subproblem, solution, source, control, reference))
         else:
-            parts.append(_kernel(problem, task, solution, source, control))
+            parts.append(_kernel(problem, subproblem, solution, source, control))
     return qualified(parts, recipe)
 
 
 def _kernel(
-    problem: Problem, task: BinaryTask, model: Solution, kernel: KernelMatrix, control: Control
+    problem: Problem,
+    subproblem: Subproblem,
+    model: Solution,
+    kernel: KernelMatrix,
+    control: Control,
 ) -> Certificate:
     def scores_of(coefficients: Array) -> Array:
         used = np.flatnonzero(coefficients)
-        return kernel.product(task.rows[used], coefficients[used], task.rows, control.workers)
+        return kernel.product(
+            subproblem.rows[used], coefficients[used], subproblem.rows, control.workers
+        )
 
-    scores, matrix = scores_of(model.coefficients), (kernel.diagonal[task.rows], kernel.sensitivity)
+    scores, matrix = (
+        scores_of(model.coefficients),
+        (kernel.diagonal[subproblem.rows], kernel.sensitivity),
+    )
     offsets = _offsets(problem, model, scores)
     # The model is judged as it stands, but only feasible multipliers give a lower bound.
     own = kernel_candidate(problem, as_terms(problem, model.coefficients), scores, *matrix, offsets)
@@ -86,13 +99,13 @@ def _kernel(
 
 def _linear(
     problem: Problem,
-    task: BinaryTask,
+    subproblem: Subproblem,
     model: Solution,
     route: LinearRoute,
     control: Control,
     reference: Control,
 ) -> Certificate:
-    X, workers = route.design_of(task.rows), control.workers
+    X, workers = route.design_of(subproblem.rows), control.workers
     weights = model.weights_on(None, X.shape[1])
     model = replace(model, offsets=model.offsets + route.drift(weights))
     offsets = _offsets(problem, model, X.times(weights, workers))
@@ -110,7 +123,7 @@ def _feasible(problem: Problem, coefficients: Array) -> Array:
     # Rescaling and saving leave a multiplier a rounding away from the bound that it was on.
     for bound in (problem.loss.low, problem.loss.high):
         beta = np.where(np.isclose(beta, bound, rtol=1e-10, atol=0), bound, beta)
-    if problem.sides == 2 and not problem.is_homogeneous:
+    if problem.terms_per_row == 2 and not problem.is_homogeneous:
         # Where ν-regression's tube has no width, a row's two multipliers can cancel unrecorded.
         room = (problem.loss.costs - np.abs(beta)).reshape(2, -1).min(axis=0)
         missing = problem.offset.totals[0] - np.abs(beta).sum() / 2
@@ -145,7 +158,9 @@ def _check_belongs(model: Model, data: Dataset) -> None:
         return
     if model.weights is not None and support.vectors is None:
         return
-    same = support.indices.max(initial=-1) < len(data.y) and data.weights[support.indices].all()
+    same = (
+        support.indices.max(initial=-1) < len(data.y) and data.sample_weights[support.indices].all()
+    )
     if same and support.vectors is not None:
         rows, vectors = data.X[support.indices], support.vectors
         if is_sparse(rows) and is_sparse(vectors):

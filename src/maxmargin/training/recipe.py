@@ -17,6 +17,7 @@ from maxmargin.training.formulations import Formulation
 # The linear estimators' `tol` is ten times smaller than the kernel machines', and is a bound on the
 # gap. The optimality conditions, in units of the score, are held to this multiple of it.
 VIOLATION_PER_TOL = 100.0
+# However loose the gap, a margin stays right to a tenth.
 LOOSEST_VIOLATION = 0.1
 
 

@@ -14,20 +14,20 @@ KERNEL_PROBE_ROWS = 48
 KERNEL_ROUNDING = 1e-4
 
 
-def scale_gamma(X: Matrix, weights: Array) -> float:
+def scale_gamma(X: Matrix, sample_weights: Array) -> float:
     """1 / (columns × the variance of all entries), or 1 if that variance is 0."""
     if isinstance(X, PartitionedRows):
         _, variance = pooled_moments(
             *np.transpose([each for each in X.each(_shard_moments) if each])
         )
     else:
-        _, variance = entry_moments(X, weights)
+        _, variance = entry_moments(X, sample_weights)
     return 1 / (X.shape[1] * variance) if X.shape[1] * variance > 1e-300 else 1.0
 
 
 def _shard_moments(shard: Shard) -> tuple[float, float, float] | None:
-    total = shard.weights.sum()
-    return (*entry_moments(shard.X, shard.weights), total) if total else None
+    total = shard.sample_weights.sum()
+    return (*entry_moments(shard.X, shard.sample_weights), total) if total else None
 
 
 def is_invalid(kernel: Kernel, X: Matrix) -> bool:
@@ -42,8 +42,8 @@ def is_invalid(kernel: Kernel, X: Matrix) -> bool:
     return bool(fault > KERNEL_ROUNDING * np.abs(eigenvalues).max())
 
 
-def balanced_class_weights(codes: Array, weights: Array, n_classes: int) -> Array:
+def balanced_class_weights(codes: Array, sample_weights: Array, n_classes: int) -> Array:
     """Weights that give each class the same total. A class without weight is not counted."""
-    totals = np.bincount(codes, weights, n_classes)
+    totals = np.bincount(codes, sample_weights, n_classes)
     present = totals > 0
     return np.asarray(totals.sum() / (present.sum() * np.where(present, totals, np.inf)))

@@ -12,7 +12,7 @@ from maxmargin.solvers.linear.stochastic import Stream
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.assembly import assemble
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.subproblems import Dataset, signed_tasks
+from maxmargin.training.subproblems import Dataset, signed_subproblems
 
 STREAMED = (
     "partial_fit sees one batch at a time; certify(model, X, y) measures the gap on all rows."
@@ -35,22 +35,24 @@ class Streams:
 
     def learn(self, data: Dataset, recipe: Recipe, average: bool) -> Model:
         """One pass over this batch, which need not hold every class."""
-        design, tasks = Design(data.X), signed_tasks(data, recipe)
+        design, subproblems = Design(data.X), signed_subproblems(data, recipe)
         self._batches += 1
         certificate = replace(uncertified(STREAMED), iterations=self._batches)
         solutions = []
-        for k, task in enumerate(tasks):
-            if len(task.rows) == 0:
+        for k, subproblem in enumerate(subproblems):
+            if len(subproblem.rows) == 0:
                 raise ValueError("The class weights leave no row of this batch.")
-            X = design if len(task.rows) == len(data.y) else design.take(task.rows)
-            problem = task.problem(recipe)
+            X = design if len(subproblem.rows) == len(data.y) else design.take(subproblem.rows)
+            problem = subproblem.problem(recipe)
             if k not in self._streams:
                 self._streams[k] = Stream.starting(problem, X, self._n_rows)
                 if (earlier := self._earlier) is not None and earlier.weights is not None:
-                    epochs = (earlier.certificate.parts or [earlier.certificate] * len(tasks))[k]
+                    epochs = (
+                        earlier.certificate.parts or [earlier.certificate] * len(subproblems)
+                    )[k]
                     steps = max(epochs.iterations, 1) * (earlier.n_rows or self._n_rows)
                     self._streams[k].resume(earlier.weights[k], earlier.intercepts[k], steps)
-            self._streams[k].visit(problem, X, self._random.permutation(len(task.rows)))
+            self._streams[k].visit(problem, X, self._random.permutation(len(subproblem.rows)))
             weights, offsets = self._streams[k].model(average)
             solutions.append(Solution(np.zeros(0), offsets, certificate, weights))
-        return assemble(data, recipe, tasks, solutions)
+        return assemble(data, recipe, subproblems, solutions)

@@ -1,4 +1,4 @@
-"""Labelled rows, and their division into binary or regression tasks."""
+"""Labelled rows, and their division into binary or regression subproblems."""
 
 from dataclasses import dataclass, replace
 
@@ -21,8 +21,8 @@ class Dataset:
     X: Matrix
     #: Positions in `classes`, regression targets, or ones.
     y: Array
-    #: Sample weights. Rows of weight 0 take no part.
-    weights: Array
+    #: Rows of weight 0 take no part.
+    sample_weights: Array
     classes: Array | None = None
     class_weights: Array | None = None
     #: Rows of one group are held out together.
@@ -31,15 +31,15 @@ class Dataset:
     def row_weights(self) -> Array:
         """Sample weight × class weight."""
         if self.class_weights is None:
-            return self.weights
-        return np.asarray(self.weights * self.class_weights[self.y])
+            return self.sample_weights
+        return np.asarray(self.sample_weights * self.class_weights[self.y])
 
 
 class SummarisedDataset(Dataset):
     """Partitioned rows whose labels stay on the workers too, as they do for a linear fit.
 
-    `y` and `weights` have an entry for each class of each shard, with its total weight; or for
-    each shard's least, middle and largest target. That is enough to list and check the problems.
+    `y` and `sample_weights` have an entry for each class of each shard, with its total weight; or
+    for each shard's least, middle and largest target. That is enough to list the subproblems.
     """
 
 
@@ -48,82 +48,94 @@ class OneClassLeftError(ValueError):
 
 
 @dataclass(frozen=True, eq=False)
-class BinaryTask:
+class Subproblem:
     """One score to learn: from signs, or from regression targets."""
 
     rows: Array
     y: Array
     #: Sample weight × class weight, all positive.
-    weights: Array
+    row_weights: Array
     #: The classes on its positive and negative sides; None stands for the rest.
-    sides: tuple[int, int | None] | None = None
+    classes: tuple[int, int | None] | None = None
     #: What was subtracted from the targets, and so belongs to the intercept.
     shift: float = 0.0
 
-    def take(self, chosen: Array) -> "BinaryTask":
-        return replace(self, rows=self.rows[chosen], y=self.y[chosen], weights=self.weights[chosen])
+    def take(self, chosen: Array) -> "Subproblem":
+        return replace(
+            self, rows=self.rows[chosen], y=self.y[chosen], row_weights=self.row_weights[chosen]
+        )
 
     @property
     def is_one_sided(self) -> bool:
         """Whether one of its classes has no weight, so that there is nothing to solve."""
-        return self.sides is not None and (len(self.y) == 0 or self.y.min() == self.y.max())
+        return self.classes is not None and (len(self.y) == 0 or self.y.min() == self.y.max())
 
     @property
     def only_sign(self) -> float:
-        """For a one-sided task, the side that has rows; 0 if neither has."""
+        """For a one-sided subproblem, the side that has rows; 0 if neither has."""
         return float(self.y[0]) if len(self.y) else 0.0
 
     def problem(self, recipe: Recipe) -> Problem:
         formulation = recipe.formulation
-        offset = Offset(recipe.offset_scaling, formulation.totals(self.y, self.weights))
-        loss = formulation.terms(self.y, self.weights)
+        offset = Offset(recipe.offset_scaling, formulation.totals(self.y, self.row_weights))
+        loss = formulation.terms(self.y, self.row_weights)
         return Problem(loss, len(self.rows), offset, recipe.penalty)
 
 
-def binary_tasks(data: Dataset, recipe: Recipe) -> list[BinaryTask]:
-    """The tasks, in the order of the model's scores."""
-    rows = np.flatnonzero(data.weights > 0)
+def subproblems_of(data: Dataset, recipe: Recipe) -> list[Subproblem]:
+    """The subproblems, in the order of the model's scores."""
+    rows = np.flatnonzero(data.sample_weights > 0)
     if data.classes is None:
         y, shift = data.y[rows], 0.0
         if recipe.formulation.task == "regression" and Offset(recipe.offset_scaling).is_free:
             # Far from 0, the targets would lose their digits in the objective.
             shift = float(np.partition(y, len(y) // 2)[len(y) // 2])
-        return [BinaryTask(rows, y - shift, data.weights[rows], shift=shift)]
+        return [Subproblem(rows, y - shift, data.sample_weights[rows], shift=shift)]
 
     # As in scikit-learn, one-vs-rest fits a bag that drew a single class, and one-vs-one refuses.
     drew_one = recipe.scheme != "one_vs_one" and np.ptp(data.y[rows]) == 0
-    weights = data.row_weights()
-    check_classes(data, weights, recipe, fewest=1 if drew_one else 2)
-    return signed_tasks(data, recipe)
+    row_weights = data.row_weights()
+    check_classes(data, row_weights, recipe, fewest=1 if drew_one else 2)
+    return signed_subproblems(data, recipe)
 
 
-def signed_tasks(data: Dataset, recipe: Recipe) -> list[BinaryTask]:
-    """A classifier's tasks, whether or not the rows are enough to solve them."""
+def signed_subproblems(data: Dataset, recipe: Recipe) -> list[Subproblem]:
+    """A classifier's subproblems, whether or not the rows are enough to solve them."""
     assert data.classes is not None
-    count, weights = len(data.classes), data.row_weights()
+    count, row_weights = len(data.classes), data.row_weights()
     if count > 2 and recipe.scheme != "one_vs_one":
         # As in LIBLINEAR, a class weight applies only on that class's own side.
         own = (data.y == k for k in range(count))
-        every = [(np.where(side, 1.0, -1.0), np.where(side, weights, data.weights)) for side in own]
-        tasks = [BinaryTask(np.arange(len(y)), y, w, (k, None)) for k, (y, w) in enumerate(every)]
-        return [task if task.weights.all() else task.take(task.weights > 0) for task in tasks]
+        every = [
+            (np.where(side, 1.0, -1.0), np.where(side, row_weights, data.sample_weights))
+            for side in own
+        ]
+        subproblems = [
+            Subproblem(np.arange(len(y)), y, w, (k, None)) for k, (y, w) in enumerate(every)
+        ]
+        return [
+            subproblem
+            if subproblem.row_weights.all()
+            else subproblem.take(subproblem.row_weights > 0)
+            for subproblem in subproblems
+        ]
 
     if count == 2:
-        rows = np.flatnonzero(weights > 0)
-        tasks = [BinaryTask(rows, 2.0 * data.y[rows] - 1, weights[rows], (1, 0))]
+        rows = np.flatnonzero(row_weights > 0)
+        subproblems = [Subproblem(rows, 2.0 * data.y[rows] - 1, row_weights[rows], (1, 0))]
     else:
-        members = [np.flatnonzero((data.y == k) & (weights > 0)) for k in range(count)]
-        tasks = []
+        members = [np.flatnonzero((data.y == k) & (row_weights > 0)) for k in range(count)]
+        subproblems = []
         for first, second in class_pairs(count):
             rows = np.concatenate([members[first], members[second]])
             signs = np.where(data.y[rows] == second, 1.0, -1.0)
-            tasks.append(BinaryTask(rows, signs, weights[rows], (second, first)))
+            subproblems.append(Subproblem(rows, signs, row_weights[rows], (second, first)))
     if isinstance(recipe.formulation, NuMargin):
         _check_nu(recipe.formulation.nu, data)
-    return tasks
+    return subproblems
 
 
-def check_classes(data: Dataset, weights: Array, recipe: Recipe, fewest: int = 2) -> None:
+def check_classes(data: Dataset, row_weights: Array, recipe: Recipe, fewest: int = 2) -> None:
     """`fewest` classes must have weight."""
     assert data.classes is not None
     count, n = len(data.classes), len(data.y)
@@ -137,7 +149,7 @@ def check_classes(data: Dataset, weights: Array, recipe: Recipe, fewest: int = 2
             "The number of classes has to be greater than one; got 1 class "
             f"(every label is {data.classes[0]}). To describe a single class, use OneClassSVM."
         )
-    if np.count_nonzero(np.bincount(data.y, weights)) < fewest:
+    if np.count_nonzero(np.bincount(data.y, row_weights)) < fewest:
         raise OneClassLeftError(
             "Training needs two classes, but the sample and class weights leave at most one class."
         )
@@ -145,7 +157,10 @@ def check_classes(data: Dataset, weights: Array, recipe: Recipe, fewest: int = 2
 
 def _check_nu(nu: float, data: Dataset) -> None:
     """Class weights can make ν feasible, but never infeasible; see `NuMargin.totals`."""
-    weighted, plain = np.bincount(data.y, data.row_weights()), np.bincount(data.y, data.weights)
+    weighted, plain = (
+        np.bincount(data.y, data.row_weights()),
+        np.bincount(data.y, data.sample_weights),
+    )
     ranges = [
         (totals[weighted > 0].min(), totals[weighted > 0].max()) for totals in (plain, weighted)
     ]

@@ -1,4 +1,4 @@
-"""Trains a `Recipe` on a `Dataset`: splits it into tasks, solves them, and assembles the Model."""
+"""Trains a `Recipe` on a `Dataset`: its subproblems are solved, and assembled into a Model."""
 
 from dataclasses import replace
 
@@ -15,13 +15,13 @@ from maxmargin.training.absent_classes import with_absent_classes
 from maxmargin.training.assembly import assemble, earlier_solutions
 from maxmargin.training.checkpoint import Checkpoint
 from maxmargin.training.closed_tube import past_a_stall
-from maxmargin.training.joint import JointTask
+from maxmargin.training.joint import JointFit
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.reporter import Reporter
 from maxmargin.training.routes.choice import Route, route_for
 from maxmargin.training.routes.linear import LinearRoute
 from maxmargin.training.routes.partitioned import partitioned_route
-from maxmargin.training.subproblems import BinaryTask, Dataset, binary_tasks
+from maxmargin.training.subproblems import Dataset, Subproblem, subproblems_of
 
 #: Where a fit starts: from nothing, from a model that was trained on the same first rows, or from a
 #: checkpoint, which it then keeps up to date.
@@ -29,85 +29,98 @@ Start = Model | Checkpoint | None
 
 
 class Training:
-    """One fit. Calibration and searches use its route to solve related tasks on the same data."""
+    """One fit. Calibration and searches use its route for related fits on the same rows."""
 
     def __init__(
         self, data: Dataset, recipe: Recipe, control: Control, route: Route | None = None
     ) -> None:
         self.data, self.recipe = data, recipe
         self._reporter = Reporter(control)
-        self.tasks = binary_tasks(data, recipe)
+        self.subproblems = subproblems_of(data, recipe)
         if route is None and isinstance(data.X, PartitionedRows):
             route = partitioned_route(data, recipe)
         self.route = route or route_for(data.X, recipe)
-        self.control, self._at_once = self.route.share(self.tasks, control)
+        self.control, self._at_once = self.route.share(self.subproblems, control)
         self.solutions: list[Solution] = []
 
     def run(self, start: Start = None) -> Model:
         earlier, checkpoint = (None, start) if isinstance(start, Checkpoint) else (start, None)
-        is_constant = all(task.is_one_sided for task in self.tasks)
+        is_constant = all(subproblem.is_one_sided for subproblem in self.subproblems)
         if self.recipe.scheme == "crammer_singer" and not is_constant:
             assert isinstance(self.route, LinearRoute)
-            joint = JointTask(self.data, self.recipe, self.route)
+            joint = JointFit(self.data, self.recipe, self.route)
             return joint.train(self._reporter.watching(self.control), earlier)
-        starts = earlier_solutions(earlier, self.data, self.recipe, self.tasks)
+        starts = earlier_solutions(earlier, self.data, self.recipe, self.subproblems)
         control = self._reporter.watching(self.control)
-        self.solutions = self.solve_all(self.tasks, starts, control, checkpoint)
-        model = assemble(self.data, self.recipe, self.tasks, self.solutions)
-        return model if model.scheme == "one_vs_one" else with_absent_classes(model, self.tasks)
+        self.solutions = self.solve_all(self.subproblems, starts, control, checkpoint)
+        model = assemble(self.data, self.recipe, self.subproblems, self.solutions)
+        return (
+            model if model.scheme == "one_vs_one" else with_absent_classes(model, self.subproblems)
+        )
 
     def solve_all(
         self,
-        tasks: list[BinaryTask],
+        subproblems: list[Subproblem],
         starts: list[Solution | None],
         control: Control,
         checkpoint: Checkpoint | None = None,
     ) -> list[Solution]:
-        workers, at_once = control.workers, min(self._at_once, len(tasks))
-        self._reporter.expect(len(tasks))
+        workers, at_once = control.workers, min(self._at_once, len(subproblems))
+        self._reporter.expect(len(subproblems))
         if at_once > 1:
             control = replace(control, workers=workers.alone())
 
         def solve(index: int) -> Solution:
-            task, own, start = tasks[index], control, starts[index]
+            subproblem, own, start = subproblems[index], control, starts[index]
             if checkpoint is not None:
-                own, start = checkpoint.watching(index, task, own), checkpoint.start(index, task)
-            solution = self.solve(task, own, start)
+                own, start = (
+                    checkpoint.watching(index, subproblem, own),
+                    checkpoint.start(index, subproblem),
+                )
+            solution = self.solve(subproblem, own, start)
             self._reporter.finish_one()
             return solution
 
-        return workers.map(solve, range(len(tasks)), at_once)
+        return workers.map(solve, range(len(subproblems)), at_once)
 
-    def solve(self, task: BinaryTask, control: Control, start: Solution | None = None) -> Solution:
-        if task.is_one_sided:
-            return self._constant(task)
+    def solve(
+        self, subproblem: Subproblem, control: Control, start: Solution | None = None
+    ) -> Solution:
+        if subproblem.is_one_sided:
+            return self._constant(subproblem)
         try:
-            solution = self.route.solve(self.recipe, task, control, start)
+            solution = self.route.solve(self.recipe, subproblem, control, start)
             if solution.certificate.limit == "stall":
-                solution = past_a_stall(self.route, self.recipe, task, control, solution)
-            return self.recipe.formulation.chosen(solution, task.y, task.weights)
+                solution = past_a_stall(self.route, self.recipe, subproblem, control, solution)
+            return self.recipe.formulation.chosen(solution, subproblem.y, subproblem.row_weights)
         except NotSeparableError as error:
-            witness, subject = task.rows[error.witness], self._subject(task)
+            witness, subject = subproblem.rows[error.witness], self._subject(subproblem)
             raise NotSeparableError(witness, error.weights, error.margin_bound, subject) from None
 
-    def scores(self, task: BinaryTask, solution: Solution, rows: Array, control: Control) -> Array:
+    def scores(
+        self, subproblem: Subproblem, solution: Solution, rows: Array, control: Control
+    ) -> Array:
         """The scores that this solution's model gives to any rows of the data."""
-        scores = self.route.scores(task, solution, rows, control.workers) + solution.offsets.mean()
-        scale = 1.0 if task.is_one_sided else self.recipe.formulation.scale(solution)
-        return np.asarray(scale * scores + task.shift)
+        scores = (
+            self.route.scores(subproblem, solution, rows, control.workers) + solution.offsets.mean()
+        )
+        scale = 1.0 if subproblem.is_one_sided else self.recipe.formulation.scale(solution)
+        return np.asarray(scale * scores + subproblem.shift)
 
-    def _constant(self, task: BinaryTask) -> Solution:
+    def _constant(self, subproblem: Subproblem) -> Solution:
         """w = 0, and the side that has rows wins."""
         certificate = Certificate("optimal", 0.0, 0.0, 0.0, 0.0, self.control.tol)
-        solution = Solution(np.zeros(len(task.rows)), np.array([task.only_sign]), certificate)
+        solution = Solution(
+            np.zeros(len(subproblem.rows)), np.array([subproblem.only_sign]), certificate
+        )
         if not self.recipe.kernel.is_linear:
             return solution
         return replace(solution, weights=np.zeros(0), columns=np.zeros(0, np.intp))
 
-    def _subject(self, task: BinaryTask) -> str:
+    def _subject(self, subproblem: Subproblem) -> str:
         classes = self.data.classes
-        if classes is None or task.sides is None or len(classes) == 2:
+        if classes is None or subproblem.classes is None or len(classes) == 2:
             return "The classes"
-        if task.sides[1] is None:
-            return f"Class {classes[task.sides[0]]} and the rest"
-        return f"Classes {classes[task.sides[1]]} and {classes[task.sides[0]]}"
+        if subproblem.classes[1] is None:
+            return f"Class {classes[subproblem.classes[0]]} and the rest"
+        return f"Classes {classes[subproblem.classes[1]]} and {classes[subproblem.classes[0]]}"

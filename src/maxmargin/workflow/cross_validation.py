@@ -12,7 +12,7 @@ from maxmargin.data.training_data import TrainingData
 from maxmargin.estimators.core.access import pose
 from maxmargin.messages import Notes
 from maxmargin.selection.folds import Split, out_of_fold, shuffled_splits
-from maxmargin.training.subproblems import binary_tasks
+from maxmargin.training.subproblems import subproblems_of
 from maxmargin.workflow.fitting import Bars, Prepared, cloned_for, features, fit
 from maxmargin.workflow.metrics import Predictions, pooled, predictions_of
 
@@ -31,8 +31,8 @@ def check_folds(estimator: Any, data: TrainingData, count: int, seed: int) -> No
 
     def check(rows: TrainingData) -> None:
         with warnings.catch_warnings(action="ignore"):  # the fits will give them
-            posed = pose(cloned_for(estimator, rows.y), rows.raw, rows.y, rows.weights)
-            binary_tasks(posed.data, posed.recipe)
+            posed = pose(cloned_for(estimator, rows.y), rows.raw, rows.y, rows.sample_weights)
+            subproblems_of(posed.data, posed.recipe)
 
     check(labels_only)
     for number, (trained, _) in enumerate(folds(data, count, seed), 1):

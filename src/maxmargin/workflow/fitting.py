@@ -37,7 +37,7 @@ class Prepared:
     steps: Preprocessing | None
     X: Any
     y: Any
-    weights: Any
+    sample_weights: Any
 
     @classmethod
     def of(cls, data: TrainingData) -> "Prepared":
@@ -56,7 +56,7 @@ def fit(
     """A fit that stops short does not warn here: the caller reports its certificate."""
     estimator = cloned_for(estimator, rows.data.y)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fit_watched(estimator, rows.X, rows.y, rows.weights, None, observer, checkpoint)
+        fit_watched(estimator, rows.X, rows.y, rows.sample_weights, None, observer, checkpoint)
     return rows.completed(model_of(estimator))
 
 

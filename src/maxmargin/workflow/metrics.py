@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin.compute.arrays import SLAB_ENTRIES, Array, Matrix, spans
+from maxmargin.compute.arrays import SMALL_BATCH_ENTRIES, Array, Matrix, spans
 from maxmargin.model.labels import label_text
 from maxmargin.model.model import Model, Task
 from maxmargin.selection.folds import in_row_order
@@ -44,7 +44,7 @@ def predictions_of(model: Model, X: Matrix, n_jobs: int | None = None) -> Predic
     n_rows, classes, kept = X.shape[0], None, None
     if model.task != "regression":
         classes = np.array([-1, 1]) if model.classes is None else model.classes
-        if len(classes) <= KEPT_CLASSES or n_rows * len(classes) <= SLAB_ENTRIES:
+        if len(classes) <= KEPT_CLASSES or n_rows * len(classes) <= SMALL_BATCH_ENTRIES:
             kept = np.empty((n_rows, len(classes)))
     labels = np.empty(n_rows, float if classes is None else classes.dtype)
     for batch, scores in model.scored_batches(X, n_jobs):
@@ -58,17 +58,17 @@ def predictions_of(model: Model, X: Matrix, n_jobs: int | None = None) -> Predic
     )
 
 
-def pooled(parts: Sequence[Predictions], rows: Sequence[Array]) -> Predictions:
+def pooled(folds: Sequence[Predictions], rows: Sequence[Array]) -> Predictions:
     """The folds' predictions in the order of the data. A fold may have lacked a rare class."""
-    task, labels = parts[0].task, in_row_order([part.labels for part in parts], rows)
+    task, labels = folds[0].task, in_row_order([fold.labels for fold in folds], rows)
     if task == "regression":
         return Predictions(task, labels)
-    classes = np.unique(np.concatenate([np.asarray(part.classes) for part in parts]))
+    classes = np.unique(np.concatenate([np.asarray(fold.classes) for fold in folds]))
     merits = np.full((len(labels), len(classes)), -np.inf)
-    for part, held_out in zip(parts, rows, strict=True):
-        assert part.merits is not None
-        columns = np.searchsorted(classes, np.asarray(part.classes))
-        merits[np.ix_(held_out, columns)] = part.merits[:]
+    for fold, held_out in zip(folds, rows, strict=True):
+        assert fold.merits is not None
+        columns = np.searchsorted(classes, np.asarray(fold.classes))
+        merits[np.ix_(held_out, columns)] = fold.merits[:]
     return Predictions(task, labels, classes, merits)
 
 
@@ -140,15 +140,15 @@ def positions(labels: Array, classes: list[Any]) -> Array:
 
 def _aucs(merits: Array | Rescored, truth: Array, ranked: list[int], width: int) -> list[float]:
     """For each ranked class, the chance that a member outranks another row, a tie counting half."""
-    batches, own = spans(len(truth), max(1, SLAB_ENTRIES // width)), np.empty(len(truth))
+    batches, own = spans(len(truth), max(1, SMALL_BATCH_ENTRIES // width)), np.empty(len(truth))
     for batch in batches:
         columns = truth[batch, None].clip(max=width - 1)
         own[batch] = np.take_along_axis(merits[batch], columns, axis=1)[:, 0]
     members, halves_lost = {c: np.sort(own[truth == c]) for c in ranked}, dict.fromkeys(ranked, 0)
     for batch in batches:
-        part = merits[batch]
+        fold = merits[batch]
         for c, ordered in members.items():
-            others = np.sort(part[truth[batch] != c, c])
+            others = np.sort(fold[truth[batch] != c, c])
             halves_lost[c] += sum(ordered.searchsorted(others, s).sum() for s in ("left", "right"))
     pairs = {c: len(ordered) * (len(truth) - len(ordered)) for c, ordered in members.items()}
     return [float((2 * pairs[c] - halves_lost[c]) / (2 * pairs[c])) for c in ranked]

@@ -43,14 +43,16 @@ def tune(
     started, count = time.perf_counter(), count or min(FOLDS, len(data))
     whole, _, limits = _posed(estimator, data, None)
     grid = _grid(estimator, fixed, whole)
-    parts = list(_folds(estimator, data, whole, count, seed))
+    prepared = list(_folds(estimator, data, whole, count, seed))
     metric, scoring, sign = "accuracy", "accuracy", 1
     if data.task == "regression":
         metric, scoring, sign = "rmse", "neg_root_mean_squared_error", -1
     elif estimator.class_weight == "balanced":
         metric = scoring = "balanced_accuracy"
-    judge = ScoringJudge(estimator, scoring, None if data.weights is None else whole.weights)
-    findings = run_search(estimator, grid, parts, judge, limits, bars.search)
+    judge = ScoringJudge(
+        estimator, scoring, None if data.sample_weights is None else whole.sample_weights
+    )
+    findings = run_search(estimator, grid, prepared, judge, limits, bars.search)
 
     table = results_table(grid, findings, ["score"])
     means = table["mean_test_score"]
@@ -94,4 +96,4 @@ def _posed(estimator: Any, data: TrainingData, trained: Array | None) -> Posed:
     """Every row, preprocessed as the trained ones alone have taught."""
     steps = (data if trained is None else data.rows(trained)).learn_preprocessing()
     X = steps.transform(data.raw) if steps else data.raw
-    return pose(clone(estimator), X, data.y, data.weights)
+    return pose(clone(estimator), X, data.y, data.sample_weights)

@@ -67,6 +67,8 @@ class Arguments:
 
 @dataclass(frozen=True)
 class Command:
+    """One stand-in's usage and grammar."""
+
     name: str
     usage: str
     #: How many values each option takes.

@@ -8,7 +8,7 @@ import numpy as np
 
 from maxmargin.cli.outputs import check_output, is_same_file
 from maxmargin.cli.standins.command import Arguments, Command, printed, warn
-from maxmargin.compute.arrays import SLAB_ENTRIES, Array, Matrix, spans
+from maxmargin.compute.arrays import SMALL_BATCH_ENTRIES, Array, Matrix, spans
 from maxmargin.formats.scale_ranges import Ranges, read_ranges, write_ranges
 from maxmargin.formats.svmlight.read import read_svmlight_to_predict
 
@@ -128,16 +128,16 @@ def _write(X: Matrix, y: Array, ranges: Ranges) -> int:
     filled = np.flatnonzero((zeros_become != 0) & (ranges.indices > 0))
     row_entries = len(filled) + X.nnz // X.shape[0] + 1
     written = 0
-    for span in spans(X.shape[0], max(1, SLAB_ENTRIES // row_entries)):
-        slab = X[span].tocoo()
-        is_kept = np.isin(slab.col, ranges.indices)
-        places = np.searchsorted(ranges.indices, slab.col[is_kept])
-        row_numbers = np.arange(slab.shape[0])
+    for span in spans(X.shape[0], max(1, SMALL_BATCH_ENTRIES // row_entries)):
+        batch = X[span].tocoo()
+        is_kept = np.isin(batch.col, ranges.indices)
+        places = np.searchsorted(ranges.indices, batch.col[is_kept])
+        row_numbers = np.arange(batch.shape[0])
         # Entries are keyed by row and place. Stored ones come first, so they win over the zeros.
-        stored = slab.row[is_kept].astype(np.int64) * n_kept + places
+        stored = batch.row[is_kept].astype(np.int64) * n_kept + places
         implied = (row_numbers[:, None] * n_kept + filled).ravel()
         keys, first = np.unique(np.append(stored, implied), return_index=True)
-        values = np.append(slab.data[is_kept], np.zeros(len(implied)))[first]
+        values = np.append(batch.data[is_kept], np.zeros(len(implied)))[first]
         rows, places = np.divmod(keys, max(n_kept, 1))
         values = _scaled(values, ranges, places)
         is_shown = values != 0

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix, dense, slabs, spans
-from maxmargin.compute.kernels.expansion import Embedding
+from maxmargin.compute.arrays import Array, Matrix, dense, small_batches, spans
+from maxmargin.compute.kernels.expansion import Expansion
 from maxmargin.compute.kernels.loops import apply_kernel_function
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.tiled import TiledKernel
-from maxmargin.compute.packing import embed_rows
+from maxmargin.compute.packing import expand_rows
 from maxmargin.compute.simd import WIDE_BYTES
 from maxmargin.compute.threads import Workers
 
@@ -23,80 +23,82 @@ from maxmargin.compute.threads import Workers
 BYTES_PER_CYCLE, TILE_COLUMNS = 128, 32
 # Entries of one side of a tile, so that very wide data does not make the gathered rows large.
 GATHERED_ENTRIES = 1 << 20
-# Each strip gathers the rows again, which a narrower one would not repay.
-NARROWEST_STRIP = 64
+# Each span gathers the rows again, which a narrower one would not repay.
+NARROWEST_SPAN = 64
 
 
-class _Side:
+class _Operand:
     """Embedded rows: kept if `keep` was called, and otherwise made from X when they are needed."""
 
-    def __init__(self, embedding: Embedding, X: Matrix) -> None:
-        self.embedding, self.X = embedding, X
-        self._shift = np.zeros(X.shape[1]) if embedding.shift is None else dense(embedding.shift)[0]
+    def __init__(self, expansion: Expansion, X: Matrix) -> None:
+        self.expansion, self.X = expansion, X
+        self._shift = np.zeros(X.shape[1]) if expansion.shift is None else dense(expansion.shift)[0]
         self._kept: Array | None = None
 
-    def keep(self, dtype: Any) -> "_Side":
-        side = _Side(self.embedding, self.X)
-        side._kept = np.empty((self.X.shape[0], self.X.shape[1] + 2), dtype)
-        for slab in slabs(self.X):
-            self.embed(np.arange(slab.start, slab.stop), side._kept[slab])
-        return side
+    def keep(self, dtype: Any) -> "_Operand":
+        operand = _Operand(self.expansion, self.X)
+        operand._kept = np.empty((self.X.shape[0], self.X.shape[1] + 2), dtype)
+        for batch in small_batches(self.X):
+            self.expand(np.arange(batch.start, batch.stop), operand._kept[batch])
+        return operand
 
     def gather(self, rows: Array, out: Array) -> None:
         if self._kept is None:
-            self.embed(rows, out)
+            self.expand(rows, out)
         else:
             self._kept.take(rows, axis=0, out=out, mode="clip")
 
-    def embed(self, rows: Array, out: Array) -> Array:
-        squared_norms = embed_rows(self.X, rows, self._shift, self.embedding.scale, out)
-        out[:, -2], out[:, -1] = self.embedding.biases(squared_norms), 1
+    def expand(self, rows: Array, out: Array) -> Array:
+        squared_norms = expand_rows(self.X, rows, self._shift, self.expansion.scale, out)
+        out[:, -2], out[:, -1] = self.expansion.biases(squared_norms), 1
         return squared_norms
 
 
 class BlasKernel(TiledKernel):
-    is_embedded = True
+    """A tile is one BLAS product, and then the kernel's function on it."""
 
-    def __init__(self, rows: _Side, columns: _Side, squared_norms: Array, dtype: Any) -> None:
+    is_expanded = True
+
+    def __init__(self, rows: _Operand, columns: _Operand, squared_norms: Array, dtype: Any) -> None:
         self._rows, self._columns, self._squared_norms = rows, columns, squared_norms
-        self._embedding, self._width = rows.embedding, rows.X.shape[1] + 2
+        self._expansion, self._width = rows.expansion, rows.X.shape[1] + 2
         self.dtype = np.dtype(dtype)
-        self.sensitivity = self._embedding.sensitivity(squared_norms)
+        self.sensitivity = self._expansion.sensitivity(squared_norms)
         self.cost = (self._width + TILE_COLUMNS) * self.dtype.itemsize / BYTES_PER_CYCLE
-        side = int(np.clip(GATHERED_ENTRIES // self._width, 32, 512))
-        self.tile = (side, side)
+        operand = int(np.clip(GATHERED_ENTRIES // self._width, 32, 512))
+        self.tile = (operand, operand)
 
     @classmethod
-    def of(cls, embedding: Embedding, X: Matrix) -> "BlasKernel":
-        side, norms = _Side(embedding, X), []
-        for slab in slabs(X):
-            rows = np.arange(slab.start, slab.stop)
-            norms.append(side.embed(rows, np.empty((len(rows), X.shape[1] + 2))))
-        return cls(side, side, np.concatenate(norms), np.float64)
+    def of(cls, expansion: Expansion, X: Matrix) -> "BlasKernel":
+        operand, norms = _Operand(expansion, X), []
+        for batch in small_batches(X):
+            rows = np.arange(batch.start, batch.stop)
+            norms.append(operand.expand(rows, np.empty((len(rows), X.shape[1] + 2))))
+        return cls(operand, operand, np.concatenate(norms), np.float64)
 
     def _diagonal(self) -> Array:
-        return self._embedding.diagonal(self._squared_norms)
+        return self._expansion.diagonal(self._squared_norms)
 
     def against(self, X: Matrix) -> KernelMatrix:
-        return BlasKernel(self._rows, _Side(self._embedding, X), self._squared_norms, self.dtype)
+        return BlasKernel(self._rows, _Operand(self._expansion, X), self._squared_norms, self.dtype)
 
-    def rounded(self) -> KernelMatrix:
-        if not self._embedding.suits_float32(self._squared_norms):
+    def in_float32(self) -> KernelMatrix:
+        if not self._expansion.suits_float32(self._squared_norms):
             return self
-        side = self._rows.keep(np.float32)
-        return BlasKernel(side, side, self._squared_norms, np.float32)
+        operand = self._rows.keep(np.float32)
+        return BlasKernel(operand, operand, self._squared_norms, np.float32)
 
     def fill(self, rows: Array, columns: Array, out: Array, start: int, workers: Workers) -> None:
-        for part, values in self._tiles(rows, columns, workers):
-            out[part, start : start + len(columns)] = values
+        for span, values in self._tiles(rows, columns, workers):
+            out[span, start : start + len(columns)] = values
 
-    _fill_strip = fill
+    _fill_span = fill
 
-    def _strip_width(self, n_rows: int, n_columns: int, threads: int) -> int:
-        """An even number of equal strips, for two threads. Not by `threads`, since BLAS's order of
+    def _span_width(self, n_rows: int, n_columns: int, threads: int) -> int:
+        """An even number of equal spans, for two threads. Not by `threads`, since BLAS's order of
         sums follows the tile's shape."""
-        strips = 2 * max(1, -(-n_columns // (2 * self.tile[1])))
-        return min(max(-(-n_columns // strips), NARROWEST_STRIP), self.tile[1])
+        cuts = 2 * max(1, -(-n_columns // (2 * self.tile[1])))
+        return min(max(-(-n_columns // cuts), NARROWEST_SPAN), self.tile[1])
 
     def _tiles(
         self, rows: Array, columns: Array, workers: Workers
@@ -105,13 +107,13 @@ class BlasKernel(TiledKernel):
         right = scratch.array("right", (len(columns), self._width), self.dtype)
         self._columns.gather(columns, right)
         right[:, -1], right[:, -2] = right[:, -2], 1
-        for part in spans(len(rows), self.tile[0]):
+        for span in spans(len(rows), self.tile[0]):
             workers.check()
-            left = scratch.array("left", (part.stop - part.start, self._width), self.dtype)
-            self._rows.gather(rows[part], left)
+            left = scratch.array("left", (span.stop - span.start, self._width), self.dtype)
+            self._rows.gather(rows[span], left)
             size = len(left) * len(right)
             flat = scratch.array("tile", (size + -size % lanes,), self.dtype)
             values = flat[:size].reshape(len(left), len(right))
             np.matmul(left, right.T, out=values)
-            apply_kernel_function(flat, self._embedding.form)
-            yield part, values
+            apply_kernel_function(flat, self._expansion.form)
+            yield span, values

@@ -8,7 +8,7 @@ import scipy.sparse
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, spans
 from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.kernels.blas import BlasKernel
-from maxmargin.compute.kernels.expansion import Embedding
+from maxmargin.compute.kernels.expansion import Expansion
 from maxmargin.compute.kernels.kernel import RBF, Kernel
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.panel import PanelKernel
@@ -33,17 +33,17 @@ def kernel_matrix(kernel: Kernel, X: Matrix, like: Matrix | None = None) -> Kern
     if kernel.family.values is not None:
         return FunctionKernel(partial(kernel.family.values, kernel), X, X, concurrent=True)
     like = X if like is None else like
-    embedding = Embedding.of(kernel, like)
-    matrix = (PanelKernel if _suits_panels(embedding, like) else BlasKernel).of(embedding, X)
-    if embedding.form == RBF and not matrix.sensitivity < EXPANSION_SENSITIVITY:
+    expansion = Expansion.of(kernel, like)
+    matrix = (PanelKernel if _suits_panels(expansion, like) else BlasKernel).of(expansion, X)
+    if expansion.form == RBF and not matrix.sensitivity < EXPANSION_SENSITIVITY:
         return FunctionKernel(partial(_rbf_by_differences, kernel.gamma), X, X)
     return matrix
 
 
-def _suits_panels(embedding: Embedding, X: Matrix) -> bool:
+def _suits_panels(expansion: Expansion, X: Matrix) -> bool:
     if X.shape[1] <= SHORT_ROW:
         return True
-    sample = embedding.points(sample_rows(X))
+    sample = expansion.points(sample_rows(X))
     entries = (sample.nnz if is_sparse(sample) else np.count_nonzero(sample)) / sample.shape[0]
     return bool(entries <= max(SHORT_ROW, PANEL_DENSITY * X.shape[1]))
 
@@ -63,7 +63,7 @@ def _rbf_by_differences(gamma: float, A: Matrix, B: Matrix) -> Array:
         small.data[np.isin(small.indices, large)] = 0
         norms = (small**2).sum(axis=1)
         distances = norms[:split, None] + norms[split:] - 2 * dense(small[:split] @ small[split:].T)
-        for slab in spans(len(large), 256):
-            columns = dense(both[:, large[slab]])
+        for batch in spans(len(large), 256):
+            columns = dense(both[:, large[batch]])
             distances += cdist(columns[:split], columns[split:], "sqeuclidean")
         return np.asarray(np.exp(-gamma * np.maximum(distances, 0)))

@@ -23,7 +23,7 @@ FLOAT32_RANGE = 1e12
 
 
 @dataclass(frozen=True, eq=False)
-class Embedding:
+class Expansion:
     """A kernel as a function of an inner product, which the compiled loops can compute."""
 
     #: f: a polynomial's degree, `RBF` or `SIGMOID`.
@@ -33,7 +33,7 @@ class Embedding:
     shift: Matrix | None
 
     @classmethod
-    def of(cls, kernel: Kernel, X: Matrix) -> "Embedding":
+    def of(cls, kernel: Kernel, X: Matrix) -> "Expansion":
         assert kernel.family.expansion is not None
         form, scale, coef0 = kernel.family.expansion(kernel)
         return cls(form, scale, coef0, column_medians(X) if form == RBF else None)

@@ -1,4 +1,4 @@
-"""Compiled loops that turn inner products into kernel values. `embedding` defines the form."""
+"""Compiled loops that turn inner products into kernel values. `expansion` defines the form."""
 
 import math
 from typing import Any
@@ -36,14 +36,14 @@ def apply_kernel_function(values: Array, form: int) -> None:
 
 @compiled
 def sweep_panels(
-    row_side: tuple[Array, Array, Array, Array],
+    row_operand: tuple[Array, Array, Array, Array],
     rows: Array,
-    column_side: tuple[Array, Array, Array, Array],
+    column_operand: tuple[Array, Array, Array, Array],
     columns: Array,
     form: int,
     panel: Array,
     slots: Array,
-    weights: Array,
+    coefficients: Array,
     total: Array,
     out: Array,
     start: int,
@@ -55,8 +55,8 @@ def sweep_panels(
     pack, and the sums, the exponential and the total stay in registers. `slots` maps a feature to
     its line of the panel. It is all 0 before and after, and line 0 is all zeros.
     """
-    row_starts, row_features, row_values, row_biases = row_side
-    starts, features, values, biases = column_side
+    row_starts, row_features, row_values, row_biases = row_operand
+    starts, features, values, biases = column_operand
     lanes = WIDE_BYTES // panel.itemsize
     bias_line, spare_line = lanes, 2 * lanes
     zeros = fill_wide(panel, 0)
@@ -82,8 +82,8 @@ def sweep_panels(
                 for entry in range(row_starts[row], row_starts[row + 1]):
                     u = u + row_values[entry] * load_wide(panel, slots[row_features[entry]])
                 kernel_values = _kernel_function(u, form)
-                if len(weights):
-                    partial = partial + weights[k] * kernel_values
+                if len(coefficients):
+                    partial = partial + coefficients[k] * kernel_values
                 elif count == lanes:
                     store(out, k * out.shape[1] + start + first, kernel_values)
                 else:
@@ -91,7 +91,7 @@ def sweep_panels(
                     line = out[k, start + first :]
                     for lane in range(count):
                         line[lane] = panel[np.uint64(spare_line + lane)]
-            if len(weights):
+            if len(coefficients):
                 store(panel, spare_line, partial)
                 for lane in range(count):
                     total[first + lane] += panel[spare_line + lane]

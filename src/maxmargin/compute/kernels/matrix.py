@@ -20,8 +20,8 @@ class KernelMatrix(ABC):
     sensitivity: float = 1.0
     #: Whether several threads may ask for values at once.
     concurrent = True
-    #: Whether its values are those of `embedding`'s form.
-    is_embedded = False
+    #: Whether its values are those of `expansion`'s form.
+    is_expanded = False
 
     @cached_property
     def diagonal(self) -> Array:
@@ -35,7 +35,7 @@ class KernelMatrix(ABC):
         """The same rows, with the rows of X as the columns."""
         raise TypeError(f"a {type(self).__name__} is for training only")
 
-    def rounded(self) -> "KernelMatrix":
+    def in_float32(self) -> "KernelMatrix":
         """The same matrix in float32, where that is faster and accurate enough to start with."""
         return self
 
@@ -49,12 +49,12 @@ class KernelMatrix(ABC):
         """Write K[rows, columns] into the C-contiguous `out`, from its column `start`."""
 
     @abstractmethod
-    def product(self, rows: Array, weights: Array, columns: Array, workers: Workers) -> Array:
-        """weights @ K[rows, columns], in float64. `weights` is a vector or a matrix."""
+    def product(self, rows: Array, coefficients: Array, columns: Array, workers: Workers) -> Array:
+        """weights @ K[rows, columns], in float64. `coefficients` is a vector or a matrix."""
 
-    def symmetric_product(self, rows: Array, weights: Array, workers: Workers) -> Array:
+    def symmetric_product(self, rows: Array, coefficients: Array, workers: Workers) -> Array:
         """K[rows, rows] @ weights."""
-        return self.product(rows, weights, rows, workers)
+        return self.product(rows, coefficients, rows, workers)
 
 
 class SubsetKernel(KernelMatrix):
@@ -76,8 +76,8 @@ class SubsetKernel(KernelMatrix):
     ) -> None:
         self._whole.block(self._rows[rows], self._rows[columns], out, workers, start)
 
-    def product(self, rows: Array, weights: Array, columns: Array, workers: Workers) -> Array:
-        return self._whole.product(self._rows[rows], weights, self._rows[columns], workers)
+    def product(self, rows: Array, coefficients: Array, columns: Array, workers: Workers) -> Array:
+        return self._whole.product(self._rows[rows], coefficients, self._rows[columns], workers)
 
-    def symmetric_product(self, rows: Array, weights: Array, workers: Workers) -> Array:
-        return self._whole.symmetric_product(self._rows[rows], weights, workers)
+    def symmetric_product(self, rows: Array, coefficients: Array, workers: Workers) -> Array:
+        return self._whole.symmetric_product(self._rows[rows], coefficients, workers)

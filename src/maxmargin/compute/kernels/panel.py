@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, spans
-from maxmargin.compute.kernels.expansion import Embedding
+from maxmargin.compute.kernels.expansion import Expansion
 from maxmargin.compute.kernels.loops import sweep_panels
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.tiled import WORTH_A_THREAD, TiledKernel
@@ -33,7 +33,7 @@ ROWS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
-class _Side:
+class _Operand:
     starts: Array
     features: Array
     values: Array
@@ -42,11 +42,11 @@ class _Side:
     longest: int
 
     @classmethod
-    def of(cls, embedding: Embedding, X: Matrix) -> "_Side":
-        starts, features, values, squared_norms = compress(X, embedding.shift, embedding.scale)
+    def of(cls, expansion: Expansion, X: Matrix) -> "_Operand":
+        starts, features, values, squared_norms = compress(X, expansion.shift, expansion.scale)
         longest = int((starts[1:] - starts[:-1]).max(initial=0))
         return cls(
-            starts, features, values, embedding.biases(squared_norms), squared_norms, longest
+            starts, features, values, expansion.biases(squared_norms), squared_norms, longest
         )
 
     @cached_property
@@ -55,73 +55,77 @@ class _Side:
 
 
 class PanelKernel(TiledKernel):
-    tile = (512, 256)
-    is_embedded = True
+    """Both operands are held compressed, and `sweep_panels` computes every value."""
 
-    def __init__(self, embedding: Embedding, width: int, rows: _Side, columns: _Side) -> None:
-        self._embedding, self._width, self._rows, self._columns = embedding, width, rows, columns
+    tile = (512, 256)
+    is_expanded = True
+
+    def __init__(self, expansion: Expansion, width: int, rows: _Operand, columns: _Operand) -> None:
+        self._expansion, self._width, self._rows, self._columns = expansion, width, rows, columns
         self.dtype = rows.values.dtype
-        self.sensitivity = embedding.sensitivity(rows.squared_norms)
+        self.sensitivity = expansion.sensitivity(rows.squared_norms)
         entries = len(rows.values) / max(len(rows.biases), 1)
         self.cost = (entries + FUNCTION_ENTRIES) * self.dtype.itemsize / BYTES_PER_CYCLE
         self._lanes = WIDE_BYTES // self.dtype.itemsize
         self._panel_size = (min(width, self._lanes * columns.longest) + 3) * self._lanes
-        self._no_weights, self._no_total = np.zeros(0, self.dtype), np.zeros(0)
+        self._no_coefficients, self._no_total = np.zeros(0, self.dtype), np.zeros(0)
         self._no_out = np.zeros((0, 0), self.dtype)
 
     @classmethod
-    def of(cls, embedding: Embedding, X: Matrix) -> "PanelKernel":
-        side = _Side.of(embedding, X)
-        return cls(embedding, X.shape[1], side, side)
+    def of(cls, expansion: Expansion, X: Matrix) -> "PanelKernel":
+        operand = _Operand.of(expansion, X)
+        return cls(expansion, X.shape[1], operand, operand)
 
     def _diagonal(self) -> Array:
-        return self._embedding.diagonal(self._rows.squared_norms)
+        return self._expansion.diagonal(self._rows.squared_norms)
 
     def against(self, X: Matrix) -> KernelMatrix:
-        return PanelKernel(self._embedding, self._width, self._rows, _Side.of(self._embedding, X))
+        return PanelKernel(
+            self._expansion, self._width, self._rows, _Operand.of(self._expansion, X)
+        )
 
-    def rounded(self) -> KernelMatrix:
+    def in_float32(self) -> KernelMatrix:
         rows = self._rows
-        if not self._embedding.suits_float32(rows.squared_norms):
+        if not self._expansion.suits_float32(rows.squared_norms):
             return self
-        side = replace(rows, values=rows.values.astype("f4"), biases=rows.biases.astype("f4"))
-        return PanelKernel(self._embedding, self._width, side, side)
+        operand = replace(rows, values=rows.values.astype("f4"), biases=rows.biases.astype("f4"))
+        return PanelKernel(self._expansion, self._width, operand, operand)
 
     def fill(self, rows: Array, columns: Array, out: Array, start: int, workers: Workers) -> None:
-        self._sweep(rows, columns, self._no_weights, self._no_total, out, start, workers)
+        self._sweep(rows, columns, self._no_coefficients, self._no_total, out, start, workers)
 
     def block(
         self, rows: Array, columns: Array, out: Array, workers: Workers, start: int = 0
     ) -> None:
-        def fill_strip(strip: slice) -> None:
-            self.fill(rows, columns[strip], out, start + strip.start, workers)
+        def fill_span(span: slice) -> None:
+            self.fill(rows, columns[span], out, start + span.start, workers)
 
-        def fill_transposed(strip: slice) -> None:
-            values = self._tile(columns[strip], rows, workers)
-            out[: len(rows), start + strip.start : start + strip.stop] = values.T
+        def fill_transposed(span: slice) -> None:
+            values = self._tile(columns[span], rows, workers)
+            out[: len(rows), start + span.start : start + span.stop] = values.T
 
         # With many features a panel is costly to fill, so the fewer rows should make it.
         wide = self._panel_size > WIDE_PANEL and self._rows is self._columns
         if wide and 0 < 2 * len(rows) < len(columns) and len(rows) < self.tile[0]:
             workers.map(fill_transposed, spans(len(columns), min(2048, -(-len(columns) // 2))))
         else:
-            self._spread(fill_strip, len(rows), len(columns), workers)
+            self._spread(fill_span, len(rows), len(columns), workers)
 
-    def symmetric_product(self, rows: Array, weights: Array, workers: Workers) -> Array:
+    def symmetric_product(self, rows: Array, coefficients: Array, workers: Workers) -> Array:
         if len(rows) ** 2 * self.cost < SYMMETRY_COST:
-            return self.product(rows, weights, rows, workers)
-        return super().symmetric_product(rows, weights, workers)
+            return self.product(rows, coefficients, rows, workers)
+        return super().symmetric_product(rows, coefficients, workers)
 
     def _add_product(
-        self, rows: Array, weights: Array, columns: Array, total: Array, workers: Workers
+        self, rows: Array, coefficients: Array, columns: Array, total: Array, workers: Workers
     ) -> None:
-        if weights.ndim > 1:
-            super()._add_product(rows, weights, columns, total, workers)
+        if coefficients.ndim > 1:
+            super()._add_product(rows, coefficients, columns, total, workers)
             return
-        for part in self._strips(len(rows), ROWS_AT_ONCE):
-            self._sweep(rows[part], columns, weights[part], total, self._no_out, 0, workers)
+        for span in self._fixed_spans(len(rows), ROWS_AT_ONCE):
+            self._sweep(rows[span], columns, coefficients[span], total, self._no_out, 0, workers)
 
-    def _strip_width(self, n_rows: int, n_columns: int, threads: int) -> int:
+    def _span_width(self, n_rows: int, n_columns: int, threads: int) -> int:
         # Each column's sum is its own, so the cut may follow the threads without changing a bit.
         shared = threads > 1 and n_rows * n_columns * self.cost >= WORTH_A_THREAD
         columns = TASK_COST / (n_rows * self.cost) * (1 if shared else 16)
@@ -132,7 +136,7 @@ class PanelKernel(TiledKernel):
         self,
         rows: Array,
         columns: Array,
-        weights: Array,
+        coefficients: Array,
         total: Array,
         out: Array,
         start: int,
@@ -141,5 +145,5 @@ class PanelKernel(TiledKernel):
         workers.check()
         panel = workers.scratch.array("panel", (self._panel_size,), self.dtype)
         slots = workers.scratch.array("slots", (self._width,), np.uint32)
-        sides = self._rows.arrays, rows, self._columns.arrays, columns
-        sweep_panels(*sides, self._embedding.form, panel, slots, weights, total, out, start)
+        operands = self._rows.arrays, rows, self._columns.arrays, columns
+        sweep_panels(*operands, self._expansion.form, panel, slots, coefficients, total, out, start)

@@ -52,38 +52,38 @@ class RowCache:
         # A kept row gives a row and a column, so only the missing rows' own square is computed.
         fresh = self._workers.scratch.array("fresh", (len(missing), len(missing)), out.dtype)
         self.kernel.block(rows[missing], rows[missing], fresh, self._workers)
-        columns, parts = positions.view(np.uintp), spans(len(lines), LINES_A_THREAD)
-        self._workers.map(lambda at: _copy_kept(self._values, lines[at], columns, out[at]), parts)
+        columns, cuts = positions.view(np.uintp), spans(len(lines), LINES_A_THREAD)
+        self._workers.map(lambda at: _copy_kept(self._values, lines[at], columns, out[at]), cuts)
         _fill_missing(len(lines), missing, fresh, out)
 
-    def product(self, positions: Array, weights: Array, busy: Array | None = None) -> Array:
+    def product(self, positions: Array, coefficients: Array, busy: Array | None = None) -> Array:
         """weights @ K[positions, members]. `busy` marks the members worth keeping rows for."""
         if not self.keeps_rows:
             return self.kernel.product(
-                self._members[positions], weights, self._members, self._workers
+                self._members[positions], coefficients, self._members, self._workers
             )
         total, lines = np.zeros(len(self._members)), self._line_of[positions]
-        self._add(self._values, lines[lines >= 0], weights[lines >= 0], total)
+        self._add(self._values, lines[lines >= 0], coefficients[lines >= 0], total)
         missing = np.flatnonzero(lines < 0)
         busy = np.zeros(len(total), bool) if busy is None else busy
         missing = missing[np.argsort(~busy[positions[missing]], kind="stable")]
-        for part in spans(len(missing), self._at_once):
-            new = positions[missing[part]]
+        for span in spans(len(missing), self._at_once):
+            new = positions[missing[span]]
             # While there is room the rows are computed in place, so every thread shares the cost
             # of touching fresh memory. The busy ones come first, and stay.
             fresh, in_place = self._values[self._used :], self._used + len(new) <= len(self._values)
             if not in_place:
                 fresh = self._workers.scratch.array("fresh", (len(new), len(total)), fresh.dtype)
             self.kernel.block(self._members[new], self._members, fresh, self._workers)
-            self._add(fresh, np.arange(len(new)), weights[missing[part]], total)
+            self._add(fresh, np.arange(len(new)), coefficients[missing[span]], total)
             self._keep(new[busy[new]], None if in_place else fresh, busy)
         return total
 
-    def _add(self, values: Array, lines: Array, weights: Array, total: Array) -> None:
+    def _add(self, values: Array, lines: Array, coefficients: Array, total: Array) -> None:
         if len(lines):
-            strips = spans(len(total), max(2048, WORTH_A_THREAD // len(lines)))
+            cuts = spans(len(total), max(2048, WORTH_A_THREAD // len(lines)))
             self._workers.map(
-                lambda at: add_lines(values, lines, weights, at.start, total[at]), strips
+                lambda at: add_lines(values, lines, coefficients, at.start, total[at]), cuts
             )
 
     def _keep(self, positions: Array, fresh: Array | None, busy: Array) -> None:
@@ -102,10 +102,10 @@ class RowCache:
 
 
 @compiled_sums
-def add_lines(values: Array, lines: Array, weights: Array, start: int, total: Array) -> None:
+def add_lines(values: Array, lines: Array, coefficients: Array, start: int, total: Array) -> None:
     """total += weights @ values[lines, start:]."""
     for k in range(len(lines)):
-        line, weight = values[lines[k], start:], weights[k]
+        line, weight = values[lines[k], start:], coefficients[k]
         for t in range(len(total)):
             total[t] += weight * line[t]
 

@@ -60,7 +60,7 @@ class FunctionKernel(TiledKernel):
 
     def _diagonal(self) -> Array:
         every = np.arange(self._rows.shape[0])
-        squares = (every[part] for part in spans(len(every), DIAGONAL_SQUARE))
+        squares = (every[span] for span in spans(len(every), DIAGONAL_SQUARE))
         return np.concatenate([self._values(rows, rows).diagonal() for rows in squares])
 
     def against(self, X: Matrix) -> KernelMatrix:

@@ -12,7 +12,7 @@ from maxmargin.compute.threads import Workers
 
 # A symmetric product is summed in this many parts, each with a vector of its own: enough to keep
 # the threads even, few enough that the vectors do not count.
-SYMMETRIC_PARTS = 16
+SYMMETRIC_SUMS = 16
 # Less work than this, in units of `cost`, is over before a second thread would wake (50 µs).
 WORTH_A_THREAD = 400_000
 
@@ -30,58 +30,68 @@ class TiledKernel(KernelMatrix):
     def block(
         self, rows: Array, columns: Array, out: Array, workers: Workers, start: int = 0
     ) -> None:
-        def fill_strip(strip: slice) -> None:
-            self._fill_strip(rows, columns[strip], out, start + strip.start, workers)
+        def fill_span(column_span: slice) -> None:
+            self._fill_span(rows, columns[column_span], out, start + column_span.start, workers)
 
-        self._spread(fill_strip, len(rows), len(columns), workers)
+        self._spread(fill_span, len(rows), len(columns), workers)
 
-    def product(self, rows: Array, weights: Array, columns: Array, workers: Workers) -> Array:
-        result = np.zeros((*weights.shape[:-1], len(columns)))
-        weights = weights.astype(self.dtype)
+    def product(self, rows: Array, coefficients: Array, columns: Array, workers: Workers) -> Array:
+        result = np.zeros((*coefficients.shape[:-1], len(columns)))
+        coefficients = coefficients.astype(self.dtype)
 
-        def sum_strip(strip: slice) -> None:
-            self._add_product(rows, weights, columns[strip], result[..., strip], workers)
+        def sum_span(column_span: slice) -> None:
+            self._add_product(
+                rows, coefficients, columns[column_span], result[..., column_span], workers
+            )
 
         # BLAS sums a matrix of weights, and its order of sums follows the tile's shape.
-        self._spread(sum_strip, len(rows), len(columns), workers, fixed=weights.ndim > 1)
+        self._spread(sum_span, len(rows), len(columns), workers, fixed=coefficients.ndim > 1)
         return result
 
-    def symmetric_product(self, rows: Array, weights: Array, workers: Workers) -> Array:
+    def symmetric_product(self, rows: Array, coefficients: Array, workers: Workers) -> Array:
         """From half of the tiles."""
         if len(rows) <= 2 * self.tile[1]:
-            return self.product(rows, weights, rows, workers)
-        strips = self._strips(len(rows), self.tile[1])
+            return self.product(rows, coefficients, rows, workers)
+        column_spans = self._fixed_spans(len(rows), self.tile[1])
 
-        def sum_part(first: int) -> Array:
+        def sum_from(first: int) -> Array:
             total = np.zeros(len(rows))
-            for strip in strips[first::SYMMETRIC_PARTS]:
-                self._add_product(rows[strip], weights[strip], rows[strip], total[strip], workers)
-                for above, values in self._tiles(rows[: strip.start], rows[strip], workers):
-                    total[strip] += weights[above] @ values
-                    total[above] += values @ weights[strip]
+            for column_span in column_spans[first::SYMMETRIC_SUMS]:
+                self._add_product(
+                    rows[column_span],
+                    coefficients[column_span],
+                    rows[column_span],
+                    total[column_span],
+                    workers,
+                )
+                for above, values in self._tiles(
+                    rows[: column_span.start], rows[column_span], workers
+                ):
+                    total[column_span] += coefficients[above] @ values
+                    total[above] += values @ coefficients[column_span]
             return total
 
-        parts = range(min(SYMMETRIC_PARTS, len(strips)))[::-1]
-        return np.asarray(sum(workers.map(sum_part, parts, None if self.concurrent else 1)))
+        firsts = range(min(SYMMETRIC_SUMS, len(column_spans)))[::-1]
+        return np.asarray(sum(workers.map(sum_from, firsts, None if self.concurrent else 1)))
 
     def _add_product(
-        self, rows: Array, weights: Array, columns: Array, total: Array, workers: Workers
+        self, rows: Array, coefficients: Array, columns: Array, total: Array, workers: Workers
     ) -> None:
-        for part, values in self._tiles(rows, columns, workers):
-            total += weights[..., part] @ values
+        for row_span, values in self._tiles(rows, columns, workers):
+            total += coefficients[..., row_span] @ values
 
-    def _fill_strip(
+    def _fill_span(
         self, rows: Array, columns: Array, out: Array, start: int, workers: Workers
     ) -> None:
-        for part in spans(len(rows), self.tile[0]):
-            self.fill(rows[part], columns, out[part], start, workers)
+        for row_span in spans(len(rows), self.tile[0]):
+            self.fill(rows[row_span], columns, out[row_span], start, workers)
 
     def _tiles(
         self, rows: Array, columns: Array, workers: Workers
     ) -> Iterator[tuple[slice, Array]]:
         """K[rows[part], columns] for each part of the rows. Each tile overwrites the last."""
-        for part in spans(len(rows), self.tile[0]):
-            yield part, self._tile(rows[part], columns, workers)
+        for row_span in spans(len(rows), self.tile[0]):
+            yield row_span, self._tile(rows[row_span], columns, workers)
 
     def _tile(self, rows: Array, columns: Array, workers: Workers) -> Array:
         workers.check()
@@ -90,17 +100,17 @@ class TiledKernel(KernelMatrix):
         return values
 
     def _spread(
-        self, task: Any, n_rows: int, n_columns: int, workers: Workers, fixed: bool = False
+        self, work: Any, n_rows: int, n_columns: int, workers: Workers, fixed: bool = False
     ) -> None:
         if n_rows:
             small = n_rows * n_columns * self.cost < WORTH_A_THREAD
-            width = self.tile[1] if fixed else self._strip_width(n_rows, n_columns, workers.count)
+            width = self.tile[1] if fixed else self._span_width(n_rows, n_columns, workers.count)
             alone = small or not self.concurrent
-            workers.map(task, self._strips(n_columns, width), at_once=1 if alone else None)
+            workers.map(work, self._fixed_spans(n_columns, width), at_once=1 if alone else None)
 
-    def _strip_width(self, n_rows: int, n_columns: int, threads: int) -> int:
+    def _span_width(self, n_rows: int, n_columns: int, threads: int) -> int:
         return self.tile[1]
 
     @staticmethod
-    def _strips(count: int, width: int) -> list[slice]:
+    def _fixed_spans(count: int, width: int) -> list[slice]:
         return [slice(start, min(start + width, count)) for start in range(0, count, width)]

@@ -19,17 +19,20 @@ from maxmargin.compute.partitioned.scheduler import relay, waits_on_paused_worke
 
 # Workers that keep dying are short of memory, and would go on doing so.
 MOST_LOSSES = 5
+# The wait for a lost worker to restart, and for a paused one to resume, before giving up.
 SECONDS_FOR_A_WORKER, SECONDS_PAUSED = 60, 30
 
 log = logging.getLogger("maxmargin")
 
 
 class Cluster:
+    """The client's hold on one fit's shards: it loads them, calls them, and replaces lost ones."""
+
     def __init__(
-        self, parts: Sequence[Any], unpack: Callable[[int, Any], Any], sources: list[Any]
+        self, partitions: Sequence[Any], unpack: Callable[[int, Any], Any], sources: list[Any]
     ) -> None:
-        """`parts` are delayed values, cut from the collections in `sources`. On a worker, `unpack`
-        makes each into a shard's rows."""
+        """`partitions` are delayed values, cut from the collections in `sources`. On a worker,
+        `unpack` makes each into a shard's rows."""
         try:
             self._client: Any = distributed.get_client()
         except ValueError:
@@ -37,7 +40,7 @@ class Cluster:
                 "Training on Dask data needs a cluster. Create a dask.distributed.Client first; "
                 "Client() starts workers on this machine."
             ) from None
-        self._parts, self._unpack = parts, unpack
+        self._partitions, self._unpack = partitions, unpack
         self._inputs = [future.key for future in distributed.futures_of(sources)]
         self._loads: dict[int, Any] = {}
         # Dask repeats a dead worker's loads unasked. A shard made so has lost its solver's state,
@@ -47,7 +50,7 @@ class Cluster:
 
     def open(self) -> list[Any]:
         """Load the partitions, and return their descriptions."""
-        return self._load(range(len(self._parts)))
+        return self._load(range(len(self._partitions)))
 
     def close(self) -> None:
         for future in self._loads.values():
@@ -101,17 +104,17 @@ class Cluster:
         )
 
     def _load(self, indices: Sequence[int]) -> list[Any]:
-        """A shard stays on the worker that computed its part."""
+        """A shard stays on the worker that computed its partition."""
         client = self._client
         if not client.nthreads():
             client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
         where = placement(client, self._inputs)
-        parts = client.compute([self._parts[index] for index in indices], **where)
+        partitions = client.compute([self._partitions[index] for index in indices], **where)
         for index in indices:
             name = f"maxmargin-shard-{uuid.uuid4().hex}"
-            # It runs before further reads, and is the part's last user, so parts do not pile up.
+            # It runs before further reads, and is the partition's last user, so none piles up.
             self._loads[index] = client.submit(
-                load, name, index, parts.pop(0), self._unpack, key=name, priority=1, **where
+                load, name, index, partitions.pop(0), self._unpack, key=name, priority=1, **where
             )
         loaded = gathered(client, [self._loads[index] for index in indices])
         self._receipts.update(zip(indices, (receipt for receipt, _ in loaded), strict=True))

@@ -77,12 +77,12 @@ class Host(WorkerPlugin):
 
 
 def load(
-    name: str, index: int, part: Any, unpack: Callable[[int, Any], Any]
+    name: str, index: int, partition: Any, unpack: Callable[[int, Any], Any]
 ) -> tuple[Receipt, Any]:
     """`unpack` gives the shard's rows, and a description of them to return with the receipt."""
     worker: Any = get_worker()
     host = asyncio.run_coroutine_threadsafe(_host_of(worker), worker.loop.asyncio_loop).result()
-    rows, description = unpack(index, part)
+    rows, description = unpack(index, partition)
     shard = host.shards[name] = Shard(index, rows, host.room, host.workers)
     return Receipt(worker.address, shard.stamp), description
 

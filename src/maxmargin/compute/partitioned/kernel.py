@@ -29,11 +29,11 @@ class _Plan:
 
     kernel: Kernel
     sample: Matrix
-    is_rounded: bool = False
+    is_float32: bool = False
 
     def matrix(self, X: Matrix) -> KernelMatrix:
         exact = kernel_matrix(self.kernel, X, like=self.sample)
-        return exact.rounded() if self.is_rounded else exact
+        return exact.in_float32() if self.is_float32 else exact
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +45,13 @@ class _Survey:
 
 
 class PartitionedKernel(KernelMatrix):
+    """Products over all the rows go to the workers, and a chunk's own values stay here."""
+
     concurrent = False
 
     def __init__(self, X: PartitionedRows, plan: _Plan, surveys: list[_Survey]) -> None:
         self._X, self._plan, self._surveys = X, plan, surveys
-        self.dtype = np.dtype(np.float32 if plan.is_rounded else np.float64)
+        self.dtype = np.dtype(np.float32 if plan.is_float32 else np.float64)
         self.cost = max(survey.costs[self.dtype] for survey in surveys)
         self.sensitivity = max(survey.sensitivity for survey in surveys)
         #: Each row's place in the copy here, or −1.
@@ -64,10 +66,10 @@ class PartitionedKernel(KernelMatrix):
     def _diagonal(self) -> Array:
         return np.concatenate([survey.diagonal for survey in self._surveys])
 
-    def rounded(self) -> KernelMatrix:
+    def in_float32(self) -> KernelMatrix:
         if not all(np.dtype(np.float32) in survey.costs for survey in self._surveys):
             return self
-        plan = _Plan(self._plan.kernel, self._plan.sample, is_rounded=True)
+        plan = _Plan(self._plan.kernel, self._plan.sample, is_float32=True)
         return PartitionedKernel(self._X, plan, self._surveys)
 
     def focus(self, rows: Array) -> None:
@@ -90,13 +92,15 @@ class PartitionedKernel(KernelMatrix):
             self._near.block(rows, columns, values, workers)
             out[: len(rows), start : start + len(columns)] = values
 
-    def product(self, rows: Array, weights: Array, columns: Array, workers: Workers) -> Array:
+    def product(self, rows: Array, coefficients: Array, columns: Array, workers: Workers) -> Array:
         if self._are_near(rows, columns):
-            return self._near.product(self._places[rows], weights, self._places[columns], workers)
+            return self._near.product(
+                self._places[rows], coefficients, self._places[columns], workers
+            )
         wanted, total = np.zeros(self._X.shape[0], bool), np.zeros(self._X.shape[0])
         wanted[columns] = True
-        for part in spans(len(rows), ROWS_SENT):
-            sent = self._plan, self._fetch(rows[part]), weights[part]
+        for span in spans(len(rows), ROWS_SENT):
+            sent = self._plan, self._fetch(rows[span]), coefficients[span]
             replies = self._X.each(_product, *sent, np.packbits(wanted), self._X.starts)
             total[wanted] += np.concatenate(replies)
         return np.asarray(total[columns])
@@ -121,11 +125,13 @@ def _survey(shard: Shard, plan: _Plan) -> _Survey | None:
     # Other sets of these rows may be expanded, up to the limit that this one has passed.
     by_differences = isinstance(exact, FunctionKernel)
     sensitivity = EXPANSION_SENSITIVITY if by_differences else exact.sensitivity
-    return _Survey(exact.diagonal, sensitivity, {m.dtype: m.cost for m in (exact, exact.rounded())})
+    return _Survey(
+        exact.diagonal, sensitivity, {m.dtype: m.cost for m in (exact, exact.in_float32())}
+    )
 
 
 def _product(
-    shard: Shard, plan: _Plan, sent: Matrix, weights: Array, wanted: Array, starts: Array
+    shard: Shard, plan: _Plan, sent: Matrix, coefficients: Array, wanted: Array, starts: Array
 ) -> Array:
     first, end = starts[shard.index : shard.index + 2]
     own = np.flatnonzero(
@@ -133,5 +139,7 @@ def _product(
     )
     if len(own) == 0:
         return np.zeros(0)
-    matrix, count = plan.matrix(stacked([sent, shard.X[own]])), len(weights)
-    return matrix.product(np.arange(count), weights, count + np.arange(len(own)), shard.workers)
+    matrix, count = plan.matrix(stacked([sent, shard.X[own]])), len(coefficients)
+    return matrix.product(
+        np.arange(count), coefficients, count + np.arange(len(own)), shard.workers
+    )

@@ -38,6 +38,8 @@ def require_dask() -> None:
 
 @dataclass(frozen=True, eq=False)
 class PartitionedRows:
+    """Stands for X in a fit. It fetches the rows that it is asked for, and never all of them."""
+
     cluster: Rounds
     #: Each shard's first row, and then the number of rows.
     starts: Array
@@ -67,19 +69,21 @@ class PartitionedRows:
         """Fetch these rows."""
         rows = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
         wanted, order = np.unique(rows, return_inverse=True)
-        blocks = self.each(_take, wanted, self.starts)
-        X = stacked([block for block in blocks if block.shape[1]])[order]  # an empty shard has none
+        matrices = self.each(_take, wanted, self.starts)
+        X = stacked([matrix for matrix in matrices if matrix.shape[1]])[
+            order
+        ]  # an empty shard has none
         return reduce(lambda X, step: step(X), self.steps, X)
 
     def __array__(self, *_: Any, **__: Any) -> Array:
         raise ValueError("This needs all the rows in one place, so it does not work on Dask data.")
 
 
-def stacked(blocks: Sequence[Matrix]) -> Matrix:
+def stacked(matrices: Sequence[Matrix]) -> Matrix:
     """One above another: sparse if any is."""
-    if not any(map(is_sparse, blocks)):
-        return np.concatenate(blocks)
-    return scipy.sparse.vstack(list(map(scipy.sparse.csr_matrix, blocks)), format="csr")
+    if not any(map(is_sparse, matrices)):
+        return np.concatenate(matrices)
+    return scipy.sparse.vstack(list(map(scipy.sparse.csr_matrix, matrices)), format="csr")
 
 
 def _take(shard: Shard, wanted: Array, starts: Array) -> Matrix:

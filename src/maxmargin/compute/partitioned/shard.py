@@ -18,10 +18,12 @@ Step = Callable[[Matrix], Matrix]
 
 
 class Shard:
+    """A partition's rows, labels and weights on its worker, with what a solver keeps there."""
+
     def __init__(
         self, index: int, rows: tuple[Matrix, Array | None, Array], room: "Room", workers: Workers
     ) -> None:
-        X, self.y, self.weights = rows
+        X, self.y, self.sample_weights = rows
         self.index, self.workers, self._room = index, workers, room
         self._kept: dict[str, _Kept] = {}
         self.X = self.keep("rows", X)

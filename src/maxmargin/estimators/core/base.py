@@ -107,7 +107,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             self.__dict__ = before
             raise
 
-    def _dataset(self, X: Matrix, y: Any, weights: Array) -> Dataset:
+    def _dataset(self, X: Matrix, y: Any, sample_weights: Array) -> Dataset:
         raise NotImplementedError
 
     def _recipe(self) -> Recipe:
@@ -153,7 +153,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.__dict__.pop("feature_names_in_", None)
         if held.names and all(isinstance(name, str) for name in held.names):
             self.feature_names_in_ = np.array(held.names, dtype=object)
-        data = self._dataset(held.rows, held.y, held.weights)
+        data = self._dataset(held.rows, held.y, held.sample_weights)
         return SummarisedDataset(**vars(data)) if held.is_summary else data
 
     def _checked_rows(self, X: Any, reset: bool) -> Matrix:

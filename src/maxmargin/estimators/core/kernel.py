@@ -39,7 +39,7 @@ class KernelEstimator(Estimator):
             return replace(recipe, invalid_kernel=recipe.has_objective and is_invalid(kernel, X))
         if "gamma" not in kernel.family.parameters or not isinstance(self.gamma, str):
             return recipe
-        gamma = scale_gamma(X, data.weights) if self.gamma == "scale" else 1 / X.shape[1]
+        gamma = scale_gamma(X, data.sample_weights) if self.gamma == "scale" else 1 / X.shape[1]
         return replace(recipe, kernel=replace(kernel, gamma=gamma))
 
     def _checked_rows(self, X: Any, reset: bool) -> Matrix:

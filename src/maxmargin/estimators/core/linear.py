@@ -18,6 +18,8 @@ EDITED = "Its weights or intercepts were set after the fit."
 
 
 class LinearEstimator(Estimator):
+    """An estimator whose model is its weights, which a user may read and set."""
+
     _shows_sparse = False
 
     def sparsify(self) -> Self:

@@ -13,7 +13,7 @@ from maxmargin.training.subproblems import Dataset
 # A sigmoid fitted to m rows adds about 1 / m to the log loss. So one fold is enough: the smallest
 # part of the data, from a third down to a fifth, that has this many rows in all and of a class.
 ENOUGH_ROWS, ENOUGH_OF_A_CLASS = 1000, 100
-FEWEST_PARTS, MOST_PARTS = 3, 5
+FEWEST_FOLDS, MOST_FOLDS = 3, 5
 # Data with less than this share of enough cannot spare a third, and needs every row scored.
 SCARCE = 0.5
 
@@ -28,20 +28,20 @@ def calibration_splits(probability: Any, data: Dataset, seed: Any) -> list[Split
         except (IndexError, TypeError) as error:
             raise ValueError(f"The splits in probability do not fit X: {error}.") from error
     # Like every other result of a fit, probabilities are the same each time unless asked not to be.
-    rows = check_random_state(seed or 0).permutation(every_row[data.weights > 0])
+    rows = check_random_state(seed or 0).permutation(every_row[data.sample_weights > 0])
     counts = np.unique(data.y[rows], return_counts=True)[1]
     typical = np.sort(counts)[(len(counts) - 1) // 2]
     plenty = min(len(rows) / ENOUGH_ROWS, typical / ENOUGH_OF_A_CLASS)
-    parts, used = min(max(int(plenty), FEWEST_PARTS), MOST_PARTS), 1
+    n_folds, used = min(max(int(plenty), FEWEST_FOLDS), MOST_FOLDS), 1
     # Groups can differ in anything, so each must have its turn.
     if plenty < SCARCE or data.groups is not None:
-        parts = used = MOST_PARTS
+        n_folds = used = MOST_FOLDS
     if data.groups is not None:
-        folds = _ranks_of_groups(data.groups[rows]) % parts
+        folds = _ranks_of_groups(data.groups[rows]) % n_folds
     else:
         # A class of one row is in no fold, so that it always trains.
         alone = np.bincount(data.y[rows])[data.y[rows]] == 1
-        folds = np.where(alone, -1, _ranks_in_class(data.y[rows]) % parts)
+        folds = np.where(alone, -1, _ranks_in_class(data.y[rows]) % n_folds)
     return list(splits_by(folds, rows, used))
 
 

@@ -35,6 +35,8 @@ def _gives_probabilities(classifier: "Classifier") -> bool:
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    """y holds labels, and the scores can be calibrated to probabilities."""
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train on X and y, and set `certificate_`.
 
@@ -51,10 +53,10 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """
         return self._fit(X, y, sample_weight, groups)
 
-    def _dataset(self, X: Matrix, y: Any, weights: Array) -> Dataset:
+    def _dataset(self, X: Matrix, y: Any, sample_weights: Array) -> Dataset:
         classes, codes = encoded_labels(y)
-        class_weights = class_weights_for(self.class_weight, classes, codes, weights)
-        return Dataset(X, codes, weights, classes, class_weights)
+        class_weights = class_weights_for(self.class_weight, classes, codes, sample_weights)
+        return Dataset(X, codes, sample_weights, classes, class_weights)
 
     def _train(self, data: Dataset, recipe: Recipe, control: Control, start: Start) -> Model:
         training = Training(data, recipe, control)
@@ -124,25 +126,27 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     @property
     def class_weight_(self) -> Array:
         """The factor on C for each class."""
-        weights = self._fitted().class_weights
-        if weights is None and self.class_weight is not None:
+        sample_weights = self._fitted().class_weights
+        if sample_weights is None and self.class_weight is not None:
             raise AttributeError("This imported model does not record its class weights.")
-        return np.ones(len(self.classes_)) if weights is None else weights
+        return np.ones(len(self.classes_)) if sample_weights is None else sample_weights
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
+    """y holds the numbers to predict."""
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the targets' variance that the predictions explain."""
         columns = y, self.predict(X), sample_weight
         y, predicted, sample_weight = computed(*columns) if is_dask(X) else columns
         return float(r2_score(y, predicted, sample_weight=sample_weight))
 
-    def _dataset(self, X: Matrix, y: Any, weights: Array) -> Dataset:
+    def _dataset(self, X: Matrix, y: Any, sample_weights: Array) -> Dataset:
         targets, epsilon = checked_targets(y), getattr(self, "epsilon", 0)
-        spread = np.ptp(targets[weights > 0])
+        spread = np.ptp(targets[sample_weights > 0])
         if 0 < spread <= 2 * epsilon and self._offset_scaling():
             warn(
                 f"The targets span only {spread:g}, so one constant is within epsilon={epsilon:g} "
                 "of them all, and the model is that constant. Lower epsilon, or scale y."
             )
-        return Dataset(X, targets, weights)
+        return Dataset(X, targets, sample_weights)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from maxmargin.selection.search import Watcher
 from maxmargin.solvers.control import Observer, Progress
 
+# Rounds can take microseconds, and a person must be able to read along.
 SECONDS_BETWEEN_LINES = 0.5
 
 
@@ -32,5 +33,5 @@ def search_bar(fits: int) -> Iterator[Watcher]:
 
     columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
     with progress.Progress("Searching", *columns, console=console.Console(stderr=True)) as bar:
-        task = bar.add_task("", total=fits)
-        yield lambda share: bar.update(task, completed=round(share * fits))
+        job = bar.add_task("", total=fits)
+        yield lambda share: bar.update(job, completed=round(share * fits))

@@ -1,4 +1,4 @@
-"""Dask collections as blocks of whole rows, and predictions that stay lazy."""
+"""Dask collections as partitions of whole rows, and predictions that stay lazy."""
 
 import math
 from collections.abc import Callable
@@ -24,8 +24,8 @@ def refuse_dask(X: Any) -> None:
         )
 
 
-def row_blocks(X: Any) -> tuple[list[Any], tuple[float, ...]]:
-    """A delayed value for each block, and the blocks' lengths: NaN where they are not known."""
+def partitions_of_rows(X: Any) -> tuple[list[Any], tuple[float, ...]]:
+    """A delayed value for each partition, and their lengths: NaN where they are not known."""
     if not hasattr(X, "to_delayed") or not hasattr(X, "ndim") or X.ndim not in (1, 2):
         raise ValueError(f"Expected a Dask array or data frame of rows; got {X!r}.")
     if not hasattr(X, "chunks") or hasattr(X, "divisions"):
@@ -35,13 +35,13 @@ def row_blocks(X: Any) -> tuple[list[Any], tuple[float, ...]]:
     return list(X.to_delayed(optimize_graph=False).ravel()), X.chunks[0]
 
 
-def plain_block(block: Any) -> Any:
-    """Dask's own sparse blocks are the `sparse` package's, which scikit-learn does not take."""
-    is_foreign = type(block).__module__.partition(".")[0] == "sparse"
-    return block.asformat("coo").tocsr() if is_foreign else block
+def plain_partition(partition: Any) -> Any:
+    """Dask's own sparse partitions are the `sparse` package's, which scikit-learn does not take."""
+    is_foreign = type(partition).__module__.partition(".")[0] == "sparse"
+    return partition.asformat("coo").tocsr() if is_foreign else partition
 
 
-def aligned_blocks(column: Any, name: str, lengths: tuple[float, ...]) -> list[Any]:
+def aligned_partitions(column: Any, name: str, lengths: tuple[float, ...]) -> list[Any]:
     """Labels or weights, cut where X is."""
     from dask.delayed import delayed
 
@@ -50,8 +50,8 @@ def aligned_blocks(column: Any, name: str, lengths: tuple[float, ...]) -> list[A
     column = column if is_dask(column) else np.asarray(column)
     size = math.nan if hasattr(column, "divisions") else column.shape[0]
     if math.isnan(size + sum(lengths)):
-        if is_dask(column) and len(blocks := row_blocks(column)[0]) == len(lengths):
-            return blocks
+        if is_dask(column) and len(partitions := partitions_of_rows(column)[0]) == len(lengths):
+            return partitions
         raise ValueError(
             f"The lengths of the partitions are not known, so {name} must be a Dask collection "
             f"with the same {len(lengths)} partitions as X."
@@ -59,7 +59,7 @@ def aligned_blocks(column: Any, name: str, lengths: tuple[float, ...]) -> list[A
     if size != sum(lengths):
         raise ValueError(f"X has {sum(lengths)} rows, but {name} has {size}.")
     if is_dask(column):
-        return row_blocks(column.rechunk({0: lengths}))[0]
+        return partitions_of_rows(column.rechunk({0: lengths}))[0]
     edges = pairwise(np.cumsum([0, *lengths]))
     return [delayed(column[start:end], traverse=False) for start, end in edges]
 
@@ -86,13 +86,13 @@ def _mapped(estimator: Any, name: str, X: Any) -> Any:
     import dask.array
     from dask.delayed import delayed
 
-    blocks, lengths = row_blocks(X)
+    partitions, lengths = partitions_of_rows(X)
     # A made-up row checks the columns now, and shows the result's type.
     row = X._meta_nonempty if hasattr(X, "divisions") else np.zeros((1, *X.shape[1:]))
     empty = getattr(estimator, name)(row)[:0]
     # A copy, so that a later fit does not change this result.
     shared = delayed(copy(estimator), traverse=False)
-    results = (delayed(_apply)(shared, name, block, empty) for block in blocks)
+    results = (delayed(_apply)(shared, name, partition, empty) for partition in partitions)
     return dask.array.concatenate(
         [
             dask.array.from_delayed(result, (length, *empty.shape[1:]), meta=empty)
@@ -101,5 +101,5 @@ def _mapped(estimator: Any, name: str, X: Any) -> Any:
     )
 
 
-def _apply(estimator: Any, name: str, block: Any, empty: Any) -> Any:
-    return getattr(estimator, name)(plain_block(block)) if block.shape[0] else empty
+def _apply(estimator: Any, name: str, partition: Any, empty: Any) -> Any:
+    return getattr(estimator, name)(plain_partition(partition)) if partition.shape[0] else empty

@@ -16,7 +16,12 @@ from sklearn.utils.validation import check_array
 from maxmargin.compute.arrays import Array, is_sparse
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.partitioned.shard import Shard
-from maxmargin.estimators.dask.collections import aligned_blocks, is_dask, plain_block, row_blocks
+from maxmargin.estimators.dask.collections import (
+    aligned_partitions,
+    is_dask,
+    partitions_of_rows,
+    plain_partition,
+)
 from maxmargin.estimators.validation import inputs
 from maxmargin.training.recipe import Recipe
 
@@ -27,8 +32,8 @@ class HeldData(NamedTuple):
     rows: PartitionedRows
     names: tuple[Any, ...] | None
     y: Array | None
-    weights: Array
-    #: Whether `y` and `weights` are a summary, and not one for each row.
+    sample_weights: Array
+    #: Whether `y` and `sample_weights` are a summary, and not one for each row.
     is_summary: bool
 
 
@@ -64,17 +69,24 @@ def _is_linear(recipe: Recipe) -> bool:
 
 
 @contextmanager
-def held_on_cluster(X: Any, y: Any, weights: Any, recipe: Recipe) -> Iterator[HeldData]:
+def held_on_cluster(X: Any, y: Any, sample_weights: Any, recipe: Recipe) -> Iterator[HeldData]:
     """The workers hold the rows until the block ends."""
     from dask.delayed import delayed
 
     from maxmargin.compute.partitioned.cluster import Cluster
 
-    blocks, lengths = row_blocks(X)
-    columns = aligned_blocks(y, "y", lengths), aligned_blocks(weights, "sample_weight", lengths)
-    parts = [delayed(_Part)(*part) for part in zip(blocks, *columns, strict=True)]
+    cut_X, lengths = partitions_of_rows(X)
+    columns = (
+        aligned_partitions(y, "y", lengths),
+        aligned_partitions(sample_weights, "sample_weight", lengths),
+    )
+    partitions = [
+        delayed(_Partition)(*partition) for partition in zip(cut_X, *columns, strict=True)
+    ]
     has_classes, is_summary = recipe.formulation.task == "classification", _is_linear(recipe)
-    cluster = Cluster(parts, partial(_unpack, has_classes), list(filter(is_dask, (X, y, weights))))
+    cluster = Cluster(
+        partitions, partial(_unpack, has_classes), list(filter(is_dask, (X, y, sample_weights)))
+    )
     try:
         layouts = cluster.open()
         layout = _common(layouts, X)
@@ -82,42 +94,47 @@ def held_on_cluster(X: Any, y: Any, weights: Any, recipe: Recipe) -> Iterator[He
         rows = PartitionedRows(cluster, starts, layout.width)
         found = rows.each(_summary, has_classes) if is_summary else rows.each(_labels)
         labels, totals = zip(*filter(None, found), strict=True)
-        weights = inputs.checked_weights(np.concatenate(totals), sum(map(len, totals)))
+        sample_weights = inputs.checked_weights(np.concatenate(totals), sum(map(len, totals)))
         y = None if y is None else _joined(labels)
-        yield HeldData(rows, layout.names, y, weights, is_summary)
+        yield HeldData(rows, layout.names, y, sample_weights, is_summary)
     finally:
         cluster.close()
 
 
-class _Part:
+class _Partition:
     """Unlike a tuple, it keeps its contents from Dask's inspection."""
 
-    def __init__(self, X: Any, y: Any, weights: Any) -> None:
-        self.X, self.y, self.weights = X, y, weights
+    def __init__(self, X: Any, y: Any, sample_weights: Any) -> None:
+        self.X, self.y, self.sample_weights = X, y, sample_weights
 
     def __sizeof__(self) -> int:
         from dask.sizeof import sizeof
 
-        return int(sizeof((self.X, self.y, self.weights)))
+        return int(sizeof((self.X, self.y, self.sample_weights)))
 
 
-def _unpack(has_classes: bool, index: int, part: _Part) -> tuple[Any, _Layout]:
-    X, y, weights, count = part.X, part.y, part.weights, part.X.shape[0]
+def _unpack(has_classes: bool, index: int, partition: _Partition) -> tuple[Any, _Layout]:
+    X, y, sample_weights, count = (
+        partition.X,
+        partition.y,
+        partition.sample_weights,
+        partition.X.shape[0],
+    )
     names = tuple(X.columns) if hasattr(X, "columns") else None
     try:
         if count == 0 and (y is None or len(y) == 0):
             return (np.zeros((0, 0)), None, np.zeros(0)), _Layout(0)
         X = inputs.checked_matrix(
-            check_array(plain_block(X), accept_sparse="csr", ensure_all_finite=False)
+            check_array(plain_partition(X), accept_sparse="csr", ensure_all_finite=False)
         )
         if y is not None:
             y = inputs.checked_column(y, count)
             y = y if has_classes else inputs.checked_targets(y)
-        weights = inputs.row_weights(weights, count)
+        sample_weights = inputs.clipped_weights(sample_weights, count)
     except ValueError as error:
         raise ValueError(f"Partition {index} (counted from 0): {error}") from None
     X = X if is_sparse(X) else np.ascontiguousarray(X)
-    return (X, y, weights), _Layout(count, X.shape[1], names)
+    return (X, y, sample_weights), _Layout(count, X.shape[1], names)
 
 
 def _common(layouts: list[_Layout], X: Any) -> _Layout:
@@ -135,7 +152,7 @@ def _common(layouts: list[_Layout], X: Any) -> _Layout:
                 f"The partitions' columns disagree: partition {index} has {theirs}, "
                 f"but partition {first} has {ours}."
             )
-    for index, (layout, stated) in enumerate(zip(layouts, row_blocks(X)[1], strict=True)):
+    for index, (layout, stated) in enumerate(zip(layouts, partitions_of_rows(X)[1], strict=True)):
         if layout.rows != stated and not np.isnan(stated):
             raise ValueError(f"Partition {index} has {layout.rows} rows, but X claims {stated}.")
     return common
@@ -149,7 +166,7 @@ def _joined(labels: tuple[Array, ...]) -> Array:
 
 
 def _labels(shard: Shard) -> tuple[Array | None, Array] | None:
-    return (shard.y, shard.weights) if len(shard.weights) else None
+    return (shard.y, shard.sample_weights) if len(shard.sample_weights) else None
 
 
 def _summary(shard: Shard, has_classes: bool) -> tuple[Array, Array] | None:
@@ -157,8 +174,8 @@ def _summary(shard: Shard, has_classes: bool) -> tuple[Array, Array] | None:
         return None
     if has_classes:
         classes, codes = inputs.encoded_labels(shard.y)
-        return classes, np.bincount(codes, shard.weights)
-    weighted = shard.y[shard.weights > 0]
+        return classes, np.bincount(codes, shard.sample_weights)
+    weighted = shard.y[shard.sample_weights > 0]
     if len(weighted) == 0:
-        return shard.y[:1], shard.weights[:1]
+        return shard.y[:1], shard.sample_weights[:1]
     return np.quantile(weighted, [0, 0.5, 1]), np.ones(3)

@@ -78,7 +78,7 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
         else:
             self._metric(self._metrics())
             frame = X if hasattr(X, "columns") and not is_sparse(X) else None
-            weights = None if sample_weight is None else data.weights
+            weights = None if sample_weight is None else data.sample_weights
             judge = ScoringJudge(estimator, self.scoring, weights, self.return_train_score, frame)
             folds = folds_of(estimator, data, splits_of(self.cv, data, groups))
             findings = run_search(
@@ -114,7 +114,7 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
                 f"cv={STRUCTURAL_RISK!r} needs a margin, but this kernel is not positive "
                 "semidefinite, so it has none. Use folds."
             )
-        judge = RiskJudge(data.weights)
+        judge = RiskJudge(data.sample_weights)
         found = run_search(
             estimator, grid, [whole_fold(data)], judge, limits, search_bar if self.verbose else None
         )

@@ -107,12 +107,15 @@ def folds_of(
                 raise ValueError("It has no rows to train on, or none to score.")
             trained, held_out = every[np.asarray(train)], every[np.asarray(test)]
             # A bootstrap names a row more than once.
-            own = replace(data, weights=data.weights * np.bincount(trained, minlength=len(every)))
-            if not own.weights.any():
+            own = replace(
+                data,
+                sample_weights=data.sample_weights * np.bincount(trained, minlength=len(every)),
+            )
+            if not own.sample_weights.any():
                 raise ValueError("Its training rows all have weight 0.")
             if data.classes is not None:
                 factors = class_weights_for(
-                    estimator.class_weight, data.classes, own.y, own.weights
+                    estimator.class_weight, data.classes, own.y, own.sample_weights
                 )
                 own = replace(own, class_weights=factors)
                 check_classes(own, own.row_weights(), recipe)
@@ -131,7 +134,7 @@ def _cause(error: Exception) -> str:
 
 
 def whole_fold(data: Dataset) -> Fold:
-    return Fold(0, data, np.flatnonzero(data.weights > 0), np.zeros(0, np.intp))
+    return Fold(0, data, np.flatnonzero(data.sample_weights > 0), np.zeros(0, np.intp))
 
 
 def run_search(

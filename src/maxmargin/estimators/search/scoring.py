@@ -27,14 +27,16 @@ class ScoringJudge:
         self,
         estimator: Estimator,
         scoring: Any,
-        weights: Array | None,
+        sample_weights: Array | None,
         scores_training_rows: bool = False,
         frame: Any = None,
     ) -> None:
         """`frame` is the user's table, whose rows a scorer should get in place of the matrix's."""
         self.scorer = check_scoring(estimator, scoring)
         self._estimator, self._frame, self._scores_training = estimator, frame, scores_training_rows
-        self._weights = weights if weights is None or _takes_weights(self.scorer) else None
+        self._sample_weights = (
+            sample_weights if sample_weights is None or _takes_weights(self.scorer) else None
+        )
         # A scorer's checks take as long as a small fit, so the usual metric goes without them.
         accuracy = scoring is None or (isinstance(scoring, str) and scoring == "accuracy")
         plain = isinstance(estimator, Classifier) and not getattr(estimator, "break_ties", False)
@@ -66,8 +68,12 @@ class ScoringJudge:
 
     def _accuracy(self, trial: Trial, rows: Array, scores: Array) -> float:
         right = trial.outline.decide(scores) == labels_of(trial.fold.data, rows)
-        weights = np.ones(len(rows)) if self._weights is None else self._weights[rows]
-        return float(weights @ right / weights.sum()) if weights.any() else np.nan
+        sample_weights = (
+            np.ones(len(rows)) if self._sample_weights is None else self._sample_weights[rows]
+        )
+        return (
+            float(sample_weights @ right / sample_weights.sum()) if sample_weights.any() else np.nan
+        )
 
     def _fitted(self, trial: Trial) -> Estimator:
         fitted, recipe = copy(self._estimator), trial.training.recipe
@@ -80,9 +86,11 @@ class ScoringJudge:
     def _score(self, fitted: Estimator, fold: Fold, rows: Array, scores: Array) -> Any:
         X = fold.data.X[rows] if self._frame is None else _safe_indexing(self._frame, rows)
         informed = knowing_scores(fitted, X, scores)
-        weights = {} if self._weights is None else {"sample_weight": self._weights[rows]}
+        sample_weights = (
+            {} if self._sample_weights is None else {"sample_weight": self._sample_weights[rows]}
+        )
         with self._turns.lock:
-            return self.scorer(informed, X, labels_of(fold.data, rows), **weights)
+            return self.scorer(informed, X, labels_of(fold.data, rows), **sample_weights)
 
 
 class _Turns:

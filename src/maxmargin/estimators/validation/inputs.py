@@ -114,29 +114,33 @@ def checked_column(y: Any, n_rows: int) -> Array:
 
 
 def checked_weights(sample_weight: Any, n_rows: int) -> Array:
-    weights = row_weights(sample_weight, n_rows)
-    if not weights.max() > 0:
+    sample_weights = clipped_weights(sample_weight, n_rows)
+    if not sample_weights.max() > 0:
         raise ValueError(
             "Invalid input - all samples have zero or negative weights. "
             "At least one weight must be above zero."
         )
-    return weights
+    return sample_weights
 
 
-def row_weights(sample_weight: Any, n_rows: int) -> Array:
+def clipped_weights(sample_weight: Any, n_rows: int) -> Array:
     """As in scikit-learn, a row of negative weight is left out."""
     if sample_weight is None:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(
+    sample_weights = check_array(
         sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
     )
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
-    if weights.max() > LARGEST_ENTRY:
-        raise ValueError(f"sample_weight reaches {weights.max():g}, a scale too large for float64.")
-    return np.asarray(np.maximum(weights, 0))
+    if sample_weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {sample_weights.shape}, but X has {n_rows} rows."
+        )
+    if sample_weights.max() > LARGEST_ENTRY:
+        raise ValueError(
+            f"sample_weight reaches {sample_weights.max():g}, a scale too large for float64."
+        )
+    return np.asarray(np.maximum(sample_weights, 0))
 
 
 def checked_groups(groups: Any, n_rows: int) -> Array:
@@ -170,11 +174,13 @@ def encoded_labels(y: Array) -> tuple[Array, Array]:
     return classes, codes
 
 
-def class_weights_for(class_weight: Any, classes: Array, codes: Array, weights: Array) -> Array:
+def class_weights_for(
+    class_weight: Any, classes: Array, codes: Array, sample_weights: Array
+) -> Array:
     if class_weight is None:
         return np.ones(len(classes))
     if not isinstance(class_weight, Mapping):
-        return balanced_class_weights(codes, weights, len(classes))
+        return balanced_class_weights(codes, sample_weights, len(classes))
     labels = classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     # A fold may lack a class; but an unknown label beside an unweighted class is a misspelling.

@@ -16,6 +16,8 @@ ClassWeight: TypeAlias = Mapping[Any, float] | str | None
 
 @dataclass(frozen=True)
 class Rule:
+    """The values that a parameter may have, as words for an error and as a test."""
+
     description: str
     accepts: Callable[[Any], bool]
 
@@ -31,6 +33,13 @@ def number(description: str, within: Callable[[Any], bool], kind: type = Real) -
 def one_of(*options: str) -> Rule:
     description = " or ".join(map(repr, options))
     return Rule(description, lambda value: isinstance(value, str) and value in options)
+
+
+def kernel_from(names: Callable[[], list[str]]) -> Rule:
+    """It asks the table of kernels when it is applied."""
+    return Rule(
+        one_of(*names()).description, lambda name: isinstance(name, str) and name in names()
+    )
 
 
 NONE = Rule("None", lambda value: value is None)
@@ -59,7 +68,8 @@ RULES: Mapping[str, Rule] = {
     "fit_intercept": FLAG,
     "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
     "intercept_scaling": POSITIVE,
-    "kernel": one_of(*built_in_kernels(), "precomputed") | Rule("a function", callable),
+    "kernel": kernel_from(lambda: [*built_in_kernels(), "precomputed"])
+    | Rule("a function", callable),
     "l1_ratio": NONE | SHARE,
     "max_iter": NONE | number("a whole number (-1 for no limit)", lambda v: v >= -1, Integral),
     "max_time": NONE | number("a number of seconds, 0 or more", lambda value: value >= 0),

@@ -4,7 +4,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, dense, slabs
+from maxmargin.compute.arrays import Array, dense, small_batches
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.formats.models.text_model import (
     ModelText,
@@ -143,9 +143,9 @@ def write_liblinear(
         header.append(header_line("rho", rho_from_intercept(model.intercepts)))
     file.write("\n".join([*header, "w\n"]).encode())
     line = "%.17g " * len(columns) + "\n"
-    for rows in slabs(columns.T):
-        slab = columns.T[rows] + 0.0  # no −0
-        file.write(((line * len(slab)) % tuple(slab.ravel().tolist())).encode())
+    for rows in small_batches(columns.T):
+        batch = columns.T[rows] + 0.0  # no −0
+        file.write(((line * len(batch)) % tuple(batch.ravel().tolist())).encode())
     return _left_out(model, solver)
 
 

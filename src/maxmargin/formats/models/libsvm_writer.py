@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from maxmargin.compute.arrays import slabs
+from maxmargin.compute.arrays import small_batches
 from maxmargin.formats.models.libsvm_pairs import Relabelling
 from maxmargin.formats.models.libsvm_reader import KERNEL_SETTINGS, KERNEL_TYPES, SVM_TYPES
 from maxmargin.formats.models.text_model import (
@@ -136,11 +136,11 @@ def _entries(model: Model, support: Support) -> Iterator[str]:
     # The file records neither the first index nor the last, unless a vector spells them out.
     ends = {0, model.n_features - 1} if model.zero_based else {model.n_features - 1}
     unrecorded = set() if model.any_width else ends
-    for rows in slabs(support.vectors):
-        slab = csr_matrix(support.vectors[rows], dtype=float)
-        columns, values = slab.indices.tolist(), slab.data.tolist()
+    for rows in small_batches(support.vectors):
+        batch = csr_matrix(support.vectors[rows], dtype=float)
+        columns, values = batch.indices.tolist(), batch.data.tolist()
         unrecorded = unrecorded.difference(columns)
-        for row, (start, end) in enumerate(pairwise(slab.indptr.tolist()), rows.start):
+        for row, (start, end) in enumerate(pairwise(batch.indptr.tolist()), rows.start):
             entries = list(zip(columns[start:end], values[start:end], strict=True))
             if row == len(support) - 1:
                 entries = sorted(entries + [(column, 0.0) for column in unrecorded])

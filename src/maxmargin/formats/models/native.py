@@ -53,17 +53,17 @@ def write_native(model: Model, file: BinaryIO) -> list[str]:
     header += b" " * (-(len(header) + 1) % ALIGNMENT) + b"\n"
     first_line = MAGIC + b"%d %d %d\n" % (VERSION, len(header), encoder.size)
     checksum = 0
-    for piece in (first_line, header, *encoder.pieces):
-        file.write(piece)
-        checksum = zlib.crc32(piece, checksum)
+    for segment in (first_line, header, *encoder.segments):
+        file.write(segment)
+        checksum = zlib.crc32(segment, checksum)
     file.write(checksum.to_bytes(_CHECKSUM_BYTES, "little"))
     return left_out
 
 
 def read_native(stream: BinaryIO, name: str) -> Model:
     try:
-        header, block = _verified_parts(stream)
-        model: Model = _built(Model, Decoder(block).decode(json.loads(header)), "model")
+        header, payload = _verified_parts(stream)
+        model: Model = _built(Model, Decoder(payload).decode(json.loads(header)), "model")
         check_consistent(model)
         model = replace(model, certificate=restated(model.certificate))
     except _NewerError as error:
@@ -85,12 +85,12 @@ def _verified_parts(stream: BinaryIO) -> tuple[bytes, Array]:
     sizes = _SIZES.fullmatch(parts[2] or b"") if parts and int(parts[1]) else None
     if sizes is None or int(sizes[1]) > MAX_HEADER_BYTES:
         raise ValueError("its first line is malformed or cut short, or it was copied as text")
-    header_size, block_size = int(sizes[1]), int(sizes[2])
-    expected = header_size + block_size + _CHECKSUM_BYTES
+    header_size, payload_size = int(sizes[1]), int(sizes[2])
+    expected = header_size + payload_size + _CHECKSUM_BYTES
     # Memory grows with the bytes that arrive, not with the size that the file claims.
     content = bytearray()
-    while chunk := stream.read(min(READ_BYTES, expected + 1 - len(content))):
-        content += chunk
+    while segment := stream.read(min(READ_BYTES, expected + 1 - len(content))):
+        content += segment
     if len(content) < expected:
         raise ValueError(f"it is cut short by {expected - len(content):,} bytes")
     if len(content) > expected:

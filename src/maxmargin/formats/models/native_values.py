@@ -1,4 +1,4 @@
-"""Python and NumPy values as JSON plus a block of raw bytes. docs/model-files.md lists the tags.
+"""Python and NumPy values as JSON plus a payload of raw bytes. docs/model-files.md lists the tags.
 
 Decoding builds only the types named here, so a file cannot run code.
 """
@@ -32,8 +32,8 @@ class UnstorableError(ValueError):
 
 class Encoder:
     def __init__(self) -> None:
-        #: The raw block, in pieces, and its length.
-        self.pieces: list[Any] = []
+        #: The raw payload, in segments, and its length.
+        self.segments: list[Any] = []
         self.size = 0
         self._implied_entries = 0
 
@@ -78,7 +78,7 @@ class Encoder:
             positions = np.flatnonzero(flat)
             return {"$thin": [shape, self._array(positions), self._array(flat[positions])]}
         offset, padding = self.size, -flat.nbytes % ALIGNMENT
-        self.pieces += [flat.view(np.uint8), bytes(padding)]
+        self.segments += [flat.view(np.uint8), bytes(padding)]
         self.size += flat.nbytes + padding
         return {"$array": [flat.dtype.str, shape, offset]}
 
@@ -93,8 +93,8 @@ class Encoder:
 class Decoder:
     """Malformed input raises ValueError, or the TypeError or LookupError that it runs into."""
 
-    def __init__(self, block: Array) -> None:
-        self._block = block
+    def __init__(self, payload: Array) -> None:
+        self._payload = payload
         self._implied_entries = 0
 
     def decode(self, node: Any) -> Any:
@@ -132,9 +132,9 @@ class Decoder:
 
     def _array(self, dtype: np.dtype[Any], shape: list[int], offset: int) -> Array:
         end = offset + _entries(shape) * dtype.itemsize
-        if offset % ALIGNMENT or not 0 <= offset <= end <= len(self._block) or not dtype.itemsize:
+        if offset % ALIGNMENT or not 0 <= offset <= end <= len(self._payload) or not dtype.itemsize:
             raise ValueError(f"an array of shape {tuple(shape)} does not fit in the file")
-        raw = self._block[offset:end]
+        raw = self._payload[offset:end]
         if dtype.kind == "U" and raw.view("<u4").max(initial=0) > 0x10FFFF:
             raise ValueError("it holds text that is not Unicode")
         return raw.view(dtype).reshape(shape)

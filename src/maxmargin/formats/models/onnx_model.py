@@ -36,8 +36,8 @@ def write_onnx(model: Model, file: BinaryIO) -> list[str]:
         element = helper.np_dtype_to_tensor_dtype(labels.dtype)
         graph.output("prediction", prediction, element, ["rows"])
     elif model.task == "one_class":
-        sides = scores.take(0).apply("GreaterOrEqual", 0.0).apply("Where", 1, -1)
-        graph.output("prediction", sides, TensorProto.INT64, ["rows"])
+        signs = scores.take(0).apply("GreaterOrEqual", 0.0).apply("Where", 1, -1)
+        graph.output("prediction", signs, TensorProto.INT64, ["rows"])
     else:
         graph.output("prediction", scores.take(0), TensorProto.DOUBLE, ["rows"])
     if model.calibration is not None:

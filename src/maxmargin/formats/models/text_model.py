@@ -44,8 +44,8 @@ class ModelText:
 
     def _read(self, stream: BinaryIO) -> bytes:
         text = bytearray()
-        while chunk := stream.read(READ_BYTES):
-            text += chunk
+        while segment := stream.read(READ_BYTES):
+            text += segment
             if len(text) > MAX_TEXT_BYTES:
                 raise self.error(None, f"it is past the limit of {MAX_TEXT_BYTES >> 30} GB")
         return as_utf8(bytes(text))
@@ -176,8 +176,8 @@ def without_preprocessing(model: Model) -> Model:
         )
     weights = dense(model.weights) * scaling.factor
     if support is not None and support.vectors is not None:
-        stretch = Scaling(np.zeros_like(scaling.center), scaling.factor)
-        support = replace(support, vectors=stretch.transform(support.vectors))
+        uncentred = Scaling(np.zeros_like(scaling.center), scaling.factor)
+        support = replace(support, vectors=uncentred.transform(support.vectors))
     intercepts = model.intercepts - weights @ scaling.center
     return replace(
         model, weights=weights, intercepts=intercepts, support=support, preprocessing=None

@@ -11,12 +11,12 @@ from scipy.sparse import csr_matrix
 from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.formats.streams import PathLike, display_name, open_bytes
 from maxmargin.formats.svmlight.line import MAX_COLUMNS, parse_line
-from maxmargin.formats.text import utf8_chunks
+from maxmargin.formats.text import utf8_segments
 
 #: About ten million entries. A longer line is almost surely not LIBSVM text.
 MAX_LINE_BYTES = 256 << 20
 # Text and the numbers parsed from it stay in the processor's cache.
-BLOCK_BYTES = 1 << 18
+SEGMENT_BYTES = 1 << 18
 # Python parses this much in less time than it takes to load the compiled reader.
 SMALL_FILE_BYTES = 1 << 19
 
@@ -92,9 +92,9 @@ def svmlight_batches(
     base = 0 if zero_based else 1
     # A bytearray grows in place, so the result is never held twice.
     buffers = [bytearray() for _ in _DTYPES]
-    for block, first_line, is_small in _blocks(stream, name):
-        rows = None if is_small else _scanned(block, base, limit, finite_labels)
-        rows = rows or _parsed(block, base, limit, finite_labels, name, first_line)
+    for lines, first_line, is_small in _whole_lines(stream, name):
+        rows = None if is_small else _scanned(lines, base, limit, finite_labels)
+        rows = rows or _parsed(lines, base, limit, finite_labels, name, first_line)
         for buffer, part in zip(buffers, rows, strict=True):
             buffer += part.data
         if sum(map(len, buffers)) >= batch_bytes:
@@ -112,40 +112,40 @@ def _assembled(buffers: list[bytearray], n_features: int | None) -> tuple[Matrix
     return csr_matrix((values, columns, starts), shape=(len(labels), width)), labels
 
 
-def _blocks(stream: BinaryIO, name: str) -> Iterator[tuple[bytes, int, bool]]:
+def _whole_lines(stream: BinaryIO, name: str) -> Iterator[tuple[bytes, int, bool]]:
     """Whole lines that end in "\\n", the number of the first, and whether the file is small."""
     head = stream.read(SMALL_FILE_BYTES)
     is_small = len(head) < SMALL_FILE_BYTES
     line, unfinished = 1, bytearray()
-    for chunk in _with_plain_newlines(
-        utf8_chunks(head, iter(lambda: stream.read(BLOCK_BYTES), b""))
+    for segment in _with_plain_newlines(
+        utf8_segments(head, iter(lambda: stream.read(SEGMENT_BYTES), b""))
     ):
-        end = chunk.rfind(b"\n") + 1
-        if len(unfinished) + (chunk.find(b"\n") if end else len(chunk)) > MAX_LINE_BYTES:
+        end = segment.rfind(b"\n") + 1
+        if len(unfinished) + (segment.find(b"\n") if end else len(segment)) > MAX_LINE_BYTES:
             raise ValueError(
                 f"{name}, line {line}: longer than the limit of {MAX_LINE_BYTES >> 20} MB"
             )
         if end:
-            yield b"".join([unfinished, chunk[:end]]), line, is_small
-            line += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+            yield b"".join([unfinished, segment[:end]]), line, is_small
+            line += int(np.count_nonzero(np.frombuffer(segment, np.uint8) == ord("\n")))
             unfinished.clear()
-        unfinished += chunk[end:]
+        unfinished += segment[end:]
     if unfinished:
         yield bytes(unfinished + b"\n"), line, is_small
 
 
-def _with_plain_newlines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _with_plain_newlines(segments: Iterator[bytes]) -> Iterator[bytes]:
     after_return = False
-    for chunk in chunks:
-        chunk = chunk.removeprefix(b"\n") if after_return else chunk
-        after_return = chunk.endswith(b"\r")
-        yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
+    for segment in segments:
+        segment = segment.removeprefix(b"\n") if after_return else segment
+        after_return = segment.endswith(b"\r")
+        yield segment.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in segment else segment
 
 
-def _scanned(block: bytes, base: int, n_features: int, finite_labels: bool) -> _Rows | None:
-    from maxmargin.formats.svmlight.scan import scan_block  # small files do without Numba
+def _scanned(lines: bytes, base: int, n_features: int, finite_labels: bool) -> _Rows | None:
+    from maxmargin.formats.svmlight.scan import scan_lines  # small files do without Numba
 
-    if (scan := scan_block(block, base, n_features, finite_labels)) is None:
+    if (scan := scan_lines(lines, base, n_features, finite_labels)) is None:
         return None
     numbers, columns, is_label = scan
     is_entry = ~is_label
@@ -160,10 +160,10 @@ def _scanned(block: bytes, base: int, n_features: int, finite_labels: bool) -> _
 
 
 def _parsed(
-    block: bytes, base: int, n_features: int, finite_labels: bool, name: str, first_line: int
+    lines: bytes, base: int, n_features: int, finite_labels: bool, name: str, first_line: int
 ) -> _Rows:
     labels, lengths, columns, values = [], [], [], []
-    for number, line in enumerate(block.split(b"\n"), first_line):
+    for number, line in enumerate(lines.split(b"\n"), first_line):
         try:
             row = parse_line(line, base, n_features, finite_labels)
         except ValueError as error:

@@ -1,6 +1,6 @@
 """The compiled reader for blocks of ordinary LIBSVM text.
 
-It accepts a subset of the grammar in `svmlight_line`, and gives up on any other block. So it
+It accepts a subset of the grammar in `line`, and gives up on any other block. So it
 holds no error messages, and can never accept what the grammar refuses.
 """
 
@@ -26,15 +26,15 @@ _EXACT_INTEGERS = 2**53
 _SATURATED = 10**17
 
 
-def scan_block(
-    block: bytes, base: int, n_features: int, finite_labels: bool
+def scan_lines(
+    lines: bytes, base: int, n_features: int, finite_labels: bool
 ) -> tuple[Array, Array, Array] | None:
     """Every label and value in file order, the column of each (−1 for a label), and where the
     labels are. None if a line needs the full grammar. The block ends with a newline."""
-    text = np.frombuffer(block, np.uint8)
-    capacity = len(block) // 2 + 1  # a number and its separator take two bytes
+    text = np.frombuffer(lines, np.uint8)
+    capacity = len(lines) // 2 + 1  # a number and its separator take two bytes
     numbers, columns = np.empty(capacity), np.empty(capacity, np.int32)
-    inexact = np.empty(len(block), np.uint8)
+    inexact = np.empty(len(lines), np.uint8)
     count, inexact_bytes = _scan(text, base, n_features, _POWERS, numbers, columns, inexact)
     if count < 0:
         return None

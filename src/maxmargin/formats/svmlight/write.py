@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
 
-from maxmargin.compute.arrays import Array, slabs
+from maxmargin.compute.arrays import Array, small_batches
 from maxmargin.formats.streams import PathLike, compressed_write
 
 
@@ -30,19 +30,19 @@ def write_svmlight(X: Any, y: Any, path: PathLike, zero_based: bool = False) -> 
     base, last = 0 if zero_based else 1, X.shape[1] - 1
     has_width = last < 0
     with compressed_write(path) as file:
-        for rows in slabs(X):
-            slab = csr_matrix(X[rows], copy=True)
-            slab.sum_duplicates()
-            slab.eliminate_zeros()
-            values, indices = _words(_real(slab.data, "X"), "X"), (slab.indices + base).tolist()
+        for rows in small_batches(X):
+            batch = csr_matrix(X[rows], copy=True)
+            batch.sum_duplicates()
+            batch.eliminate_zeros()
+            values, indices = _words(_real(batch.data, "X"), "X"), (batch.indices + base).tolist()
             entries = [f" {index}:{value}" for index, value in zip(indices, values, strict=True)]
             lines = [
                 label + "".join(entries[start:end])
                 for label, (start, end) in zip(
-                    _words(y[rows], "y"), pairwise(slab.indptr.tolist()), strict=True
+                    _words(y[rows], "y"), pairwise(batch.indptr.tolist()), strict=True
                 )
             ]
-            has_width = has_width or last in slab.indices
+            has_width = has_width or last in batch.indices
             if rows.stop == len(y) and not has_width:
                 lines[-1] += f" {last + base}:0"
             file.write(("\n".join(lines) + "\n").encode())

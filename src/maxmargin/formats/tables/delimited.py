@@ -39,11 +39,11 @@ class _Record(NamedTuple):
 
 
 def delimited_tables(
-    chunks: Iterable[bytes], name: str, options: TableOptions, size: float = math.inf
+    segments: Iterable[bytes], name: str, options: TableOptions, size: float = math.inf
 ) -> Iterator[Table]:
-    """Tables of about `size` characters each, from chunks of whole lines."""
+    """Tables of about `size` characters each, from segments of whole lines."""
     notes: list[Note] = []
-    texts = _texts(chunks, name, options.encoding, notes)
+    texts = _texts(segments, name, options.encoding, notes)
     first = next(texts)
     declared = re.match(r'"?sep=(.)"?[^\w\r\n]*(?=[\r\n])', first)  # Excel's own hint
     first = first[declared.end() :] if declared else first
@@ -56,12 +56,12 @@ def delimited_tables(
 
 
 def _texts(
-    chunks: Iterable[bytes], name: str, encoding: str | None, notes: list[Note]
+    segments: Iterable[bytes], name: str, encoding: str | None, notes: list[Note]
 ) -> Iterator[str]:
     line = 1
-    for chunk in chunks:
-        text, guesses = decode(chunk, name, encoding, line)
-        line += chunk.count(b"\n")
+    for segment in segments:
+        text, guesses = decode(segment, name, encoding, line)
+        line += segment.count(b"\n")
         notes += guesses
         yield text
 

@@ -22,8 +22,8 @@ _READ_BYTES = 1 << 24
 
 def parse_table(stream: BinaryIO, format: Format, name: str, options: TableOptions) -> Table:
     whole = io.BytesIO()
-    while chunk := stream.read(_READ_BYTES):
-        whole.write(chunk)
+    while segment := stream.read(_READ_BYTES):
+        whole.write(segment)
         _check_size(whole.tell(), name)
     data = whole.getvalue()
     if format == "zip":

@@ -10,7 +10,7 @@ import polars as pl
 
 from maxmargin.compute.arrays import Array
 from maxmargin.messages import Note
-from maxmargin.model.preprocessing.column_stacks import BLOCK_CELLS, unstacked
+from maxmargin.model.preprocessing.column_stacks import STACK_CELLS, unstacked
 from maxmargin.model.preprocessing.frames import find_columns
 
 #: A table any wider is better kept as LIBSVM text. A cell takes 16 bytes, even a blank one.
@@ -61,7 +61,7 @@ def text_frame(rows: Iterable[Sequence[str]], name: str, width: int = 1) -> pl.D
         cells: list[str | None] = list(chain.from_iterable(zip_longest(*batch)))
         cells += [None] * (len(batch) * width - len(cells))
         batches.append(unstacked(blanks_as_null(pl.Series("", cells, pl.String)), width))
-        size = max(64, BLOCK_CELLS // width)
+        size = max(64, STACK_CELLS // width)
     if len(batches) <= 1:
         return batches[0] if batches else pl.DataFrame()
     how: Literal["vertical", "diagonal"] = "vertical" if batches[0].width == width else "diagonal"

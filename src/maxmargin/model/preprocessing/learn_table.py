@@ -7,7 +7,7 @@ import polars as pl
 
 from maxmargin.compute.arrays import Array
 from maxmargin.model.preprocessing.cells import categories
-from maxmargin.model.preprocessing.column_stacks import block_spans
+from maxmargin.model.preprocessing.column_stacks import stack_spans
 from maxmargin.model.preprocessing.learn import Survey
 from maxmargin.model.preprocessing.numbers import number_matrix
 from maxmargin.model.preprocessing.spread import ColumnSpread, Scale
@@ -51,5 +51,5 @@ def survey_of(frame: pl.DataFrame, outline: Preprocessing) -> Survey:
 def _numbers(frame: pl.DataFrame, missing: Sequence[str]) -> Iterator[tuple[list[str], Array]]:
     """The names and the values of the numeric columns, a few at a time."""
     numeric = [cells for cells in frame.get_columns() if cells.dtype.is_numeric()]
-    for span in block_spans(len(numeric), len(frame)):
+    for span in stack_spans(len(numeric), len(frame)):
         yield [cells.name for cells in numeric[span]], number_matrix(numeric[span], missing)

@@ -130,11 +130,11 @@ class Preprocessing:
             places = column.positions(keys)[codes]
             values[:, j] = places >= 0
             features[:, j] += np.maximum(places, 0)
-        for span in column_stacks.block_spans(len(numeric), shape[0]):
-            block, figures = zip(*numeric[span], strict=True)
+        for span in column_stacks.stack_spans(len(numeric), shape[0]):
+            stack, figures = zip(*numeric[span], strict=True)
             fill, center, factor = np.array(figures).T
-            given = numbers.number_matrix([series[j] for j in block], self.missing)
-            values[:, block] = (np.where(np.isnan(given), fill, given) - center) * factor
+            given = numbers.number_matrix([series[j] for j in stack], self.missing)
+            values[:, stack] = (np.where(np.isnan(given), fill, given) - center) * factor
         row_starts, width = np.arange(shape[0] + 1) * shape[1], int(starts[-1])
         X = csr_matrix((values.ravel(), features.ravel(), row_starts), (shape[0], width))
         return X if width > SPARSE_FEATURES_PER_COLUMN * shape[1] else X.toarray()

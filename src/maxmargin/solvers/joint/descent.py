@@ -18,6 +18,7 @@ from maxmargin.solvers.control import Monitor
 from maxmargin.solvers.joint.problem import JointProblem
 from maxmargin.solvers.linear.coordinate_descent import MULTIPLIER_STEP, offset_coupling
 
+# Passes between two certificates, each of which costs a product with all the rows.
 ROUND_PASSES = 20
 
 
@@ -33,9 +34,9 @@ def descent_candidates(problem: JointProblem, monitor: Monitor) -> Iterator[Cand
         for _ in range(ROUND_PASSES):
             order = random.permutation(np.flatnonzero(active.sum(axis=1) > 1))
             offsets, worst = anchors + rho * beta.sum(axis=0), 0.0
-            for part in X.batches(len(order), k):
+            for batch in X.batches(len(order), k):
                 state = active, weights, offsets, rho, settled
-                worst = max(worst, visit(order[part], *state))
+                worst = max(worst, visit(order[batch], *state))
             settled = worst
             if offset.is_free:
                 anchors += MULTIPLIER_STEP * (offsets - anchors)
@@ -45,8 +46,8 @@ def descent_candidates(problem: JointProblem, monitor: Monitor) -> Iterator[Cand
         candidate = problem.candidate(weights.copy(), offsets, beta.copy(), workers)
         if monitor.accepts(candidate.bounds):
             # Balancing moved β a little, and the model should be the one that β makes.
-            assert candidate.pull is not None
-            candidate = problem.candidate(candidate.pull, offsets, candidate.beta, workers)
+            assert candidate.dual_weights is not None
+            candidate = problem.candidate(candidate.dual_weights, offsets, candidate.beta, workers)
         yield candidate
 
 

@@ -61,9 +61,9 @@ class _JointLagrangian:
     def scores(self, point: Array) -> Array:
         return self._problem.scores(*self.model(point), self._workers).ravel()
 
-    def pull(self, beta: Array) -> Array:
+    def adjoint(self, beta: Array) -> Array:
         beta = beta.reshape(-1, self._shape[0])
-        on_weights = self._problem.pull(beta, self._workers)
+        on_weights = self._problem.adjoint(beta, self._workers)
         return np.column_stack([on_weights, self.scaling * beta.sum(axis=0)]).ravel()
 
     def smoothed(self, point: Array, beta: Array, growth: float) -> tuple[Smooth, Smooth, Array]:
@@ -91,9 +91,9 @@ class _JointLagrangian:
             sums = np.bincount(np.concatenate(bands), np.concatenate(scores), len(shares))
             image = np.empty(self._shape)
             for c, band in enumerate(bands):
-                pull = curvature[band, c] * scores[c] - shares[band] * sums[band]
-                image[c, :-1] = X.transposed_times(pull, workers, band)
-                image[c, -1] = self.scaling * pull.sum()
+                response = curvature[band, c] * scores[c] - shares[band] * sums[band]
+                image[c, :-1] = X.transposed_times(response, workers, band)
+                image[c, -1] = self.scaling * response.sum()
             return np.asarray(image.ravel() + ridge * vector)
 
         diagonal = np.empty(self._shape)

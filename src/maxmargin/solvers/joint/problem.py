@@ -25,6 +25,8 @@ from maxmargin.solvers.problem import Offset
 
 @dataclass(frozen=True, eq=False)
 class JointProblem:
+    """One score for each class. A row pays when its own does not beat every other by 1."""
+
     X: Design
     #: One row for each row of X: 1 at its class.
     members: Array
@@ -39,7 +41,7 @@ class JointProblem:
     def scores(self, weights: Array, offsets: Array, workers: Workers) -> Array:
         return np.asarray(np.column_stack([self.X.times(w, workers) for w in weights]) + offsets)
 
-    def pull(self, beta: Array, workers: Workers) -> Array:
+    def adjoint(self, beta: Array, workers: Workers) -> Array:
         columns = np.ascontiguousarray(beta.T)
         return np.array([self.X.transposed_times(column, workers) for column in columns])
 
@@ -55,13 +57,13 @@ class JointProblem:
         below = beta < self.bounds - BOUND_ROUNDING * np.abs(beta).max()
         violation = np.where(below, worst[:, None] - scores + self.members, 0).max()
         beta = self._feasible(beta)
-        pull = self.pull(beta, workers)
+        dual_weights = self.adjoint(beta, workers)
         primal = 0.5 * (weights**2).sum() + self.costs @ losses
-        dual = (beta * self.members).sum() - 0.5 * (pull**2).sum()
+        dual = (beta * self.members).sum() - 0.5 * (dual_weights**2).sum()
         if self.offset.scaling and not self.offset.is_free:
             primal += 0.5 * ((offsets / self.offset.scaling) ** 2).sum()
             dual -= 0.5 * ((self.offset.scaling * beta.sum(axis=0)) ** 2).sum()
-        return Candidate(beta, offsets, Bounds(primal, dual, violation), weights, pull)
+        return Candidate(beta, offsets, Bounds(primal, dual, violation), weights, dual_weights)
 
     def _feasible(self, beta: Array) -> Array:
         """A row's own multiplier is made the sum of the others, which rounding leaves it off."""

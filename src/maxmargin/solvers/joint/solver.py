@@ -1,4 +1,4 @@
-"""Picks the method for the joint problem, as `linear_solver` does for a binary one."""
+"""Picks the method for the joint problem, as `linear.solver` does for a binary one."""
 
 import numpy as np
 

@@ -140,14 +140,14 @@ def _best_step(
         for t in range(len(effect)):
             effect[t] += weight * line[t]
         effect[free[k]] += weight * softness[free[k]]
-    slope = bend = 0.0
+    slope = curvature = 0.0
     for k in range(count):
         slope += way[k] * (gradient[free[k]] - gradient[free[0]])
-        bend += way[k] * effect[free[k]]
+        curvature += way[k] * effect[free[k]]
     # The factor of an indefinite matrix can overflow.
-    if not (0 < slope < np.inf and abs(bend) < np.inf):
+    if not (0 < slope < np.inf and abs(curvature) < np.inf):
         return 0.0
-    return slope / bend if bend > 0 else np.inf
+    return slope / curvature if curvature > 0 else np.inf
 
 
 @inlined_sums

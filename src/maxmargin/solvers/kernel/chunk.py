@@ -1,4 +1,4 @@
-"""Solves a chunk of the dual by blocks: the middle level of `kernel_solver`.
+"""Solves a chunk of the dual by blocks: the middle level of `solver`.
 
 There are two ways to choose a block. The steepest multipliers make quick progress while many are
 far from their optimum. But where a kernel is local, each multiplier is coupled to its neighbours,
@@ -19,6 +19,7 @@ from maxmargin.solvers.kernel.working_set import Slopes, WorkingSet, largest, st
 
 # A block's matrix stays in the second-level cache; the padding makes it 512 wide.
 BLOCK = 511
+# However small the cache, a block has this many, or choosing it would cost more than solving it.
 SMALLEST_BLOCK = 31
 # A problem up to this size is one block: its matrix costs less than choosing blocks would.
 WHOLE_BLOCK = 1536

@@ -96,9 +96,9 @@ def smo(
         j = np.intp(largest(where_greater(largest(best) + zeros, best, zeros, place)))
 
         room_i, room_j = high[i] - beta[i], beta[j] - low[j]
-        bend = np.float64(work[1, i]) + work[1, j] - 2.0 * gram[i, j]
-        bend = max(bend, work[FLATTEST, i], work[FLATTEST, j])
-        step = min((np.float64(top) - work[0, j]) / bend, room_i, room_j)
+        pair_curvature = np.float64(work[1, i]) + work[1, j] - 2.0 * gram[i, j]
+        pair_curvature = max(pair_curvature, work[FLATTEST, i], work[FLATTEST, j])
+        step = min((np.float64(top) - work[0, j]) / pair_curvature, room_i, room_j)
         beta[i] = high[i] if step == room_i else beta[i] + step
         beta[j] = low[j] if step == room_j else beta[j] - step
         work[0, i] -= step * softness[i]

@@ -36,6 +36,7 @@ from maxmargin.solvers.separability import check_kernel_margin
 
 # The first chunk is a random sample, whose solution is near the whole's.
 FIRST_CHUNK = 4096
+# Up to this many terms are one chunk, since a round's product would cost more than it saves.
 SMALLEST_CHUNK = 3072
 # Later chunks hold this many terms for each violator, up to a limit. A roomier chunk saves rounds,
 # but where kernel rows are costly it also leaves space for fewer of them in the cache.
@@ -78,13 +79,13 @@ def solve_kernel(
     kernel: KernelMatrix,
     control: Control,
     start: Solution | None = None,
-    rounded: KernelMatrix | None = None,
+    single: KernelMatrix | None = None,
 ) -> Solution:
-    """`rounded` is `kernel.rounded()`, for callers that share one between problems."""
+    """`single` is `kernel.in_float32()`, for callers that share one between problems."""
     # Hard-margin multipliers have no bound, so neither has their rounding.
     if problem.loss.is_hard or problem.n_rows <= FLOAT64_ROWS:
-        rounded = kernel
-    return _KernelSolver(problem, kernel, rounded or kernel.rounded(), control, start).solve()
+        single = kernel
+    return _KernelSolver(problem, kernel, single or kernel.in_float32(), control, start).solve()
 
 
 class _KernelSolver:
@@ -92,13 +93,13 @@ class _KernelSolver:
         self,
         problem: Problem,
         exact: KernelMatrix,
-        rounded: KernelMatrix,
+        single: KernelMatrix,
         control: Control,
         start: Solution | None,
     ) -> None:
         loss = problem.loss
         assert isinstance(loss, Hinges)
-        self.problem, self.exact, self.kernel = problem, exact, rounded
+        self.problem, self.exact, self.kernel = problem, exact, single
         self.control, self.monitor = control, Monitor(control)
         self.diagonal = exact.diagonal
         self.every_row = np.arange(problem.n_rows)
@@ -108,7 +109,7 @@ class _KernelSolver:
         rows = problem.per_term(self.every_row)
         self.terms = WorkingSet(rows, *vectors, beta, problem.per_term(scores), problem.offset)
         #: The rows whose scores carry float32's rounding, and a bound on that rounding.
-        self.inexact = np.full(problem.n_rows, rounded.dtype != np.float64)
+        self.inexact = np.full(problem.n_rows, single.dtype != np.float64)
         self.allowance = np.zeros(problem.n_rows)
         self.target_size = float(np.abs(loss.targets).max() or np.abs(scores).max())
         self.warm = start is not None
@@ -119,7 +120,7 @@ class _KernelSolver:
         #: The lowest objective that a round has estimated, and its multipliers.
         self.lowest: tuple[float, Array] | None = None
         if start is not None and problem.is_homogeneous:
-            self.stretch_start()
+            self.rescale_start()
 
     def solve(self) -> Solution:
         monitor, target = self.monitor, AIM * self.control.violation_tol
@@ -295,7 +296,7 @@ class _KernelSolver:
         rows = np.flatnonzero(coefficients)
         return self.kernel.product(rows, coefficients[rows], columns, self.control.workers)
 
-    def stretch_start(self) -> None:
+    def rescale_start(self) -> None:
         """Move to the best multiple of an earlier solution: after C grows, most of it scales."""
         terms = self.terms
         slope = terms.targets @ terms.beta
@@ -314,7 +315,7 @@ class _KernelSolver:
     def leave_float32(self) -> None:
         """Recompute the support vectors' scores. Their errors show how wrong the others can be."""
         self.kernel, self.cache = self.exact, None
-        self.monitor.forgive()
+        self.monitor.reset_patience()
         coefficients = self.problem.per_row(self.terms.beta)
         rows = np.flatnonzero(coefficients)
         scores = self.exact.symmetric_product(rows, coefficients[rows], self.control.workers)
@@ -327,7 +328,7 @@ class _KernelSolver:
         self.correct(rows, scores)
 
     def correct(self, rows: Array, scores: Array) -> None:
-        self.terms.scores.reshape(self.problem.sides, -1)[:, rows] = scores
+        self.terms.scores.reshape(self.problem.terms_per_row, -1)[:, rows] = scores
         self.inexact[rows] = False
 
     def candidate(self) -> Candidate:

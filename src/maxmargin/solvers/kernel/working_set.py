@@ -32,6 +32,8 @@ class Slopes:
 
 @dataclass(eq=False)
 class WorkingSet:
+    """The terms being solved for, with their boxes, multipliers and current scores."""
+
     #: Each term's row in the kernel matrix.
     rows: Array
     targets: Array

@@ -29,6 +29,7 @@ OFFSET_WEIGHT = 0.1
 MULTIPLIER_STEP = 0.5
 # A round, which ends with a certificate, visits this many times the number of terms.
 ROUND_VISITS = 4
+# A round ends after this many passes at the latest, so that a crawl is seen and handed over.
 MOST_ROUND_PASSES = 200
 # A term is left out once its slope holds it at a bound by this share of the steepest free slope.
 SETTLED = 0.2

@@ -5,8 +5,8 @@ L1 term stays as it is. A step minimises it plus the loss's quadratic model, one
 
     w_j ← soft-threshold(h_j w_j − g_j, l1) / (h_j + l2)
 
-over the columns in use and those that pull hardest, and over the rows that have curvature. That is
-the scheme of glmnet and of Yuan, Ho and Lin's newGLMNET.
+over the columns in use and those of the steepest gradient, and over the rows that have curvature.
+That is the scheme of glmnet and of Yuan, Ho and Lin's newGLMNET.
 """
 
 from collections.abc import Callable, Iterator
@@ -28,6 +28,7 @@ from maxmargin.solvers.problem import Problem
 GROWTH, MOST_GROWTH = 2.0, 64.0
 # A round ends when its residual is this share of the last gap, and a step at the second of its own.
 ROUND_ACCURACY, STEP_ACCURACY = 0.3, 0.1
+# The most steps in a round and passes in a step, so that a crawl is seen and handed over.
 MOST_ROUND_STEPS, MOST_PASSES = 20, 300
 # A step may bring in this many columns, or as many as are in use.
 NEW_COLUMNS = 256
@@ -67,8 +68,12 @@ def proximal_rounds(
         goal = ROUND_ACCURACY * problem.penalty.l1 * max(last_gap(), monitor.control.tol)
         for step in range(MOST_ROUND_STEPS + 1):
             beta, curvature = loss.derivatives(scores)
-            pull = np.append(X.transposed_times(beta, workers), scaling * beta.sum()) - l2 * point
-            excess = np.where(point == 0, np.abs(pull) - l1, np.abs(pull - l1 * np.sign(point)))
+            descent = (
+                np.append(X.transposed_times(beta, workers), scaling * beta.sum()) - l2 * point
+            )
+            excess = np.where(
+                point == 0, np.abs(descent) - l1, np.abs(descent - l1 * np.sign(point))
+            )
             if (step and excess.max() <= goal) or step == MOST_ROUND_STEPS or monitor.limit:
                 break
             used = int(np.count_nonzero(point))
@@ -78,7 +83,7 @@ def proximal_rounds(
             block, columns = X.by_columns(band, columns, scaling), np.append(columns, d)
             new = point[columns]
             passes = int(np.clip(ENTRIES_AT_ONCE // max(len(block[2]), 1), 1, MOST_PASSES))
-            model = pull[columns], l1[columns], l2[columns] + DAMPING * squares[columns]
+            model = descent[columns], l1[columns], l2[columns] + DAMPING * squares[columns]
             _minimise_model(
                 *block, curvature[band], *model, STEP_ACCURACY * excess.max(), passes, new
             )
@@ -117,30 +122,30 @@ def _minimise_model(
     rows: Array,
     values: Array,
     curvature: Array,
-    pull: Array,
+    descent: Array,
     l1: Array,
     ridge: Array,
     tol: float,
     passes: int,
     w: Array,
 ) -> None:
-    """Cyclic descent on −pull·δ + ½ δᵀ(Xᵀ diag(curvature) X + ridge) δ + l1 |w + δ|, in place."""
-    bends, old, pushed = ridge + 1e-300, w.copy(), np.zeros(len(curvature))
+    """Minimises −descent·δ + ½ δᵀ(Xᵀ diag(curvature) X + ridge) δ + l1 |w + δ|, in place."""
+    diagonal, old, response = ridge + 1e-300, w.copy(), np.zeros(len(curvature))
     for j in range(len(w)):
         for entry in range(starts[j], starts[j + 1]):
-            bends[j] += curvature[rows[entry]] * values[entry] ** 2
+            diagonal[j] += curvature[rows[entry]] * values[entry] ** 2
     for _ in range(passes):
         worst = 0.0
         for j in range(len(w)):
-            slope = pull[j] - ridge[j] * (w[j] - old[j])
+            slope = descent[j] - ridge[j] * (w[j] - old[j])
             for entry in range(starts[j], starts[j + 1]):
-                slope -= values[entry] * pushed[rows[entry]]
-            aim = bends[j] * w[j] + slope
-            new = (max(aim - l1[j], 0.0) + min(aim + l1[j], 0.0)) / bends[j]
+                slope -= values[entry] * response[rows[entry]]
+            aim = diagonal[j] * w[j] + slope
+            new = (max(aim - l1[j], 0.0) + min(aim + l1[j], 0.0)) / diagonal[j]
             change, w[j] = new - w[j], new
             if change != 0:
-                worst = max(worst, abs(change) * bends[j])
+                worst = max(worst, abs(change) * diagonal[j])
                 for entry in range(starts[j], starts[j + 1]):
-                    pushed[rows[entry]] += change * curvature[rows[entry]] * values[entry]
+                    response[rows[entry]] += change * curvature[rows[entry]] * values[entry]
         if worst <= tol:
             break

@@ -16,6 +16,7 @@ from maxmargin.solvers.kernel.working_set import WorkingSet
 from maxmargin.solvers.losses import Hinges
 from maxmargin.solvers.problem import Problem
 
+# Up to this size, X Xᵀ and one block cost less than setting up Newton's method.
 MOST_TERMS, MOST_COLUMNS = 320, 1024
 # SMO's steps grow with C ‖x‖², and past this Newton's method is the quicker.
 MOST_CONDITION = 2000

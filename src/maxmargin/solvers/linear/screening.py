@@ -54,9 +54,11 @@ def screened_rounds(
         loss, penalty, stiffness = lagrangian.smoothed(point, beta, schedule.growth)
         assert isinstance(loss, SmoothedHinges)
         accuracy, predicts = schedule.accuracy(thorough()), schedule.rounds >= FIRST_PREDICTED
-        task = _Task(lagrangian, loss, penalty, stiffness, beta, accuracy, predicts, monitor)
+        minimisation = _Minimisation(
+            lagrangian, loss, penalty, stiffness, beta, accuracy, predicts, monitor
+        )
         before = scores
-        point, scores, beta, steps = _screened(task, lagrangian, point, scores, reach)
+        point, scores, beta, steps = _screened(minimisation, lagrangian, point, scores, reach)
         yield Iterate(point, beta)
         schedule.end_round(steps)
         if len(beta) >= LEAST_TERMS:
@@ -65,7 +67,7 @@ def screened_rounds(
 
 
 @dataclass(frozen=True, eq=False)
-class _Task:
+class _Minimisation:
     """One round's minimisation, over all the terms or some."""
 
     terms: BinaryTerms | NewtonSystem
@@ -92,9 +94,11 @@ class _Task:
     def _predict(self, state: LossRound, point: Array) -> Array:
         band, loss, terms = self.last_band, self.loss, self.terms
         guess = np.where(band, loss.rates * (loss.targets - state.scores), self.anchor)
-        push, ridge = self.penalty.derivatives(point)
-        descent = state.pull + push
-        direction = terms.solve(loss.rates * band, ridge, descent + terms.pull(guess - state.beta))
+        penalty_descent, ridge = self.penalty.derivatives(point)
+        descent = state.descent + penalty_descent
+        direction = terms.solve(
+            loss.rates * band, ridge, descent + terms.adjoint(guess - state.beta)
+        )
         if not 0 < descent @ direction < np.inf:
             return point
         step = line_search(state, self.penalty, point, direction)
@@ -104,30 +108,36 @@ class _Task:
 
 
 def _screened(
-    task: _Task, whole: BinaryTerms, point: Array, scores: Array, reach: float
+    minimisation: _Minimisation, whole: BinaryTerms, point: Array, scores: Array, reach: float
 ) -> tuple[Array, Array, Array, int]:
     """The point, its scores, the multipliers, and the number of steps."""
-    loss, steps = task.loss, 0
+    loss, steps = minimisation.loss, 0
     if reach < math.inf:
-        near, beta = task.last_band | loss.within(reach, scores), loss.derivatives(scores)[0]
+        near, beta = (
+            minimisation.last_band | loss.within(reach, scores),
+            loss.derivatives(scores)[0],
+        )
         while np.count_nonzero(near) <= MOST_NEAR * len(near):
             chosen = near.nonzero()[0]
-            part = replace(
-                task,
+            screened = replace(
+                minimisation,
                 terms=whole.system.among(chosen),
                 loss=loss.take(chosen),
-                penalty=replace(task.penalty, pull=task.penalty.pull + whole.pull(beta * ~near)),
-                stiffness=task.stiffness[chosen],
-                anchor=task.anchor[chosen],
+                penalty=replace(
+                    minimisation.penalty,
+                    linear=minimisation.penalty.linear + whole.adjoint(beta * ~near),
+                ),
+                stiffness=minimisation.stiffness[chosen],
+                anchor=minimisation.anchor[chosen],
             )
-            reached, beta[chosen], more = part.minimise(point, scores[chosen])
+            reached, beta[chosen], more = screened.minimise(point, scores[chosen])
             new_scores, steps = whole.scores(reached), steps + more
             escaped = ~near & (loss.derivatives(new_scores)[0] != beta)
-            if task.monitor.limit or not escaped.any():
+            if minimisation.monitor.limit or not escaped.any():
                 return reached, new_scores, beta, steps
             if np.count_nonzero(escaped) > len(chosen):
                 break  # The guess was so far off that the old point is the better start.
-            point, scores, task = reached, new_scores, replace(task, predicts=False)
+            point, scores, minimisation = reached, new_scores, replace(minimisation, predicts=False)
             near |= escaped | loss.within(reach, scores)
-    point, beta, more = task.minimise(point, scores.copy())
+    point, beta, more = minimisation.minimise(point, scores.copy())
     return point, whole.scores(point), beta, steps + more

@@ -31,6 +31,7 @@ from maxmargin.solvers.separability import not_separable
 
 # Descent gives way once its recent rate would need more rounds than Newton's method costs.
 DESCENT_ROUNDS = 150
+# The rounds over which that rate is taken, since the gap does not fall in every one.
 RATE_WINDOW = 4
 # Newton's rounds are solved to rounding once the gap is within this many times `tol`.
 NEARLY_THERE = 3
@@ -110,7 +111,7 @@ def while_quick(candidates: Iterable[Candidate], monitor: Monitor) -> Candidate:
             rate = (min(distances[:-RATE_WINDOW]) - min(distances)) / RATE_WINDOW
             if rate * (DESCENT_ROUNDS - len(distances)) <= min(distances):
                 break
-    monitor.forgive()
+    monitor.reset_patience()
     return candidate
 
 
@@ -141,8 +142,8 @@ def _descent_candidates(
         candidate = linear_candidate(problem, X, *model, workers)
         if monitor.accepts(candidate.bounds):
             # Balancing moved β a little, and the model should be the one that β makes.
-            assert candidate.pull is not None
-            agreed = candidate.pull, candidate.offsets, candidate.beta
+            assert candidate.dual_weights is not None
+            agreed = candidate.dual_weights, candidate.offsets, candidate.beta
             candidate = linear_candidate(problem, X, *agreed, workers)
         yield candidate
 
@@ -179,14 +180,18 @@ def _proximal_candidates(
 
 
 def _check_separable(problem: Problem, X: Design, candidate: Candidate, monitor: Monitor) -> None:
-    beta, pull, sizes = candidate.beta, candidate.pull, X.column_sizes(monitor.control.workers)
-    assert pull is not None
+    beta, dual_weights, sizes = (
+        candidate.beta,
+        candidate.dual_weights,
+        X.column_sizes(monitor.control.workers),
+    )
+    assert dual_weights is not None
     if not problem.offset.is_free:
-        pull = np.append(pull, problem.offset.scaling * beta.sum())
+        dual_weights = np.append(dual_weights, problem.offset.scaling * beta.sum())
         sizes = np.append(sizes, problem.offset.scaling)
-    if beta.any() and (np.abs(pull) <= OVERLAP * np.abs(beta).sum() * sizes).all():
+    if beta.any() and (np.abs(dual_weights) <= OVERLAP * np.abs(beta).sum() * sizes).all():
         rounding = EPSILON * float(np.abs(beta) @ np.sqrt(X.squared_norms))
-        raise not_separable(beta, float(np.linalg.norm(pull)) + rounding)
+        raise not_separable(beta, float(np.linalg.norm(dual_weights)) + rounding)
 
 
 def _agrees(problem: Problem, X: Design, candidate: Candidate, control: Control) -> bool:
@@ -194,7 +199,7 @@ def _agrees(problem: Problem, X: Design, candidate: Candidate, control: Control)
     if problem.penalty.l1:
         return True
     assert candidate.weights is not None
-    assert candidate.pull is not None
+    assert candidate.dual_weights is not None
     allowed = min(AGREEMENT, control.tol) * np.linalg.norm(candidate.weights)
     rounding = 100 * EPSILON * np.abs(problem.per_row(candidate.beta)) @ np.sqrt(X.squared_norms)
-    return bool(np.linalg.norm(candidate.weights - candidate.pull) <= allowed + rounding)
+    return bool(np.linalg.norm(candidate.weights - candidate.dual_weights) <= allowed + rounding)

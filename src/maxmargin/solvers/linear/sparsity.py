@@ -8,7 +8,7 @@ from maxmargin.compute.arrays import Array
 from maxmargin.compute.design import Design
 from maxmargin.compute.threads import Workers
 from maxmargin.solvers.feasibility import balanced
-from maxmargin.solvers.losses import Hinges, unrounded
+from maxmargin.solvers.losses import Hinges, as_smooth
 from maxmargin.solvers.offsets import best_offsets
 from maxmargin.solvers.problem import Problem
 
@@ -20,13 +20,13 @@ def empty_model_multipliers(problem: Problem) -> Array:
         return balanced(problem, loss.low + loss.high)
     if problem.offset.is_free:
         scores += best_offsets(problem, scores)
-    return unrounded(loss).derivatives(scores)[0]
+    return as_smooth(loss).derivatives(scores)[0]
 
 
 def least_active_cost(problem: Problem, X: Design, rows: Array, workers: Workers) -> float:
     """The factor on the loss at which the first weight can leave 0."""
     beta = empty_model_multipliers(problem)
-    pull = float(np.abs(X.transposed_times(beta, workers, rows)).max())
+    steepest = float(np.abs(X.transposed_times(beta, workers, rows)).max())
     if not problem.offset.is_free:
-        pull = max(pull, problem.offset.scaling * abs(float(beta.sum())))
-    return problem.penalty.l1 / pull if pull else math.inf
+        steepest = max(steepest, problem.offset.scaling * abs(float(beta.sum())))
+    return problem.penalty.l1 / steepest if steepest else math.inf

@@ -2,11 +2,11 @@
 
 With n rows, step t has the size η = n / (t + t₀). That is the 1/(λt) rule, delayed by t₀ so that
 the first step is no longer than one row can bear; nothing in it needs tuning. The shrinking of w
-then telescopes: w = η v, where v is the sum of β x over the rows seen, and β is the row's pull. β
+then telescopes: w = η v, where v is the sum of β x over the rows seen, each with its multiplier. β
 is taken at the end of the step (an implicit step), so no step overshoots. The offset takes the same
 steps without shrinking, which leaves it free.
 
-The model is an average of the iterates that favours late ones. Each row's average pull is a
+The model is an average of the iterates that favours late ones. Each row's average β is a
 feasible multiplier, and so gives the certificate.
 """
 
@@ -43,8 +43,8 @@ class Stream:
     n_rows: float
     delay: float
     offset_rate: float
-    pull: Array
-    #: With A the running sum of weight × η, the iterates' weighted sum is A × pull − lag.
+    total: Array
+    #: With A the running sum of weight × η, the iterates' weighted sum is A × total − lag.
     lag: Array
     #: The steps so far, the offset, its weighted sum, A, and the sum of the weights.
     sums: Array
@@ -57,30 +57,30 @@ class Stream:
         return cls(n_rows, delay, rate, np.zeros(X.shape[1]), np.zeros(X.shape[1]), np.zeros(5))
 
     def copy(self) -> "Stream":
-        pull, lag, sums = map(np.array, (self.pull, self.lag, self.sums))
-        return replace(self, pull=pull, lag=lag, sums=sums)
+        total, lag, sums = map(np.array, (self.total, self.lag, self.sums))
+        return replace(self, total=total, lag=lag, sums=sums)
 
     def resume(self, weights: Array, offset: float, steps: float) -> None:
         """Go on from a model as if it were the last iterate after so many steps."""
-        self.pull[:], self.lag[:] = weights * (steps + self.delay) / self.n_rows, 0
+        self.total[:], self.lag[:] = weights * (steps + self.delay) / self.n_rows, 0
         self.sums[:] = steps, offset, 0, 0, 0
 
     def visit(self, problem: Problem, X: Design, order: Array) -> Array:
-        """One step on each of these rows. Returns each row's pull."""
+        """One step on each of these rows. Returns each row's multiplier."""
         loss, beta = problem.loss, np.zeros(X.shape[0])
         softness = loss.softness if isinstance(loss, Hinges) else np.zeros(0)
         terms = X.squared_norms, loss.low, loss.high, softness, beta
-        state = self.pull, self.lag, self.sums, float(self.n_rows), self.delay, self.offset_rate
+        state = self.total, self.lag, self.sums, float(self.n_rows), self.delay, self.offset_rate
         steps = partial(_steps, *X.rows, *terms)
-        for part in X.batches(len(order)):
-            steps(order[part], *state)
+        for batch in X.batches(len(order)):
+            steps(order[batch], *state)
         return beta
 
     def model(self, average: bool) -> tuple[Array, Array]:
         steps, offset, offset_sum, reach, weight = self.sums
         if average and weight:
-            return (reach * self.pull - self.lag) / weight, np.array([offset_sum / weight])
-        return self.pull * self.n_rows / (steps + self.delay), np.array([offset])
+            return (reach * self.total - self.lag) / weight, np.array([offset_sum / weight])
+        return self.total * self.n_rows / (steps + self.delay), np.array([offset])
 
 
 def solve_stochastic(
@@ -124,7 +124,7 @@ def _steps(
     softness: Array,
     beta: Array,
     order: Array,
-    pull: Array,
+    total: Array,
     lag: Array,
     sums: Array,
     n_rows: float,
@@ -137,7 +137,7 @@ def _steps(
         fetch_row(starts, features, values, order[min(k + LOOK_AHEAD, len(order) - 1)])
         steps += 1
         size, sign = n_rows / (steps + delay), 1.0 if high[row] > 0 else -1.0
-        score = size * row_dot(starts, features, values, row, pull) + offset
+        score = size * row_dot(starts, features, values, row, total) + offset
         response = size * (squared_norms[row] + offset_rate) + 1e-300
         if len(softness):
             change = min(max((sign - score) / (response + softness[row]), low[row]), high[row])
@@ -146,7 +146,7 @@ def _steps(
             change = sign * cost * wrong / (1 + response * cost * wrong * (1 - wrong))
         beta[row] = change
         if change != 0:
-            add_row(starts, features, values, row, change, pull)
+            add_row(starts, features, values, row, change, total)
             add_row(starts, features, values, row, change * reach, lag)
             offset += size * offset_rate * change
         share = steps**AVERAGING_POWER

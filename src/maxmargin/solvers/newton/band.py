@@ -17,6 +17,8 @@ MOST_CANCELLATION = 100
 
 @dataclass(frozen=True, eq=False)
 class TermMatrix:
+    """A, which maps a point to its terms' scores. `adjoint` is Aᵀ."""
+
     X: Design
     rows: Array
     #: The offsets' columns, one a line.
@@ -32,7 +34,7 @@ class TermMatrix:
         scores += np.dot(point[d:], self.offsets)
         return scores
 
-    def pull(self, beta: Array) -> Array:
+    def adjoint(self, beta: Array) -> Array:
         on_weights = self.X.transposed_times(beta, self.workers, self.rows)
         return np.concatenate([on_weights, self.offsets @ beta])
 
@@ -46,7 +48,7 @@ class Band:
     """The Hessian, from the terms that have curvature. It is a sum over them."""
 
     terms: TermMatrix
-    weights: Array
+    curvature: Array
 
     def lower_triangle(self) -> Array:
         lower = np.zeros((self.terms.X.shape[1] + len(self.terms.offsets),) * 2)
@@ -55,17 +57,17 @@ class Band:
 
     def add_to(self, lower: Array) -> None:
         terms, d = self.terms, self.terms.X.shape[1]
-        lower[:d, :d] += terms.X.column_gram(terms.rows, self.weights, terms.workers)
+        lower[:d, :d] += terms.X.column_gram(terms.rows, self.curvature, terms.workers)
         for k, column in enumerate(terms.offsets):
-            lower[d + k] += terms.pull(column * self.weights)
+            lower[d + k] += terms.adjoint(column * self.curvature)
 
     def diagonal(self) -> Array:
         terms = self.terms
-        squares = terms.X.transposed_times(self.weights, terms.workers, terms.rows, squared=True)
-        return np.concatenate([squares, terms.offsets**2 @ self.weights])
+        squares = terms.X.transposed_times(self.curvature, terms.workers, terms.rows, squared=True)
+        return np.concatenate([squares, terms.offsets**2 @ self.curvature])
 
     def times(self, vector: Array) -> Array:
-        return self.terms.pull(self.weights * self.terms.scores(vector))
+        return self.terms.adjoint(self.curvature * self.terms.scores(vector))
 
 
 class RunningHessian:

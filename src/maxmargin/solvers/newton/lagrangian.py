@@ -29,27 +29,29 @@ OFFSET_DAMPING = 1e-9
 # Under a pure L1 penalty, a weight pays this share of the penalty's stiffness for leaving its last
 # value, so that the Newton system is definite. The share falls as the stiffness grows.
 PROXIMITY = 0.1
+# The L1 term's first stiffness: its corner is as wide as a weight that moves a score by a
+# shortfall.
 L1_STIFFNESS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class SmoothedPenalty:
-    """½ ridge × point² − pull × point, plus the smoothed L1 term. `damping` only bends steps."""
+    """½ ridge × point² − linear × point, plus the smoothed L1 term. `damping` only turns steps."""
 
     ridge: Array
-    pull: Array
+    linear: Array
     damping: Array
     l1: Smooth | None
 
     def derivatives(self, scores: Array) -> tuple[Array, Array]:
-        push, curvature = self.pull - self.ridge * scores, self.ridge + self.damping
+        penalty_descent, curvature = self.linear - self.ridge * scores, self.ridge + self.damping
         if self.l1 is None:
-            return push, curvature
-        l1_push, l1_curvature = self.l1.derivatives(scores)
-        return push + l1_push, curvature + l1_curvature
+            return penalty_descent, curvature
+        l1_descent, l1_curvature = self.l1.derivatives(scores)
+        return penalty_descent + l1_descent, curvature + l1_curvature
 
     def along(self, scores: Array, direction: Array, step: float) -> tuple[float, float]:
-        slope = float((self.ridge * (scores + step * direction) - self.pull) @ direction)
+        slope = float((self.ridge * (scores + step * direction) - self.linear) @ direction)
         curvature = float((self.ridge * direction) @ direction)
         l1_slope, l1_curvature = self.l1.along(scores, direction, step) if self.l1 else (0.0, 0.0)
         return slope + l1_slope, curvature + l1_curvature
@@ -67,7 +69,7 @@ class PenaltyRounds:
         self._last: Smooth | None = None
 
     def smoothed(self, point: Array, growth: float, offset_damping: float) -> SmoothedPenalty:
-        ridge, pull = self._penalty.l2 * self._penalised, -self._totals
+        ridge, linear = self._penalty.l2 * self._penalised, -self._totals
         if self._l1 is not None:
             anchor = (
                 self._last.derivatives(point)[0] if self._last else -np.sign(point) * self._l1.high
@@ -75,8 +77,8 @@ class PenaltyRounds:
             stiffness = L1_STIFFNESS * self._penalty.l1 * self._sizes
             self._last = self._l1.smoothed(anchor, growth * stiffness)
             proximity = PROXIMITY / growth * stiffness * self._penalised
-            ridge, pull = ridge + proximity, pull + proximity * point
-        return SmoothedPenalty(ridge, pull, offset_damping * ~self._penalised, self._last)
+            ridge, linear = ridge + proximity, linear + proximity * point
+        return SmoothedPenalty(ridge, linear, offset_damping * ~self._penalised, self._last)
 
     def sparsified(self, point: Array) -> Array:
         """Exact zeros for the weights that the L1 term holds in its rounded corner."""
@@ -86,7 +88,7 @@ class PenaltyRounds:
 
 
 class Unknowns:
-    """The side of the problem that has no rows: the layout of a point, and the penalty on it."""
+    """The half of the problem that has no rows: the layout of a point, and the penalty on it."""
 
     def __init__(
         self, offset: Offset, penalty: Penalty, d: int, sizes: Array | float, shortfall: float
@@ -109,7 +111,7 @@ class Unknowns:
 
 
 class BinaryTerms:
-    """The side of the problem that has rows. For some of the rows, it gives their share."""
+    """The half of the problem that has rows. For some of the rows, it gives their share."""
 
     def __init__(self, problem: Problem, X: Design, monitor: Monitor) -> None:
         self._problem, self._X, self._workers = problem, X, monitor.control.workers
@@ -128,7 +130,7 @@ class BinaryTerms:
             return self._problem.per_term(scores)
         return self._problem.with_offsets(scores, self._scaling * point[d:])
 
-    def pull(self, beta: Array) -> Array:
+    def adjoint(self, beta: Array) -> Array:
         on_weights = self._X.transposed_times(self._problem.per_row(beta), self._workers)
         return np.concatenate([on_weights, self._columns @ beta])
 
@@ -137,6 +139,8 @@ class BinaryTerms:
 
 
 class BinaryLagrangian(BinaryTerms):
+    """All that `newton_rounds` needs of a problem in this process."""
+
     def __init__(self, problem: Problem, X: Design, start: Array, monitor: Monitor) -> None:
         super().__init__(problem, X, monitor)
         shortfall, squared_norms = self._typical_shortfall(start), problem.per_term(X.squared_norms)
@@ -167,7 +171,7 @@ class BinaryLagrangian(BinaryTerms):
         if loss.targets.any():
             return float(loss.targets.std()) or 1.0
         # Without targets (one-class, ν-classification) only the multipliers set a scale.
-        point = self.pull(start)
+        point = self.adjoint(start)
         point[self._X.shape[1] :] = 0
         return float(self.scores(point).std()) or float(self._X.squared_norms.mean()) or 1.0
 

@@ -26,8 +26,11 @@ from maxmargin.solvers.losses import Smooth
 GROWTH, QUICK_GROWTH, QUICK_ROUND = 3.0, 10.0, 2
 # A round ends when Newton's predicted decrease is this share of the multipliers' own progress.
 ROUND_ACCURACY = 0.02
+# After a short step, the decrease must be this much smaller again.
 SHORT_STEP_DOUBT = 1e-4
+# A round that takes this many steps is too stiff, so the next one is no stiffer.
 MOST_ROUND_STEPS = 50
+# The line search's relative precision. The next step corrects what it leaves.
 LINE_PRECISION = 1e-3
 # A decrease below the first share of the objective's terms is nothing. Below the second it is
 # rounding, unless it is still shrinking.
@@ -39,23 +42,25 @@ class Terms(Protocol):
 
     def scores(self, point: Array) -> Array: ...
 
-    def pull(self, beta: Array) -> Array:
+    def adjoint(self, beta: Array) -> Array:
         """The transpose of `scores`."""
 
     def solve(self, curvature: Array, ridge: Array, rhs: Array) -> Array: ...
 
 
 class Lagrangian(Terms, Protocol):
+    """A problem that can be smoothed for each round."""
+
     def smoothed(self, point: Array, beta: Array, growth: float) -> tuple[Smooth, Smooth, Array]:
         """The loss (of the scores) and penalty (of the point) for a round, and β's stiffness."""
 
 
 class Round(Protocol):
     """A round's smoothed loss at the current point. Each figure is a sum over the terms, so they
-    may lie in this process (`LossRound`) or on many (`distributed`)."""
+    may lie in this process (`LossRound`) or on many (`partitioned`)."""
 
     #: Minus the gradient.
-    pull: Array
+    descent: Array
 
     def solve(self, ridge: Array, rhs: Array) -> Array:
         """The Newton system, with the penalty's curvature `ridge`."""
@@ -70,13 +75,15 @@ class Round(Protocol):
 
 
 class LossRound:
+    """A `Round` whose terms are all in this process."""
+
     def __init__(
         self, terms: Terms, loss: Smooth, stiffness: Array, anchor: Array, scores: Array
     ) -> None:
         self._terms, self._loss, self._stiffness, self._anchor = terms, loss, stiffness, anchor
         self.scores = scores
         self.beta, self.curvature = loss.derivatives(scores)
-        self.pull = terms.pull(self.beta)
+        self.descent = terms.adjoint(self.beta)
 
     def solve(self, ridge: Array, rhs: Array) -> Array:
         return self._terms.solve(self.curvature, ridge, rhs)
@@ -92,7 +99,7 @@ class LossRound:
         previous = self.beta
         self.beta, self.curvature = self._loss.derivatives(self.scores)
         # Most multipliers stay clipped, and rows that do not change cost nothing here.
-        self.pull += self._terms.pull(self.beta - previous)
+        self.descent += self._terms.adjoint(self.beta - previous)
         moved = self.beta - self._anchor
         return float((moved / self._stiffness) @ moved), float(self.beta @ self.scores)
 
@@ -115,6 +122,8 @@ class Schedule:
 
 @dataclass(frozen=True, eq=False)
 class Iterate:
+    """Where a round ends."""
+
     #: The weights, followed by the offsets' weights.
     point: Array
     beta: Array
@@ -145,8 +154,8 @@ def minimise_round(
     """The point at which the round ends, and the number of Newton steps to it."""
     steps, last_decrease = 0, np.inf
     while steps < MOST_ROUND_STEPS and not monitor.limit:
-        push, ridge = penalty.derivatives(point)
-        descent = loss.pull + push
+        penalty_descent, ridge = penalty.derivatives(point)
+        descent = loss.descent + penalty_descent
         direction = loss.solve(ridge, descent)
         decrease = descent @ direction
         if not 0 < decrease < np.inf:
@@ -159,7 +168,7 @@ def minimise_round(
         # A short step met a corner that the prediction did not see, so it counts for less.
         if decrease <= accuracy * progress * (1 if step > 0.9 else SHORT_STEP_DOUBT):
             break
-        size = abs(work) + abs(push @ point) + progress
+        size = abs(work) + abs(penalty_descent @ point) + progress
         if decrease <= NEGLIGIBLE * size or last_decrease <= decrease <= ROUNDING * size:
             break
         last_decrease = decrease

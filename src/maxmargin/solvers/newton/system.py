@@ -22,6 +22,7 @@ QUICK_FACTOR = 1024
 FEW_COLUMNS = 256
 # The residual that conjugate gradients aim for: Newton's method needs only a direction.
 FORCING = 0.03
+# Any iterate is a direction of descent, so a slow solve is cut off here.
 MOST_CG_STEPS = 500
 
 
@@ -63,13 +64,13 @@ def conjugate_gradients(
 
 
 class NewtonSystem:
-    """It has the methods of `newton.Terms`."""
+    """It has the methods of `method.Terms`."""
 
     def __init__(self, terms: TermMatrix, monitor: Monitor) -> None:
         self.terms, self._X, self._workers, self._monitor = terms, terms.X, terms.workers, monitor
         self._hessian = RunningHessian(terms)
         self._iterate = True
-        self.scores, self.pull = terms.scores, terms.pull
+        self.scores, self.adjoint = terms.scores, terms.adjoint
 
     def among(self, terms: Array) -> "NewtonSystem":
         system = NewtonSystem(self.terms.take(terms), self._monitor)
@@ -95,16 +96,18 @@ class NewtonSystem:
     def _by_rows(self, band: Band, ridge: Array, rhs: Array) -> Array:
         """With q = curvature × (A step): (1/curvature + X ridge⁻¹ Xᵀ) q = X ridge⁻¹ rhs + E δb."""
         X, d = self._X, self._X.shape[1]
-        rows, weights, offsets = band.terms.rows, band.weights, band.terms.offsets
+        rows, curvature, offsets = band.terms.rows, band.curvature, band.terms.offsets
         if len(rows) == 0:
             return np.asarray(rhs / ridge)
         gram = X.row_gram(rows, 1 / ridge[:d], self._workers)
         drift = X.times(rhs[:d] / ridge[:d], self._workers, rows)
-        solved = solve_positive(gram, 1 / weights, np.column_stack([drift, offsets.T]))
+        solved = solve_positive(gram, 1 / curvature, np.column_stack([drift, offsets.T]))
         corner = offsets @ solved[:, 1:] + np.diag(ridge[d:])
         offset_step = np.linalg.solve(corner, rhs[d:] - offsets @ solved[:, 0])
-        pull = X.transposed_times(solved[:, 0] + solved[:, 1:] @ offset_step, self._workers, rows)
-        return np.concatenate([(rhs[:d] - pull) / ridge[:d], offset_step])
+        correction = X.transposed_times(
+            solved[:, 0] + solved[:, 1:] @ offset_step, self._workers, rows
+        )
+        return np.concatenate([(rhs[:d] - correction) / ridge[:d], offset_step])
 
     def _by_iteration(
         self, curvature: Array, ridge: Array, rhs: Array, steps: int

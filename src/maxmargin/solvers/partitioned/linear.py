@@ -28,19 +28,19 @@ from maxmargin.solvers.newton.system import (
     conjugate_gradients,
     solve_positive,
 )
-from maxmargin.solvers.partitioned.shard_terms import Part, Sums, Verdict
+from maxmargin.solvers.partitioned.shard_terms import ShardTerms, Sums, Verdict
 from maxmargin.solvers.problem import Offset, Penalty, Solution
 
 # A start comes without multipliers, so its first round must be stiff enough not to drift from it.
 WARM_GROWTH = 300.0
 
 #: Runs on a worker. None stands for a shard that has no row in this problem.
-PartMaker = Callable[[Shard], Part | None]
+TermsMaker = Callable[[Shard], ShardTerms | None]
 
 
 def solve_partitioned(
     X: PartitionedRows,
-    make_part: PartMaker,
+    make_terms: TermsMaker,
     offset: Offset,
     penalty: Penalty,
     control: Control,
@@ -48,7 +48,9 @@ def solve_partitioned(
 ) -> Solution:
     """The multipliers stay on the workers, so the solution has none."""
     monitor = Monitor(control)
-    rounds = partial(_candidates, _Parts(X, make_part, monitor), offset, penalty, start, monitor)
+    rounds = partial(
+        _candidates, _AllTerms(X, make_terms, monitor), offset, penalty, start, monitor
+    )
     best = until_settled(rounds(), monitor, lambda candidate: True)
     if monitor.limit and not monitor.accepts(best.bounds):
         # Past the limit a round takes no step, so this is the start. Early rounds can be worse.
@@ -57,12 +59,12 @@ def solve_partitioned(
 
 
 def _candidates(
-    parts: "_Parts", offset: Offset, penalty: Penalty, start: Solution | None, monitor: Monitor
+    terms: "_AllTerms", offset: Offset, penalty: Penalty, start: Solution | None, monitor: Monitor
 ) -> Iterator[Candidate]:
-    sums = parts.open()
+    sums = terms.open()
     cost, shortfall = sums.costs / sums.terms, sums.shortfalls / sums.terms or 1.0
     first = stiffness_per_cost(cost, shortfall, sums.squared_norms / sums.rows)
-    unknowns = Unknowns(offset, penalty, parts.width, np.sqrt(sums.squares / sums.rows), shortfall)
+    unknowns = Unknowns(offset, penalty, terms.width, np.sqrt(sums.squares / sums.rows), shortfall)
     point, schedule, gap = np.zeros(unknowns.size), Schedule(), 1.0
     if start is not None and start.weights is not None:
         point, schedule = unknowns.point(start.weights, start.offsets[:1]), Schedule(WARM_GROWTH)
@@ -72,14 +74,14 @@ def _candidates(
         smoothed = unknowns.penalty.smoothed(point, growth, damping)
         accuracy = schedule.accuracy(thorough=gap <= NEARLY_THERE * monitor.control.tol)
         try:
-            parts.begin(point, growth * first)
-            reached, steps = minimise_round(parts, smoothed, point, accuracy, monitor)
+            terms.begin(point, growth * first)
+            reached, steps = minimise_round(terms, smoothed, point, accuracy, monitor)
             weights, offsets = unknowns.model(reached)
-            bounds = _bounds(parts, offset, penalty, unknowns.point(weights, offsets), offsets)
+            bounds = _bounds(terms, offset, penalty, unknowns.point(weights, offsets), offsets)
         except LostShardsError:
             # Only this round is lost. The point fixes nearly all of the new shards' multipliers.
-            parts.open()
-            monitor.forgive()
+            terms.open()
+            monitor.reset_patience()
             continue
         point, gap = reached, min(gap, bounds.gap)
         schedule.end_round(steps)
@@ -87,38 +89,38 @@ def _candidates(
 
 
 def _bounds(
-    parts: "_Parts", offset: Offset, penalty: Penalty, point: Array, offsets: Array
+    terms: "_AllTerms", offset: Offset, penalty: Penalty, point: Array, offsets: Array
 ) -> Bounds:
     """As `duality.linear_candidate`, for the offset as it stands."""
-    excess, repair = parts.sum(Part.settle), None
+    excess, repair = terms.sum(ShardTerms.settle), None
     if offset.is_free and excess:
-        sizes = parts.sum(Part.rooms, excess)
+        sizes = terms.sum(ShardTerms.rooms, excess)
         which = int(np.argmax(sizes >= min(abs(excess), sizes[1])))
         repair = excess, which, float(sizes[which])
-    verdict: Verdict = parts.sum(Part.judge, point, offsets, repair)
-    penalised = slice(parts.width if offset.is_free else None)
-    share = penalty.feasible_share(verdict.pull[penalised])
-    dual_value = verdict.dual_value if share == 1 else parts.sum(Part.dual_value, share)
+    verdict: Verdict = terms.sum(ShardTerms.judge, point, offsets, repair)
+    penalised = slice(terms.width if offset.is_free else None)
+    share = penalty.feasible_share(verdict.dual_weights[penalised])
+    dual_value = verdict.dual_value if share == 1 else terms.sum(ShardTerms.dual_value, share)
     return Bounds(
         verdict.loss + penalty.value(point[penalised]),
-        dual_value - penalty.conjugate(share * verdict.pull[penalised]),
+        dual_value - penalty.conjugate(share * verdict.dual_weights[penalised]),
         verdict.violation,
     )
 
 
-class _Parts:
-    """All the shards' parts, as one `newton.Round`."""
+class _AllTerms:
+    """All the shards' terms, as one `newton.Round`."""
 
-    def __init__(self, X: PartitionedRows, make_part: PartMaker, monitor: Monitor) -> None:
-        self._X, self._make_part, self._monitor = X, make_part, monitor
+    def __init__(self, X: PartitionedRows, make_terms: TermsMaker, monitor: Monitor) -> None:
+        self._X, self._make_terms, self._monitor = X, make_terms, monitor
         self._name, self.width = uuid.uuid4().hex, X.shape[1]
         self._iterates = self.width > QUICK_FACTOR
 
     def open(self) -> Sums:
-        """Give a part to each shard that lacks one."""
+        """Give its terms to each shard that lacks them."""
         while True:
             with suppress(LostShardsError):
-                sums = self._X.total(_open, self._name, self._make_part, merge=_added)
+                sums = self._X.total(_open, self._name, self._make_terms, merge=_added)
                 assert sums is not None
                 return sums
 
@@ -126,45 +128,45 @@ class _Parts:
         return self._X.total(_ask, method, *arguments, merge=_added)
 
     def begin(self, point: Array, stiffness: float) -> None:
-        self.pull: Array = self.sum(Part.begin, point, stiffness)
+        self.descent: Array = self.sum(ShardTerms.begin, point, stiffness)
 
     def solve(self, ridge: Array, rhs: Array) -> Array:
         if self._iterates:
 
             def product(vector: Array) -> Array:
-                return np.asarray(self.sum(Part.hessian_times, vector) + ridge * vector)
+                return np.asarray(self.sum(ShardTerms.hessian_times, vector) + ridge * vector)
 
-            diagonal = ridge + self.sum(Part.hessian_diagonal)
+            diagonal = ridge + self.sum(ShardTerms.hessian_diagonal)
             step, solved = conjugate_gradients(product, diagonal, rhs, MOST_CG_STEPS, self._monitor)
             self._iterates = solved or self.width > LARGEST_FACTOR
             if self._iterates:
                 return step
-        return solve_positive(self.sum(Part.hessian), ridge, rhs)
+        return solve_positive(self.sum(ShardTerms.hessian), ridge, rhs)
 
     def aim(self, direction: Array) -> None:
         self._direction: Array | None = direction  # it travels with the first trial
 
     def along(self, step: float) -> tuple[float, float]:
-        slope, curvature = self.sum(Part.along, self._direction, step)
+        slope, curvature = self.sum(ShardTerms.along, self._direction, step)
         self._direction = None
         return slope, curvature
 
     def advance(self, step: float) -> tuple[float, float]:
-        sums = self.sum(Part.advance, step)
-        self.pull = sums[2:]
+        sums = self.sum(ShardTerms.advance, step)
+        self.descent = sums[2:]
         return sums[0], sums[1]
 
 
-def _open(shard: Shard, name: str, make_part: PartMaker) -> Sums | None:
+def _open(shard: Shard, name: str, make_terms: TermsMaker) -> Sums | None:
     if shard.state is None or shard.state[0] != name:
         shard.state = None  # the last problem's vectors go before the new ones come
-        shard.state = name, make_part(shard)
-    return _ask(shard, Part.sums)  # type: ignore[no-any-return]
+        shard.state = name, make_terms(shard)
+    return _ask(shard, ShardTerms.sums)  # type: ignore[no-any-return]
 
 
 def _ask(shard: Shard, method: Callable[..., Any], *arguments: Any) -> Any:
-    part = shard.state[1]
-    return None if part is None else method(part, *arguments)
+    terms = shard.state[1]
+    return None if terms is None else method(terms, *arguments)
 
 
 def _added(first: Any, second: Any) -> Any:

@@ -17,6 +17,8 @@ from maxmargin.solvers.problem import Problem
 
 
 class Sums(NamedTuple):
+    """Totals over the terms, from which the first round's stiffness follows."""
+
     rows: float
     terms: float
     costs: float
@@ -27,15 +29,19 @@ class Sums(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    """The terms' share of the bounds on the optimum."""
+
     loss: float
     dual_value: float
     #: Xᵀβ, and then the offset's entry.
-    pull: Array
+    dual_weights: Array
     #: The one figure that is a maximum.
     violation: float
 
 
-class Part:
+class ShardTerms:
+    """The worker's end of Newton's method. Each method is one message from the client."""
+
     def __init__(self, problem: Problem, X: Design, workers: Workers) -> None:
         self._problem, self._X = problem, X
         self._monitor = Monitor(Control(workers=workers))
@@ -60,7 +66,7 @@ class Part:
                 self._anchor = loss.smoothed(self._anchor, stiffness).derivatives(scores)[0]
         smoothed = loss.smoothed(self._anchor, stiffness)
         self._round = LossRound(self._terms, smoothed, stiffness, self._anchor, scores)
-        return self._round.pull
+        return self._round.descent
 
     def hessian(self) -> Array:
         return self._terms.system.terms.band(self._round.curvature).lower_triangle()
@@ -79,7 +85,7 @@ class Part:
         return np.array(self._round.along(step))
 
     def advance(self, step: float) -> Array:
-        return np.array([*self._round.advance(step), *self._round.pull])
+        return np.array([*self._round.advance(step), *self._round.descent])
 
     def settle(self) -> float:
         """End the round, and return the multipliers' sum."""
@@ -103,7 +109,7 @@ class Part:
         return Verdict(
             loss.value(scores - loss.signs * rounding),
             loss.dual_value(self._beta),
-            self._terms.pull(self._beta),
+            self._terms.adjoint(self._beta),
             loss.violation(scores, self._beta),
         )
 

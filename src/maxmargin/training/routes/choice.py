@@ -1,4 +1,4 @@
-"""The two routes from a task to a solution. Each prepares the data once, for all of its tasks."""
+"""The choice between the two routes for rows in memory."""
 
 from maxmargin.compute.arrays import Matrix
 from maxmargin.compute.kernels.choice import kernel_matrix

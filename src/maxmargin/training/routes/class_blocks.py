@@ -11,7 +11,7 @@ from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.row_cache import WORTH_KEEPING
 from maxmargin.compute.threads import Workers
 from maxmargin.solvers.control import Control
-from maxmargin.training.subproblems import BinaryTask, Dataset
+from maxmargin.training.subproblems import Dataset, Subproblem
 
 # Larger pairs are solved from a fraction of their matrix, so that even a quarter is no saving.
 LARGEST_PAIR = 2560
@@ -24,9 +24,11 @@ def row_groups(data: Dataset) -> list[Array]:
     return [np.flatnonzero(data.y == code) for code in range(len(data.classes))]
 
 
-def groups_of(task: BinaryTask) -> list[int]:
-    """The `row_groups` that a kernel machine's task draws its rows from."""
-    return [0] if task.sides is None else [task.sides[1] or 0, task.sides[0]]
+def groups_of(subproblem: Subproblem) -> list[int]:
+    """The `row_groups` that a kernel machine's subproblem draws its rows from."""
+    return (
+        [0] if subproblem.classes is None else [subproblem.classes[1] or 0, subproblem.classes[0]]
+    )
 
 
 class ClassBlocks:
@@ -43,31 +45,37 @@ class ClassBlocks:
 
     @classmethod
     def for_pairs(
-        cls, kernel: KernelMatrix, tasks: list[BinaryTask], control: Control
+        cls, kernel: KernelMatrix, subproblems: list[Subproblem], control: Control
     ) -> "ClassBlocks | None":
         """For one fit. None if computing a value again beats a copy, or memory is short."""
         if kernel.cost <= WORTH_KEEPING or kernel.dtype != np.float32:
             return None
         members = {}
-        for task in tasks:
-            if task.sides is None or task.sides[1] is None or len(task.rows) > LARGEST_PAIR:
+        for subproblem in subproblems:
+            if (
+                subproblem.classes is None
+                or subproblem.classes[1] is None
+                or len(subproblem.rows) > LARGEST_PAIR
+            ):
                 return None
-            members[task.sides[0]] = task.rows[task.y > 0]
-            members[task.sides[1]] = task.rows[task.y < 0]
+            members[subproblem.classes[0]] = subproblem.rows[subproblem.y > 0]
+            members[subproblem.classes[1]] = subproblem.rows[subproblem.y < 0]
         groups = [members[code] for code in sorted(members)]
-        entries = sum(len(rows) ** 2 for rows in groups) + max(len(t.rows) for t in tasks) ** 2
+        entries = (
+            sum(len(rows) ** 2 for rows in groups) + max(len(t.rows) for t in subproblems) ** 2
+        )
         fits = 2 * entries * kernel.dtype.itemsize <= control.cache_bytes
         return cls(kernel, groups, True, control.workers) if fits else None
 
-    def rows(self, task: BinaryTask) -> Array:
+    def rows(self, subproblem: Subproblem) -> Array:
         """Those of its classes, in the order of `values`."""
-        return np.concatenate([self._groups[code] for code in groups_of(task)])
+        return np.concatenate([self._groups[code] for code in groups_of(subproblem)])
 
-    def values(self, task: BinaryTask, workers: Workers) -> Array:
+    def values(self, subproblem: Subproblem, workers: Workers) -> Array:
         """Valid until this thread's next call."""
-        rows, start = self.rows(task), 0
+        rows, start = self.rows(subproblem), 0
         values = workers.scratch.array("class blocks", (len(rows),) * 2, self.kernel.dtype)
-        for code in groups_of(task):
+        for code in groups_of(subproblem):
             own, end = self._groups[code], start + len(self._groups[code])
             if self._own:
                 values[start:end, start:end] = self._own[code]

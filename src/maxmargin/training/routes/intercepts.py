@@ -11,7 +11,7 @@ from maxmargin.compute.arrays import Array
 from maxmargin.solvers.certificate import SAME_GAP
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.subproblems import BinaryTask
+from maxmargin.training.subproblems import Subproblem
 
 
 def stored_error(
@@ -24,7 +24,7 @@ def stored_error(
     return float(stored - Fraction(shift) + exact_drift - Fraction(float(np.mean(offsets))))
 
 
-def matters(error: float, recipe: Recipe, task: BinaryTask, solution: Solution) -> bool:
+def matters(error: float, recipe: Recipe, subproblem: Subproblem, solution: Solution) -> bool:
     """Whether the error could move a regression's objective enough to repay a pass over rows."""
-    most = abs(error) * getattr(recipe.formulation, "C", 0.0) * float(task.weights.sum())
+    most = abs(error) * getattr(recipe.formulation, "C", 0.0) * float(subproblem.row_weights.sum())
     return most > SAME_GAP * (solution.certificate.primal or 0.0)

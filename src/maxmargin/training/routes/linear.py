@@ -1,4 +1,4 @@
-"""From a task to its solution through the linear solvers, on data centred where need be."""
+"""From a subproblem to its solution through the linear solvers, on data centred where need be."""
 
 import math
 import threading
@@ -15,22 +15,24 @@ from maxmargin.compute.design import Design
 from maxmargin.compute.threads import Workers
 from maxmargin.compute.used_columns import narrowed, sparse_row
 from maxmargin.solvers.candidate import Candidate
-from maxmargin.solvers.certificate import charged
+from maxmargin.solvers.certificate import with_added_cost
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.problem import Offset, Problem, Solution
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.routes.intercepts import matters, stored_error
-from maxmargin.training.subproblems import BinaryTask
+from maxmargin.training.subproblems import Subproblem
 
 Result = TypeVar("Result", Solution, Candidate)
 
 # A column this many spreads from 0 costs the Newton system four digits. Only then is X copied.
 FAR_FROM_ZERO = 100
-# Smaller linear tasks spend their time in Python, where threads only wait for each other.
+# Smaller linear subproblems spend their time in Python, where threads only wait for each other.
 SIDE_BY_SIDE_ENTRIES = 50_000
 
 
 class LinearRoute:
+    """The rows' `Design`, with the centre that was taken from them."""
+
     _subset: tuple[Array, Design] | None = None
 
     def __init__(self, X: Matrix, recipe: Recipe) -> None:
@@ -48,7 +50,7 @@ class LinearRoute:
     def design_of(self, rows: Array) -> Design:
         if is_every_row(rows, self._X.shape[0]):
             return self.design
-        # One-vs-rest tasks have the same rows, and share one copy of them.
+        # One-vs-rest subproblems have the same rows, and share one copy of them.
         with self._lock:
             if self._subset is None or not np.array_equal(rows, self._subset[0]):
                 self._subset = rows, self.design.take(rows)
@@ -60,43 +62,44 @@ class LinearRoute:
             return np.zeros(weights.shape[:-1])
         return np.asarray(weights @ dense(self._centre)[0])
 
-    def share(self, tasks: list[BinaryTask], control: Control) -> tuple[Control, int]:
+    def share(self, subproblems: list[Subproblem], control: Control) -> tuple[Control, int]:
         self.design.squared_norms  # noqa: B018  (prepared once, before the threads want it)
-        entries = max(len(task.rows) for task in tasks) * self.design.row_length
-        return control, len(tasks) if entries > SIDE_BY_SIDE_ENTRIES else 1
+        entries = max(len(subproblem.rows) for subproblem in subproblems) * self.design.row_length
+        return control, len(subproblems) if entries > SIDE_BY_SIDE_ENTRIES else 1
 
     def solve(
-        self, recipe: Recipe, task: BinaryTask, control: Control, start: Solution | None
+        self, recipe: Recipe, subproblem: Subproblem, control: Control, start: Solution | None
     ) -> Solution:
-        if self._is_narrow(task):
-            return self._solve_narrow(recipe, task, control, start)
+        if self._is_narrow(subproblem):
+            return self._solve_narrow(recipe, subproblem, control, start)
         if start is not None and start.weights is not None:
             weights = start.weights_on(None, self._X.shape[1])
             offsets = start.offsets + self.drift(weights)
             start = replace(start, offsets=offsets, weights=weights, columns=None)
         if keep := control.keep:
             control = replace(control, keep=lambda candidate: keep(self._uncentred(candidate)))
-        solution = self._solve_centred(recipe, task, control, start)
+        solution = self._solve_centred(recipe, subproblem, control, start)
         assert solution.weights is not None
-        error = self.intercept_error(solution.weights, solution.offsets, task.shift)
-        is_paid = self._centre is not None or matters(error, recipe, task, solution)
+        error = self.intercept_error(solution.weights, solution.offsets, subproblem.shift)
+        is_paid = self._centre is not None or matters(error, recipe, subproblem, solution)
         if is_paid and solution.certificate.relative_gap is not None:
-            cost = self._cost_of(error, task, task.problem(recipe), solution, control)
-            solution = replace(solution, certificate=charged(solution.certificate, cost))
+            cost = self._cost_of(error, subproblem, subproblem.problem(recipe), solution, control)
+            solution = replace(solution, certificate=with_added_cost(solution.certificate, cost))
         return self._uncentred(solution)
 
-    def _is_narrow(self, task: BinaryTask) -> bool:
-        """Whether the task's rows have fewer entries than the data has columns."""
+    def _is_narrow(self, subproblem: Subproblem) -> bool:
+        """Whether the subproblem's rows have fewer entries than the data has columns."""
         X = self._given
         return (
-            is_sparse(X) and 0 < (X.indptr[task.rows + 1] - X.indptr[task.rows]).sum() < X.shape[1]
+            is_sparse(X)
+            and 0 < (X.indptr[subproblem.rows + 1] - X.indptr[subproblem.rows]).sum() < X.shape[1]
         )
 
     def _solve_narrow(
-        self, recipe: Recipe, task: BinaryTask, control: Control, start: Solution | None
+        self, recipe: Recipe, subproblem: Subproblem, control: Control, start: Solution | None
     ) -> Solution:
-        """The same task on the columns that it uses. Every other weight is 0 at the optimum."""
-        (columns, X), width = narrowed(self._given[task.rows]), self._X.shape[1]
+        """The same, on the columns that it uses. Every other weight is 0 at the optimum."""
+        (columns, X), width = narrowed(self._given[subproblem.rows]), self._X.shape[1]
         if start is not None and start.weights is not None:
             start = replace(start, weights=start.weights_on(columns, width), columns=None)
         if keep := control.keep:
@@ -107,7 +110,7 @@ class LinearRoute:
                 keep(replace(candidate, weights=weights))
 
             control = replace(control, keep=keep_widened)
-        own = replace(task, rows=np.arange(len(task.rows)))
+        own = replace(subproblem, rows=np.arange(len(subproblem.rows)))
         return replace(LinearRoute(X, recipe).solve(recipe, own, control, start), columns=columns)
 
     def intercept_error(self, weights: Array, offsets: Array, shift: float = 0.0) -> float:
@@ -119,28 +122,37 @@ class LinearRoute:
         return stored_error(offsets, shift, float(self.drift(weights)), drift)
 
     def _cost_of(
-        self, error: float, task: BinaryTask, problem: Problem, solution: Solution, control: Control
+        self,
+        error: float,
+        subproblem: Subproblem,
+        problem: Problem,
+        solution: Solution,
+        control: Control,
     ) -> float:
         """What an error in the intercept adds to the objective."""
         assert solution.weights is not None
-        scores = self.design.times(solution.weights, control.workers, task.rows)
+        scores = self.design.times(solution.weights, control.workers, subproblem.rows)
         scores, loss = problem.with_offsets(scores, solution.offsets), problem.loss
         if not loss.is_hard:
             return loss.value(scores + error) - loss.value(scores)
-        # The model would have to be stretched again.
-        stretch = 1 / (1 - abs(error)) if abs(error) < 1 else math.inf
-        return (stretch**2 - 1) * (solution.certificate.primal or 0.0)
+        # The model would have to be scaled again.
+        factor = 1 / (1 - abs(error)) if abs(error) < 1 else math.inf
+        return (factor**2 - 1) * (solution.certificate.primal or 0.0)
 
     def _uncentred(self, result: Result) -> Result:
         assert result.weights is not None
         return replace(result, offsets=result.offsets - self.drift(result.weights))
 
     def _solve_centred(
-        self, recipe: Recipe, task: BinaryTask, control: Control, start: Solution | None
+        self, recipe: Recipe, subproblem: Subproblem, control: Control, start: Solution | None
     ) -> Solution:
-        return recipe.linear_solver(task.problem(recipe), self.design_of(task.rows), control, start)
+        return recipe.linear_solver(
+            subproblem.problem(recipe), self.design_of(subproblem.rows), control, start
+        )
 
-    def scores(self, task: BinaryTask, solution: Solution, rows: Array, workers: Workers) -> Array:
+    def scores(
+        self, subproblem: Subproblem, solution: Solution, rows: Array, workers: Workers
+    ) -> Array:
         weights = solution.weights_on(None, self._X.shape[1])
         return self.design.times(weights, workers, rows) + self.drift(weights)
 

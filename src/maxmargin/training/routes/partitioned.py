@@ -15,13 +15,18 @@ from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.partitioned.shard import Shard, Step
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.partitioned.linear import solve_partitioned
-from maxmargin.solvers.partitioned.shard_terms import Part
+from maxmargin.solvers.partitioned.shard_terms import ShardTerms
 from maxmargin.solvers.problem import Offset, Problem, Solution
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.routes.choice import Route
 from maxmargin.training.routes.kernel import KernelRoute
 from maxmargin.training.routes.linear import LinearRoute
-from maxmargin.training.subproblems import BinaryTask, Dataset, SummarisedDataset, signed_tasks
+from maxmargin.training.subproblems import (
+    Dataset,
+    Subproblem,
+    SummarisedDataset,
+    signed_subproblems,
+)
 
 #: A shard's terms of one problem, and their rows. None if it has none.
 OwnProblem = Callable[[Shard], tuple[Problem, Design] | None]
@@ -34,7 +39,7 @@ def partitioned_route(data: Dataset, recipe: Recipe) -> Route:
 
 
 class PartitionedLinearRoute(LinearRoute):
-    """The tasks here are those of a summary of the labels. Each shard makes its own from them."""
+    """Its subproblems are those of the summary, and each shard makes its own from them."""
 
     def __init__(self, data: SummarisedDataset, recipe: Recipe) -> None:
         self._rows: PartitionedRows = data.X
@@ -47,25 +52,36 @@ class PartitionedLinearRoute(LinearRoute):
             uuid.uuid4().hex, (*steps, _as_designed), data.classes, data.class_weights
         )
 
-    def share(self, tasks: list[BinaryTask], control: Control) -> tuple[Control, int]:
+    def share(self, subproblems: list[Subproblem], control: Control) -> tuple[Control, int]:
         return control, 1
 
-    def _is_narrow(self, task: BinaryTask) -> bool:
+    def _is_narrow(self, subproblem: Subproblem) -> bool:
         return False
 
     def _solve_centred(
-        self, recipe: Recipe, task: BinaryTask, control: Control, start: Solution | None
+        self, recipe: Recipe, subproblem: Subproblem, control: Control, start: Solution | None
     ) -> Solution:
-        own = partial(_own_problem, self._preparation, recipe, task.sides, task.shift)
-        make_part = partial(_part, own)
+        own = partial(_own_problem, self._preparation, recipe, subproblem.classes, subproblem.shift)
+        make_terms = partial(_shard_terms, own)
         offset = Offset(recipe.offset_scaling)
-        return solve_partitioned(self._rows, make_part, offset, recipe.penalty, control, start)
+        return solve_partitioned(self._rows, make_terms, offset, recipe.penalty, control, start)
 
     def _cost_of(
-        self, error: float, task: BinaryTask, problem: Problem, solution: Solution, control: Control
+        self,
+        error: float,
+        subproblem: Subproblem,
+        problem: Problem,
+        solution: Solution,
+        control: Control,
     ) -> float:
         """Each shard adds up its own rows' share, since `problem` is only the summary's."""
-        own = partial(_own_problem, self._preparation, self._recipe, task.sides, task.shift)
+        own = partial(
+            _own_problem,
+            self._preparation,
+            self._recipe,
+            subproblem.classes,
+            subproblem.shift,
+        )
         return sum(self._rows.each(_cost_on_shard, own, solution, error))
 
 
@@ -84,9 +100,9 @@ def _as_designed(X: Matrix) -> Matrix:
     return Design(X).matrix
 
 
-def _part(own_problem: OwnProblem, shard: Shard) -> Part | None:
+def _shard_terms(own_problem: OwnProblem, shard: Shard) -> ShardTerms | None:
     own = own_problem(shard)
-    return own and Part(*own, shard.workers)
+    return own and ShardTerms(*own, shard.workers)
 
 
 def _cost_on_shard(
@@ -104,33 +120,35 @@ def _cost_on_shard(
 def _own_problem(
     preparation: _Preparation,
     recipe: Recipe,
-    sides: tuple[int, int | None] | None,
+    pair: tuple[int, int | None] | None,
     shift: float,
     shard: Shard,
 ) -> tuple[Problem, Design] | None:
     if shard.y is None:
         return None
-    task = _own_task(preparation, recipe, sides, shift, shard)
-    if len(task.rows) == 0:
+    subproblem = _own_subproblem(preparation, recipe, pair, shift, shard)
+    if len(subproblem.rows) == 0:
         return None
     X = shard.derived(preparation.name, preparation.steps)
-    if len(task.rows) < X.shape[0]:
-        X = shard.keep("task", _as_designed(X[task.rows]))
+    if len(subproblem.rows) < X.shape[0]:
+        X = shard.keep("task", _as_designed(X[subproblem.rows]))
     else:
-        task = task.take(np.argsort(task.rows))
-    return task.problem(recipe), Design(X)
+        subproblem = subproblem.take(np.argsort(subproblem.rows))
+    return subproblem.problem(recipe), Design(X)
 
 
-def _own_task(
+def _own_subproblem(
     preparation: _Preparation,
     recipe: Recipe,
-    sides: tuple[int, int | None] | None,
+    pair: tuple[int, int | None] | None,
     shift: float,
     shard: Shard,
-) -> BinaryTask:
-    classes, y, weights = preparation.classes, np.asarray(shard.y), shard.weights
+) -> Subproblem:
+    classes, y, weights = preparation.classes, np.asarray(shard.y), shard.sample_weights
     if classes is None:
         rows = np.flatnonzero(weights > 0)
-        return BinaryTask(rows, y[rows] - shift, weights[rows])
+        return Subproblem(rows, y[rows] - shift, weights[rows])
     data = Dataset(shard.X, classes.searchsorted(y), weights, classes, preparation.class_weights)
-    return next(task for task in signed_tasks(data, recipe) if task.sides == sides)
+    return next(
+        subproblem for subproblem in signed_subproblems(data, recipe) if subproblem.classes == pair
+    )

@@ -12,6 +12,7 @@ from maxmargin.workflow.parts.local_workers import LOOPBACK, LocalWorkers, setti
 from maxmargin.workflow.parts.memory_limit import Shares
 from maxmargin.workflow.signals import uninterrupted
 
+# Dask would try a wrong address for half a minute.
 SECONDS_TO_CONNECT = 5
 SECONDS_BETWEEN_LOOKS = 0.02
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # the supervisor loads no numerical library
     from maxmargin.workflow.parts.memory_limit import Shares
 
 LOOPBACK = "127.0.0.1"
+# The wait for signalled workers. It is a limit, and they usually end at once.
 SECONDS_TO_END = 5
 
 
@@ -35,6 +36,8 @@ def settings(shares: "Shares", folder: str) -> dict[str, Any]:
 
 
 class LocalWorkers:
+    """The client's handle on the supervisor, and so on all the workers."""
+
     def __init__(self, scheduler: str, shares: "Shares", folder: str) -> None:
         self._log = Path(folder, "workers.log")
         options = {"nthreads": shares.readers, "memory_limit": shares.memory}

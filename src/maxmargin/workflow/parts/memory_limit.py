@@ -11,12 +11,12 @@ from maxmargin.compute.threads import usable_cores
 
 # A process with its libraries, before it holds any rows.
 LIBRARIES = 370_000_000
-# With less, there is no room to read a piece of the data beside the libraries.
+# With less, there is no room to read a partition of the data beside the libraries.
 SMALLEST_WORKER = 600_000_000
 # The command when other processes hold the rows, with its sample of them; and their supervisor.
 BESIDE_WORKERS = 500_000_000
-# A worker holds a piece while it reads it, beside its libraries and the rows that it keeps.
-PIECE_SHARE = 0.4
+# A worker holds a partition while it reads it, beside its libraries and the rows that it keeps.
+PARTITION_SHARE = 0.4
 # The solver's vectors, which never go to disk. A row of a regression has two terms.
 BYTES_PER_TERM = 200
 
@@ -66,7 +66,7 @@ class Shares:
     """The local workers. A lone one runs in the command's process, and so shares its libraries."""
 
     count: int
-    #: Of each: its threads in a fit, its memory, and the pieces that it may read at once.
+    #: Of each: its threads in a fit, its memory, and the partitions that it may read at once.
     threads: int
     memory: int
     readers: int = 1
@@ -83,8 +83,8 @@ class Shares:
 
 
 def shares_of(limit: int, path: str, reading: int, jobs: int | None) -> Shares:
-    """A piece of the file at `path` takes the most memory to read: `reading` bytes."""
-    least = max(int(reading / PIECE_SHARE), SMALLEST_WORKER)
+    """A partition of the file at `path` takes the most memory to read: `reading` bytes."""
+    least = max(int(reading / PARTITION_SHARE), SMALLEST_WORKER)
     if limit < SMALLEST_WORKER:
         raise ValueError(
             "the data does not fit in `memory_limit`, and training from disk needs at least "
@@ -98,5 +98,5 @@ def shares_of(limit: int, path: str, reading: int, jobs: int | None) -> Shares:
     cores = jobs or usable_cores()
     count = max(1, min(cores, (limit - BESIDE_WORKERS) // least))
     memory = limit if count == 1 else (limit - BESIDE_WORKERS) // count
-    readers = int(PIECE_SHARE * (memory - LIBRARIES) / max(reading, 1))
+    readers = int(PARTITION_SHARE * (memory - LIBRARIES) / max(reading, 1))
     return Shares(count, cores // count, memory, max(1, min(readers, cores // count)))

@@ -1,4 +1,4 @@
-"""The training files, in the pieces that a worker reads at once."""
+"""The training files, in the partitions that a worker reads at once."""
 
 import gzip
 import math
@@ -17,9 +17,9 @@ from maxmargin.workflow.parts.memory_estimate import (
     sampled_rates,
 )
 
-# The smallest worker can read a piece of this much memory. Huge data gets larger pieces, as each
+# The smallest worker can read a partition of this much memory. Huge data gets larger ones, as each
 # holds a file open on its worker.
-PIECE_BYTES, MOST_PIECES = 50_000_000, 500
+PARTITION_BYTES, MOST_PARTITIONS = 50_000_000, 500
 # Of more files than this, some are sampled, and the others are taken to be like the densest.
 MOST_SAMPLED = 32
 # Training on LIBSVM text takes this many times the memory of its parsed numbers.
@@ -27,7 +27,9 @@ LIBSVM_COPIES = 3
 
 
 @dataclass(frozen=True)
-class Piece:
+class Partition:
+    """A file, or some of its rows, with the memory that it will take."""
+
     path: str
     #: Roughly the bytes that training on it would take in one process.
     memory: int
@@ -59,7 +61,7 @@ class Piece:
             return read_parquet_rows(self.path, self.rows)
         return next(read_part(self.path, options, zero_based=True, size=math.inf), None)
 
-    def split(self, options: TableOptions, folder: str) -> list["Piece"]:
+    def split(self, options: TableOptions, folder: str) -> list["Partition"]:
         """Text is parsed once, a batch at a time, into files in a folder that all workers see."""
         if self.batch is None:
             return [self]
@@ -69,15 +71,15 @@ class Piece:
             file.write_bytes(gzip.compress(pickle.dumps(source), compresslevel=1))
             heights[str(file)] = len(source.y if isinstance(source, LibsvmData) else source.frame)
         row = self.memory / max(sum(heights.values()), 1)
-        return [Piece(self.path, int(row * n), parsed=file) for file, n in heights.items()]
+        return [Partition(self.path, int(row * n), parsed=file) for file, n in heights.items()]
 
 
-def memory_in_one_process(pieces: list[Piece]) -> int:
-    parsing = max((piece.parser_memory for piece in pieces), default=0)
-    return sum(piece.memory for piece in pieces) + parsing
+def memory_in_one_process(partitions: list[Partition]) -> int:
+    parsing = max((partition.parser_memory for partition in partitions), default=0)
+    return sum(partition.memory for partition in partitions) + parsing
 
 
-def pieces_of(paths: list[str], landmarks: int = 0) -> list[Piece]:
+def partitions_of(paths: list[str], landmarks: int = 0) -> list[Partition]:
     """With absolute paths, since workers have folders of their own."""
     map_bytes = BYTES_PER_LANDMARK * landmarks
     sizes = {path: Path(path).stat().st_size for path in paths}
@@ -90,15 +92,15 @@ def pieces_of(paths: list[str], landmarks: int = 0) -> list[Piece]:
     rates = _rates({path: size for path, size in sizes.items() if path not in shapes})
     total = sum(rows[path] * shapes[path][0] for path in rows)
     total += sum(rates[path].memory_with(map_bytes) * sizes[path] for path in rates)
-    aim, pieces = max(PIECE_BYTES, total / MOST_PIECES), []
+    aim, partitions = max(PARTITION_BYTES, total / MOST_PARTITIONS), []
     for path in paths:
         whole = str(Path(path).absolute())
         if path in shapes:
             spans = parquet_spans(path, aim / rows[path] * shapes[path][1])
-            pieces += [Piece(whole, int(rows[path] * (s.stop - s.start)), s) for s in spans]
+            partitions += [Partition(whole, int(rows[path] * (s.stop - s.start)), s) for s in spans]
         else:
-            pieces.append(_text_piece(whole, sizes[path], rates[path], map_bytes, aim))
-    return pieces
+            partitions.append(_text_partition(whole, sizes[path], rates[path], map_bytes, aim))
+    return partitions
 
 
 def _rates(sizes: dict[str, int]) -> dict[str, Rates]:
@@ -109,14 +111,14 @@ def _rates(sizes: dict[str, int]) -> dict[str, Rates]:
     return {path: rates for path in sizes if (rates := sampled.get(path, densest))}
 
 
-def _text_piece(path: str, size: int, rates: Rates, map_bytes: int, aim: float) -> Piece:
+def _text_partition(path: str, size: int, rates: Rates, map_bytes: int, aim: float) -> Partition:
     memory = rates.memory_with(map_bytes)
-    piece = Piece(path, int(memory * size))
+    partition = Partition(path, int(memory * size))
     if rates.format == "libsvm":
         own_share = rates.memory / memory if memory else 1.0
-        return replace(piece, batch=(int(aim * own_share / LIBSVM_COPIES), int(aim)))
+        return replace(partition, batch=(int(aim * own_share / LIBSVM_COPIES), int(aim)))
     parser = PARSER_COPIES * rates.characters
-    piece = replace(piece, parser_memory=int(parser * size))
+    partition = replace(partition, parser_memory=int(parser * size))
     if not rates.has_batches:
-        return piece
-    return replace(piece, batch=(int(aim * rates.characters / (memory + parser)), int(aim)))
+        return partition
+    return replace(partition, batch=(int(aim * rates.characters / (memory + parser)), int(aim)))

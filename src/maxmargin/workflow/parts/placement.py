@@ -21,7 +21,7 @@ from maxmargin.workflow.parts.memory_limit import (
     memory_in_bytes,
     shares_of,
 )
-from maxmargin.workflow.parts.partitions import Piece, memory_in_one_process, pieces_of
+from maxmargin.workflow.parts.partitions import Partition, memory_in_one_process, partitions_of
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ def opened(
         paths = [path]
     if paths and Path(path).is_dir() and "=" in str(Path(paths[0]).parent.relative_to(path)):
         notes.add(f"{path}: a column that stands only in its folders' names is not read")
-    pieces = pieces_of(paths or [], resources.landmarks or 0)
-    data = memory_in_one_process(pieces)
+    partitions = partitions_of(paths or [], resources.landmarks or 0)
+    data = memory_in_one_process(partitions)
     # Below its own least needs, a worker would save nothing.
     if scheduler is None and data <= min(limit, max(limit, SMALLEST_WORKER) - LIBRARIES):
         if memory_limit is not None and LIBRARIES + data > limit:
@@ -70,9 +70,11 @@ def opened(
             f"`{in_memory_option}` needs the data in one process; use `test`, or {cure}"
         )
     # Only a cluster waits for Polars, whatever the kind of data.
-    from maxmargin.workflow.parts.training_data import load_training_parts
+    from maxmargin.workflow.parts.training_data import partitioned_training_data
 
-    largest = max(pieces, key=lambda piece: piece.worker_memory, default=Piece(path, 0))
+    largest = max(
+        partitions, key=lambda partition: partition.worker_memory, default=Partition(path, 0)
+    )
     where: str | Shares | None = scheduler
     if where is None:
         where = shares_of(int(limit), largest.path, largest.worker_memory, resources.n_jobs)
@@ -81,7 +83,7 @@ def opened(
         notes.add(f"the data is too large to hold in memory; starting {workers}")
     with cluster_client(where) as client:
         with notes.once_each() as first_notes:
-            parts = load_training_parts(client, path, pieces, options, first_notes)
+            parts = partitioned_training_data(client, path, partitions, options, first_notes)
         if not isinstance(where, str):
             where.check_room(len(parts) * (2 if parts.task == "regression" else 1))
         yield parts

@@ -1,4 +1,4 @@
-"""What a worker does with one piece of the training data."""
+"""What a worker does with one partition of the training data."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,18 +15,18 @@ from maxmargin.formats.tables.options import TableOptions
 from maxmargin.model.labels import label_text
 from maxmargin.model.preprocessing.cells import distinct
 from maxmargin.model.preprocessing.frames import find_column
-from maxmargin.workflow.parts.partitions import Piece
+from maxmargin.workflow.parts.partitions import Partition
 
 # A column with more values than this is not classes, and so its values need not all be sampled.
 MOST_LABELS = 1000
 
 
 def sample_of(
-    piece: Piece, options: TableOptions, share: float, varied: Sequence[str]
+    partition: Partition, options: TableOptions, share: float, covered: Sequence[str]
 ) -> tuple[Source, int] | None:
     """Evenly spaced rows, and the number of rows in all. The sample misses no label, nor any value
-    of the `varied` columns, nor the first and the last index of LIBSVM text."""
-    source = piece.read(options)
+    of the `covered` columns, nor the first and the last index of LIBSVM text."""
+    source = partition.read(options)
     if source is None:
         return None
     if isinstance(source, LibsvmData):
@@ -37,7 +37,7 @@ def sample_of(
             chosen[X.indptr.searchsorted(ends, "right") - 1] = True
         return LibsvmData(source.name, X[chosen], y[chosen]), len(y)
     chosen = _spaced(len(source.frame), share)
-    for wanted in (*varied, source.default_target):
+    for wanted in (*covered, source.default_target):
         if name := wanted and find_column(wanted, source.frame.columns):
             chosen |= _telling(distinct(source.frame[name])[1])
     return source.keep(chosen), len(chosen)
@@ -59,7 +59,7 @@ def _telling(labels: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class PartReader:
+class PartitionReader:
     """Reads a file as the sample was read. Each call gives raw rows, targets and weights."""
 
     options: TableOptions
@@ -74,8 +74,8 @@ class PartReader:
     target_is_number: bool = True
     weight: str | None = None
 
-    def __call__(self, piece: Piece) -> tuple[Any, Array, Array]:
-        source = piece.read(self.options)
+    def __call__(self, partition: Partition) -> tuple[Any, Array, Array]:
+        source = partition.read(self.options)
         assert source is not None
         if isinstance(source, LibsvmData):
             _, X, y = source
@@ -85,8 +85,8 @@ class PartReader:
         y = np.ones(len(source.frame))
         if self.target is not None:
             reader, y, _ = with_targets(reader, self.target, self.target_is_number)
-        weights = sample_weights_of(reader, self.weight) if self.weight else np.ones(len(y))
-        return typed_frame(reader, self.features), self._labels(y), weights
+        sample_weights = sample_weights_of(reader, self.weight) if self.weight else np.ones(len(y))
+        return typed_frame(reader, self.features), self._labels(y), sample_weights
 
     def _labels(self, y: Array) -> Array:
         if self.classes is None:

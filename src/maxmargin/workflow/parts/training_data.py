@@ -22,21 +22,21 @@ from maxmargin.messages import Notes, counted
 from maxmargin.model.preprocessing.learn import Survey
 from maxmargin.model.preprocessing.learn_table import outline_of, survey_of
 from maxmargin.model.preprocessing.steps import Preprocessing
-from maxmargin.workflow.parts.partitions import Piece
-from maxmargin.workflow.parts.reading import PartReader, sample_of
+from maxmargin.workflow.parts.partitions import Partition
+from maxmargin.workflow.parts.reading import PartitionReader, sample_of
 
 # What the sample would take to train on in one process.
 SAMPLE_BYTES = 50_000_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class TrainingParts(TrainingData):
+class PartitionedTrainingData(TrainingData):
     """`TrainingData` that a cluster reads. The inherited fields are those of a sample."""
 
     client: Any
-    pieces: tuple[Piece, ...]
+    partitions: tuple[Partition, ...]
     lengths: tuple[int, ...]
-    read: PartReader
+    read: PartitionReader
     steps: Preprocessing | None
 
     def __len__(self) -> int:
@@ -51,47 +51,53 @@ class TrainingParts(TrainingData):
 
         shared = [delayed(each, traverse=False) for each in (self.read, steps)]
         features = delayed(_features, nout=3)
-        parts = [features(*shared, delayed(piece, traverse=False)) for piece in self.pieces]
+        delayed_rows = [
+            features(*shared, delayed(partition, traverse=False)) for partition in self.partitions
+        ]
 
         def whole(item: int, *width: int) -> Any:
-            shaped = zip(parts, self.lengths, strict=True)
-            blocks = [dask.array.from_delayed(p[item], (n, *width), float) for p, n in shaped]
-            return dask.array.concatenate(blocks)
+            shaped = zip(delayed_rows, self.lengths, strict=True)
+            arrays = [dask.array.from_delayed(p[item], (n, *width), float) for p, n in shaped]
+            return dask.array.concatenate(arrays)
 
         X = whole(0, steps.n_features if steps else self.read.width)
         return X, None if self.y is None else whole(1), whole(2)
 
     def digest(self) -> str:
         files = _each(
-            self.client, _file_digest, list(dict.fromkeys(each.path for each in self.pieces))
+            self.client, _file_digest, list(dict.fromkeys(each.path for each in self.partitions))
         )
         return hashlib.sha256("".join([super().digest(), *files]).encode()).hexdigest()
 
 
-def load_training_parts(
-    client: Any, name: str, pieces: list[Piece], choices: TrainingOptions, notes: Notes
-) -> TrainingParts:
+def partitioned_training_data(
+    client: Any, name: str, partitions: list[Partition], choices: TrainingOptions, notes: Notes
+) -> PartitionedTrainingData:
     options, target = choices.reading, choices.target
     if client.cluster is not None:  # it is on this machine, so its workers share a scratch folder
         split = partial(
-            Piece.split, options=options, folder=client.cluster.scheduler.local_directory
+            Partition.split, options=options, folder=client.cluster.scheduler.local_directory
         )
         # A file may take minutes, and Ctrl-C could not end it on another thread of this process.
         is_here = bool(client.cluster.workers)
-        pieces = list(chain(*(map(split, pieces) if is_here else _each(client, split, pieces))))
-    sample, lengths = _sample(client, name, pieces, options, [target] if target else [], notes)
+        partitions = list(
+            chain(*(map(split, partitions) if is_here else _each(client, split, partitions)))
+        )
+    sample, lengths = _sample(client, name, partitions, options, [target] if target else [], notes)
     if not isinstance(sample, LibsvmData):
         # A column is left out if it never varies, so a rare value must not be missed.
         flat = [c.name for c in sample.frame.iter_columns() if c.drop_nulls().n_unique() <= 1]
         if flat:
-            varied = [target, *flat] if target else flat
-            sample, lengths = _sample(client, name, pieces, options, varied, notes)
-    pieces = [piece for piece, length in zip(pieces, lengths, strict=True) if length]
+            covered = [target, *flat] if target else flat
+            sample, lengths = _sample(client, name, partitions, options, covered, notes)
+    partitions = [
+        partition for partition, length in zip(partitions, lengths, strict=True) if length
+    ]
     data, lengths = training_data(sample, choices, notes), tuple(filter(None, lengths))
     read, steps = _reader(data, options), None
     if data.decisions or data.scale != "none":
         outline = outline_of(data.raw, data.target, data.missing) if data.decisions else None
-        surveys = _each(client, partial(_survey, read, outline), pieces)
+        surveys = _each(client, partial(_survey, read, outline), partitions)
         unlabelled, lengths = (
             sum(lengths),
             tuple(each.spread.count if each else 0 for each in surveys),
@@ -105,31 +111,38 @@ def load_training_parts(
         each._replace(detail="") if each.role in ("number", "category") else each
         for each in data.decisions
     )
-    return TrainingParts(
-        **known, client=client, pieces=tuple(pieces), lengths=lengths, read=read, steps=steps
+    return PartitionedTrainingData(
+        **known,
+        client=client,
+        partitions=tuple(partitions),
+        lengths=lengths,
+        read=read,
+        steps=steps,
     )
 
 
 def _sample(
     client: Any,
     name: str,
-    pieces: list[Piece],
+    partitions: list[Partition],
     options: TableOptions,
-    varied: list[str],
+    covered: list[str],
     notes: Notes,
 ) -> tuple[Source, tuple[int, ...]]:
-    """The sample, and the number of rows in each piece."""
-    share = SAMPLE_BYTES / max(sum(piece.memory for piece in pieces), 1)
-    samples = _each(client, partial(sample_of, options=options, share=share, varied=varied), pieces)
+    """The sample, and the number of rows in each partition."""
+    share = SAMPLE_BYTES / max(sum(partition.memory for partition in partitions), 1)
+    samples = _each(
+        client, partial(sample_of, options=options, share=share, covered=covered), partitions
+    )
     if not (sources := [pass_on_notes(sample[0], notes) for sample in samples if sample]):
         raise ValueError(f"{name} holds no rows")
     return join(sources, name), tuple(sample[1] if sample else 0 for sample in samples)
 
 
-def _reader(data: TrainingData, options: TableOptions) -> PartReader:
+def _reader(data: TrainingData, options: TableOptions) -> PartitionReader:
     if not data.decisions:
-        return PartReader(options, data.classes, int(not data.zero_based), data.raw.shape[1])
-    return PartReader(
+        return PartitionReader(options, data.classes, int(not data.zero_based), data.raw.shape[1])
+    return PartitionReader(
         options,
         data.classes,
         features=kept_columns(data.decisions),
@@ -139,18 +152,20 @@ def _reader(data: TrainingData, options: TableOptions) -> PartReader:
     )
 
 
-def _survey(read: PartReader, outline: Preprocessing | None, piece: Piece) -> Survey | None:
-    raw, y, _ = read(piece)
+def _survey(
+    read: PartitionReader, outline: Preprocessing | None, partition: Partition
+) -> Survey | None:
+    raw, y, _ = read(partition)
     if len(y) == 0:
         return None
     return Survey.of_matrix(raw) if outline is None else survey_of(raw, outline)
 
 
 def _features(
-    read: PartReader, steps: Preprocessing | None, piece: Piece
+    read: PartitionReader, steps: Preprocessing | None, partition: Partition
 ) -> tuple[Any, Array, Array]:
-    raw, y, weights = read(piece)
-    return steps.transform(raw) if steps and len(y) else raw, y, weights
+    raw, y, sample_weights = read(partition)
+    return steps.transform(raw) if steps and len(y) else raw, y, sample_weights
 
 
 def _file_digest(path: str) -> str:
