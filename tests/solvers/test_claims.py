@@ -170,3 +170,11 @@ def test_a_problem_without_an_optimum_is_refused(model, n):
     X = random.normal(size=(n, 4))
     with pytest.raises(ValueError, match=r"not positive semidefinite.*no optimum"):
         model.fit(X, X[:, 0] + random.normal(size=n) > 0)
+
+
+def test_multipliers_that_overflow_are_no_proof_that_the_classes_overlap():
+    for seed in range(150):
+        random = np.random.default_rng(seed)
+        X, y = random.normal(size=(20, 3)), random.integers(0, 2, 20)
+        with pytest.raises(ValueError, match=r"not positive semidefinite.*no optimum"):
+            mm.SVC(kernel="sigmoid", C=np.inf).fit(X, y)

@@ -13,6 +13,8 @@ ROWS_NAMED = 8
 RESOLVED_MARGIN = 5e-8
 # Rounding can stall the solver a little short of that.
 STALLED_FACTOR = 20
+# A curvature this far below 0, as a share of its terms' size, is beyond even float32's rounding.
+NEGATIVE_CURVATURE = 1e-4
 
 
 class NotSeparableError(ValueError):
@@ -57,9 +59,9 @@ def not_separable(beta: Array, norm: float, rows: Array | None = None) -> NotSep
 def check_kernel_margin(
     beta: Array, squared_norm: float, diagonal: Array, rows: Array, stalled: bool = False
 ) -> None:
-    """Raise if β leaves no margin that a kernel can resolve."""
+    """Raise if β leaves no margin that a kernel can resolve. An indefinite one proves nothing."""
     reach = np.abs(beta) @ np.sqrt(np.abs(diagonal))
-    resolved = RESOLVED_MARGIN * (STALLED_FACTOR if stalled else 1)
-    if beta.any() and squared_norm <= (resolved * reach) ** 2:
+    limit = (RESOLVED_MARGIN * (STALLED_FACTOR if stalled else 1) * reach) ** 2
+    if beta.any() and -NEGATIVE_CURVATURE * reach**2 <= squared_norm <= limit < np.inf:
         norm = np.sqrt(max(squared_norm, 0.0)) + 0.5 * RESOLVED_MARGIN * reach
         raise not_separable(beta, norm, rows)

@@ -32,7 +32,7 @@ from maxmargin.solvers.kernel.factored import solve_factored
 from maxmargin.solvers.kernel.working_set import Slopes, WorkingSet, largest, steepest, violation
 from maxmargin.solvers.losses import Hinges
 from maxmargin.solvers.problem import Problem, Solution
-from maxmargin.solvers.separability import check_kernel_margin
+from maxmargin.solvers.separability import NEGATIVE_CURVATURE, check_kernel_margin
 
 # The first chunk is a random sample, whose solution is near the whole's.
 FIRST_CHUNK = 4096
@@ -65,8 +65,6 @@ HIGHEST_RANK = 1024
 # A ν problem stalls if this much crawling finds no margin, and the dual proves that any is below
 # this share of a row's length. That is a C of 1e7 or more, whose model would be of the noise.
 FRUITLESS_EFFORT, THINNEST_MARGIN = 6, 3e-5
-# A curvature this far below 0, as a share of its terms' size, is beyond even float32's rounding.
-NEGATIVE_CURVATURE = 1e-4
 UNBOUNDED = (
     "This kernel is not positive semidefinite on these rows, so with a squared loss or a hard "
     "margin the problem has no optimum. Use the hinge loss with a finite C, lower C, or take "
