@@ -55,6 +55,11 @@ class Notes(list[Note]):
             self.add(f"left out {counted(repeats, 'more note')} like the above, on later rows")
 
 
+def label_text(label: object) -> str:
+    """The shortest text that reads back as this label: 1, not 1.0."""
+    return str(label).removesuffix(".0") if isinstance(label, float) else str(label)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 

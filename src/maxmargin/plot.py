@@ -98,9 +98,8 @@ def heat_map(search: Any, ax: "Axes | None" = None) -> "Axes":
         raise ValueError(
             f"Expected a fitted search, but this {type(search).__name__} has no cv_results_."
         )
-    return _drawn(
-        tuning.draw_heat_map, ax, search.cv_results_, getattr(search, "best_index_", None)
-    )
+    best = getattr(search, "best_index_", None)
+    return _drawn(tuning.draw_heat_map, ax, search.cv_results_, best)
 
 
 def losses(ax: "Axes | None" = None) -> "Axes":

@@ -1,4 +1,4 @@
-"""The command line's jobs, called from Python: the same results, with notes in place of printing."""
+"""The commands' work runs from Python, returns notes, and prints nothing."""
 
 import json
 

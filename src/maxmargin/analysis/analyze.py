@@ -4,27 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from maxmargin.analysis.ball import (
-    NoGeometryError,
-    check_feature_space,
-    enclosing_radius,
-    squared_lengths,
-)
+from maxmargin.analysis import ball, guarantees
 from maxmargin.analysis.baseline import baseline_notes
 from maxmargin.analysis.bound import Bound
 from maxmargin.analysis.bounds import margin_vc_dimension, mistake_bound
 from maxmargin.analysis.division import Division, SignedRows, Survey, roles_of, uses_hinge
-from maxmargin.analysis.guarantees import (
-    NEW_ROWS,
-    TITLES,
-    Geometry,
-    Theorems,
-    delta_of_each,
-    feature_dimension,
-    held_out_bound,
-    margin_vc_estimate,
-    whole_model_risk,
-)
+from maxmargin.analysis.guarantees import NEW_ROWS, TITLES, Geometry, Theorems
 from maxmargin.analysis.learned import Preparation, stored_steps
 from maxmargin.analysis.leave_one_out import (
     has_loose_offset,
@@ -46,7 +31,7 @@ NO_BOUNDARY = "w is 0, so there is no boundary: every row gets the same score."
 def check_classifier(model: Model) -> None:
     if model.classes is None or len(model.classes) < 2:
         kind = "a regression" if model.task == "regression" else "a one-class"
-        raise NoGeometryError(
+        raise ball.NoGeometryError(
             f"Margins belong to classifiers of two classes or more; this is {kind} model."
         )
 
@@ -56,11 +41,11 @@ def checked_provenance(model: Model, X: Matrix, codes: Array) -> Provenance:
     check_classifier(model)
     provenance = provenance_of(model, X, codes)
     if model.kernel.is_precomputed and not provenance.is_training:
-        raise NoGeometryError(
+        raise ball.NoGeometryError(
             "With a precomputed kernel, only the training rows can be analysed: pass their square "
             "kernel matrix and their labels. Other rows' distances from each other are not in X."
         )
-    check_feature_space(model.kernel)
+    ball.check_feature_space(model.kernel)
     return provenance
 
 
@@ -109,7 +94,7 @@ class Analyzer:
         with team(self._n_jobs) as workers:
             radii = self._radii(divided, workers)
             norms = norms_of(model, divided, is_training, workers)
-        lengths = squared_lengths(model.kernel, self._X)
+        lengths = ball.squared_lengths(model.kernel, self._X)
         alphas = multipliers(model, divided) if is_training else [None] * len(divided)
         problems = []
         for signed, norm, radius, own in zip(divided, norms, radii, alphas, strict=True):
@@ -133,10 +118,10 @@ class Analyzer:
     def _radii(self, problems: list[SignedRows], workers: Workers) -> list[float]:
         kernel, X = self._model.kernel, self._X
         if all(len(signed.rows) == X.shape[0] for signed in problems):
-            return [enclosing_radius(kernel, X, workers, problems[0].rows)] * len(problems)
+            return [ball.enclosing_radius(kernel, X, workers, problems[0].rows)] * len(problems)
         alone = workers.alone()
         return workers.map(
-            lambda signed: enclosing_radius(kernel, X, alone, signed.rows),
+            lambda signed: ball.enclosing_radius(kernel, X, alone, signed.rows),
             problems,
             1 if kernel.function else None,
         )
@@ -155,7 +140,7 @@ class Analyzer:
             heavy = heaviness(model, (signed.positive, signed.negative), signed.signs * alphas)
         suspects = signed.rows[ranked_suspects(margins <= 0, margins, heavy)]
         margin = float(margins.min()) / norm if norm else 0.0
-        dimension = feature_dimension(model.kernel, model.n_features)
+        dimension = guarantees.feature_dimension(model.kernel, model.n_features)
         positive, negative = signed.labels(model)
         return Analysis(
             positive=positive,
@@ -178,7 +163,7 @@ class Analyzer:
     def _bounds_on_new_rows(self, signed: SignedRows, geometry: Geometry) -> dict[str, Bound]:
         """With several problems, all of theirs hold at once, so a reader may pick any."""
         model, theorems, count = self._model, self._theorems, len(self.division.pairs)
-        delta, subject, found = delta_of_each(self._delta, count), NEW_ROWS, {}
+        delta, subject, found = guarantees.delta_of_each(self._delta, count), NEW_ROWS, {}
         if count == 1:
             values = theorems.values(geometry, delta) | {"best": theorems.best(geometry, delta)}
         else:
@@ -187,23 +172,27 @@ class Analyzer:
             subject = "error of this problem on new rows"
         if self._provenance.may_be_held_out:
             errors = int((signed.margins <= 0).sum())
-            found["held_out"] = held_out_bound(errors, len(signed.rows), delta, subject)
+            found["held_out"] = guarantees.held_out_bound(errors, len(signed.rows), delta, subject)
         found |= {key: theorems.bound(TITLES[key], value, subject) for key, value in values.items()}
-        dimension = feature_dimension(model.kernel, model.n_features)
-        return found | {"vc_margin": margin_vc_estimate(geometry, dimension, delta, subject)}
+        dimension = guarantees.feature_dimension(model.kernel, model.n_features)
+        return found | {
+            "vc_margin": guarantees.margin_vc_estimate(geometry, dimension, delta, subject)
+        }
 
     def _whole_model_bounds(
         self, survey: Survey, divided: list[SignedRows], problems: list[Analysis]
     ) -> dict[str, Bound]:
         model, n_rows, found = self._model, len(self._codes), {}
         if self._provenance.may_be_held_out:
-            found["held_out"] = held_out_bound(int(survey.is_wrong.sum()), n_rows, self._delta)
+            found["held_out"] = guarantees.held_out_bound(
+                int(survey.is_wrong.sum()), n_rows, self._delta
+            )
         counts = self.division.counts
         is_complete = len(problems) == np.count_nonzero(counts)
         if is_complete:
             risks = np.ones(len(counts))
             risks[[signed.index for signed in divided]] = [p.bounds["best"].value for p in problems]
-            risk = whole_model_risk(risks, counts, n_rows, self._delta)
+            risk = guarantees.whole_model_risk(risks, counts, n_rows, self._delta)
             found["best"] = self._theorems.bound("Sum of the problems' best bounds", risk)
         if self._provenance.is_training:
             assert model.support is not None

@@ -42,9 +42,8 @@ class Bound:
 
     def __str__(self) -> str:
         remark = ", vacuous" * self.vacuous + f"; assumes {self.assumes}" * bool(self.assumes)
-        return (
-            f"{self.title}: {self.subject} at most {percent_up(self.value)} ({self.kind}{remark})"
-        )
+        limit = f"{self.subject} at most {percent_up(self.value)}"
+        return f"{self.title}: {limit} ({self.kind}{remark})"
 
 
 def percent_up(share: float) -> str:

@@ -191,11 +191,8 @@ def uses_hinge(model: Model) -> bool:
     if model.is_approximate or given.get("multi_class") == "crammer_singer":
         return False
     # Neither the ν form nor a peer's SVC names its loss.
-    return (
-        bool(given["loss"] == "hinge")
-        if "loss" in given
-        else "nu" in given or model.estimator == "SVC"
-    )
+    is_implied = "nu" in given or model.estimator == "SVC"
+    return bool(given["loss"] == "hinge") if "loss" in given else is_implied
 
 
 def roles_of(model: Model, margins: Array, alphas: Array | None) -> Array:

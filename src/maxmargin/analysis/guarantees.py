@@ -6,17 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxmargin.analysis import bounds
+from maxmargin.analysis import bounds, learned
 from maxmargin.analysis.bound import Bound, in_words
-from maxmargin.analysis.learned import (
-    Price,
-    Step,
-    before_affine,
-    family_bits,
-    kernel_bits,
-    price_of,
-    whole_number_bits,
-)
+from maxmargin.analysis.learned import Price, Step
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.kernels.kernel import Kernel
 
@@ -54,10 +46,12 @@ class Theorems:
     """
 
     def __init__(self, kernel: Kernel, n_features: int, steps: Sequence[Step], n_rows: int) -> None:
-        bits, stationary = kernel_bits(kernel), kernel.family.is_stationary
+        bits, stationary = learned.kernel_bits(kernel), kernel.family.is_stationary
         # Moving every row alike changes no stationary kernel, and no distance in a linear model.
-        self._distances = price_of(steps, bits, n_rows, not (kernel.is_linear or stationary))
-        self._angles = price_of(steps, bits, n_rows, not stationary)
+        self._distances = learned.price_of(
+            steps, bits, n_rows, not (kernel.is_linear or stationary)
+        )
+        self._angles = learned.price_of(steps, bits, n_rows, not stationary)
         self._classes = _polynomial_classes(kernel, n_features, steps, n_rows)
         #: How many bounds there are to choose from.
         self.count = 2 + bool(self._classes)
@@ -81,10 +75,8 @@ class Theorems:
     def values(self, problem: Geometry, delta: float) -> dict[str, float]:
         """Each holds with probability 1 − delta, on its own."""
         found = {"vc": self._vc(problem, delta)} if self._classes else {}
-        return found | {
-            "rademacher": self._rademacher(problem, delta),
-            "pac_bayes": self._pac_bayes(problem, delta),
-        }
+        found["rademacher"] = self._rademacher(problem, delta)
+        return found | {"pac_bayes": self._pac_bayes(problem, delta)}
 
     def best(self, problem: Geometry, delta: float) -> float:
         """The least is chosen after seeing them all, so they must all hold at once."""
@@ -112,7 +104,7 @@ class Theorems:
             problem.margins, problem.norm, problem.offset, problem.lengths
         )
         # The constant feature was chosen from the rows too: a sign and a whole number.
-        price = self._angles.nats + (1 + whole_number_bits(abs(power))) * math.log(2)
+        price = self._angles.nats + (1 + learned.whole_number_bits(abs(power))) * math.log(2)
         cosines = _evidence(cosines, self._angles)
         return bounds.pac_bayes_risk(cosines, delta, price) if len(cosines) else 1.0
 
@@ -132,14 +124,16 @@ def _polynomial_classes(
     if kernel.family.polynomial_degree is None:
         return []
     degree = kernel.family.polynomial_degree(kernel)
-    ways, first = [(n_features, steps)], before_affine(steps)
+    ways, first = [(n_features, steps)], learned.before_affine(steps)
     if first < len(steps):
         ways += [(steps[first].affine_width or 0, steps[:first])]
     # A sparse file is as wide as its rows make it, so the width is paid for too.
     return [
         (
             math.comb(width + degree, degree) - 1,
-            price_of(paid, family_bits(kernel) + whole_number_bits(width), n_rows),
+            learned.price_of(
+                paid, learned.family_bits(kernel) + learned.whole_number_bits(width), n_rows
+            ),
         )
         for width, paid in ways
     ]
@@ -166,10 +160,8 @@ def whole_model_risk(risks: Array, counts: Array, n_rows: int, delta: float) -> 
 def feature_dimension(kernel: Kernel, n_features: int) -> float:
     if kernel.family.polynomial_degree is None:
         return math.inf
-    degree, is_homogeneous = (
-        kernel.family.polynomial_degree(kernel),
-        not kernel.settings.get("coef0"),
-    )
+    degree = kernel.family.polynomial_degree(kernel)
+    is_homogeneous = not kernel.settings.get("coef0")
     return math.comb(n_features + degree - is_homogeneous, degree)
 
 

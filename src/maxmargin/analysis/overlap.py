@@ -86,9 +86,8 @@ def overlap_of(X: Matrix, vectors: Matrix, n_trained: int | None) -> Overlap:
         allowed += min(COINCIDENCES, DISCRETE_SHARE * len(points))
     if X.shape[0] == n_trained:
         allowed = min(allowed, NEARLY_ALL * len(points))
-    return Overlap(
-        len(copied), len(copied) <= allowed, _nearest_row(X, directions, points[copied[0]])
-    )
+    example = _nearest_row(X, directions, points[copied[0]])
+    return Overlap(len(copied), len(copied) <= allowed, example)
 
 
 def _projected(X: Matrix, directions: Array, rows: slice = slice(None)) -> Array:

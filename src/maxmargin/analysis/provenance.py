@@ -33,6 +33,10 @@ class Provenance:
     notes: tuple[str, ...] = ()
 
 
+def _doubted(note: str) -> Provenance:
+    return Provenance(notes=(note,))
+
+
 def expansions(model: Model, problems: list[SignedRows]) -> Iterator[tuple[Array, Array]]:
     """Each problem's positions among the support vectors, and their y·α. They come in order."""
     assert model.support is not None
@@ -58,20 +62,16 @@ def provenance_of(model: Model, X: Matrix, codes: Array) -> Provenance:
         # Landmarks' coefficients are not multipliers, and say nothing of their rows' labels.
         return Provenance() if model.is_approximate else _with_labels(model, codes)
     if _begins_with_the_training_rows(model, X):
-        return Provenance(
-            notes=(
-                f"The first {model.n_rows:,} of these rows are the training rows, so the held-out "
-                "bound is not given. Pass only the others.",
-            )
+        return _doubted(
+            f"The first {model.n_rows:,} of these rows are the training rows, so the held-out "
+            "bound is not given. Pass only the others."
         )
     if support is None or support.vectors is None or not len(support):
         if not same_count:
             return Provenance(may_be_held_out=model.n_rows is not None)
-        return Provenance(
-            notes=(
-                "The model was trained on as many rows as these, and keeps none to compare them "
-                "with, so the held-out bound is not given.",
-            )
+        return _doubted(
+            "The model was trained on as many rows as these, and keeps none to compare them "
+            "with, so the held-out bound is not given."
         )
     copies, is_natural, example = overlap_of(X, support.vectors, model.n_rows)
     if not copies:
@@ -80,12 +80,10 @@ def provenance_of(model: Model, X: Matrix, codes: Array) -> Provenance:
     if is_natural:
         note = f"{found}, which the data's own repeats can explain."
         return Provenance(may_be_held_out=True, notes=(note,))
-    return Provenance(
-        notes=(
-            f"{found}; row {example} (counted from 0) is one. So some seem to have been used in "
-            "training, and the held-out bound is not given. The leave-one-out bounds need the "
-            "training set in its order.",
-        )
+    return _doubted(
+        f"{found}; row {example} (counted from 0) is one. So some seem to have been used in "
+        "training, and the held-out bound is not given. The leave-one-out bounds need the "
+        "training set in its order."
     )
 
 
@@ -134,10 +132,8 @@ def _with_labels(model: Model, codes: Array) -> Provenance:
         changed = codes[support.indices] != np.repeat(range(len(support.counts)), support.counts)
     else:
         changed, own = np.zeros(len(support), bool), codes[support.indices]
-        for (positive, _), values in zip(
-            model.problem_classes(), support.coefficients, strict=True
-        ):
-            changed |= np.where(own == positive, values < 0, values > 0)
+        for (positive, _), line in zip(model.problem_classes(), support.coefficients, strict=True):
+            changed |= np.where(own == positive, line < 0, line > 0)
     if not changed.any():
         return Provenance(is_training=True)
     finding = (

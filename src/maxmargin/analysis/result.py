@@ -10,7 +10,7 @@ import numpy as np
 from maxmargin.analysis.bound import Bound
 from maxmargin.analysis.division import ROLES
 from maxmargin.compute.arrays import Array
-from maxmargin.model.labels import label_text
+from maxmargin.messages import label_text
 
 # As many as fit on a line, and on a screen.
 LISTED_SUSPECTS, LISTED_PROBLEMS = 10, 50

@@ -19,8 +19,8 @@ from maxmargin.estimators.core.access import model_of, rows_for
 from maxmargin.estimators.core.base import ARRAY_CHECKS, Estimator
 from maxmargin.estimators.dask.collections import refuse_dask
 from maxmargin.estimators.validation.inputs import checked_matrix, encoded_labels
+from maxmargin.messages import label_text
 from maxmargin.model.batches import MOST_ROWS, PreparedRows, entries_a_row
-from maxmargin.model.labels import label_text
 from maxmargin.model.model import Model
 from maxmargin.solvers.certificate import uncertified
 

@@ -43,10 +43,8 @@ def l1_min_c(
     with team() as workers:
         for subproblem in subproblems_of(data, recipe):
             if not subproblem.is_one_sided:
-                cost = min(
-                    cost,
-                    least_active_cost(subproblem.problem(recipe), design, subproblem.rows, workers),
-                )
+                problem = subproblem.problem(recipe)
+                cost = min(cost, least_active_cost(problem, design, subproblem.rows, workers))
     if not np.isfinite(cost):
         raise ValueError(
             "Ill-posed l1_min_c calculation: L1 selects no column at any C for this data."

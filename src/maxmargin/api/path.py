@@ -14,7 +14,6 @@ from maxmargin.compute.arrays import Array
 from maxmargin.estimators.core.access import model_of, pose, recipe_of
 from maxmargin.estimators.core.base import warn
 from maxmargin.estimators.core.roles import Classifier
-from maxmargin.estimators.core.verbose import search_bar
 from maxmargin.estimators.search.plan import Grid, folds_of, run_search, splits_of, whole_fold
 from maxmargin.selection.path import RegularizationPath
 from maxmargin.selection.risk import RiskJudge
@@ -90,9 +89,7 @@ def path_behind(
         folds = [replace(fold, number=number) for number, fold in enumerate(folds)]
     theorems = Theorems(recipe.kernel, data.X.shape[-1], steps, len(data.y))
     judge = RiskJudge(data.sample_weights, theorems, delta)
-    found = run_search(
-        estimator, grid, folds, judge, limits, search_bar if estimator.verbose else None
-    )
+    found = run_search(estimator, grid, folds, judge, limits)
     if not found.finished.all():
         warn("The path reached max_time. What it did not finish is NaN.", ConvergenceWarning)
     if found.stopped_short.any():

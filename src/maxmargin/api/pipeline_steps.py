@@ -17,13 +17,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
-from maxmargin.analysis.learned import (
-    COLUMN_BITS,
-    FLOAT_BITS,
-    Step,
-    scaling_step,
-    whole_number_bits,
-)
+from maxmargin.analysis import learned
+from maxmargin.analysis.learned import COLUMN_BITS, FLOAT_BITS, Step
 
 SCALERS = (
     preprocessing.StandardScaler,
@@ -65,7 +60,7 @@ def _step(transformer: Any) -> Step:
         width = transformer.n_features_in_
         if getattr(transformer, "clip", False):
             return Step(name, FLOAT_BITS * (2 * width + 2))
-        return scaling_step(name, width)
+        return learned.scaling_step(name, width)
     if kind in PROJECTIONS:
         width, kept = transformer.n_features_in_, len(transformer.get_feature_names_out())
         bits = FLOAT_BITS * (width + 1) * kept
@@ -74,7 +69,9 @@ def _step(transformer: Any) -> Step:
         mask = transformer.get_support()
         width, kept = len(mask), int(mask.sum())
         subsets = gammaln(width + 1) - gammaln(kept + 1) - gammaln(width - kept + 1)
-        return Step(name, subsets / math.log(2) + whole_number_bits(kept), affine_width=width)
+        return Step(
+            name, subsets / math.log(2) + learned.whole_number_bits(kept), affine_width=width
+        )
     if kind is SimpleImputer:
         width = len(transformer.statistics_)
         copied = 0 if transformer.statistics_.dtype.kind in "fiu" else width
@@ -82,13 +79,12 @@ def _step(transformer: Any) -> Step:
     if kind in ENCODERS:
         counts = [len(categories) for categories in transformer.categories_]
         # Two more numbers may stand for unknown and for missing values.
-        bits = 2 * FLOAT_BITS + sum(whole_number_bits(k) + FATE_BITS * k for k in counts)
+        bits = 2 * FLOAT_BITS + sum(learned.whole_number_bits(k) + FATE_BITS * k for k in counts)
         return Step(name, bits, copied_values=sum(counts))
     return Step(name, None)
 
 
 def _only_selects(transformer: Any) -> bool:
     """However a selector chose its columns, all that it does is keep them."""
-    return isinstance(transformer, SelectorMixin) and type(transformer).__module__.startswith(
-        "sklearn."
-    )
+    is_theirs = type(transformer).__module__.startswith("sklearn.")
+    return is_theirs and isinstance(transformer, SelectorMixin)

@@ -172,9 +172,7 @@ def to_sklearn(model: Any) -> Any:
         raise ValueError("sklearn.svm has no one-vs-rest model with a kernel.")
     nearest = "SVR" if fitted.task == "regression" else "SVC" if uses_libsvm else "LinearSVC"
     theirs = getattr(svm, fitted.estimator if fitted.estimator in TASKS else nearest)()
-    shared = {
-        key: value for key, value in parameters_of(ours).items() if key in theirs.get_params()
-    }
+    shared = {k: value for k, value in parameters_of(ours).items() if k in theirs.get_params()}
     if shared.get("max_iter") in (None, -1):
         del shared["max_iter"]
     if "probability" in shared:
@@ -267,11 +265,7 @@ def _norm(matrix: Matrix) -> float:
 
 
 def _int32_csr(rows: Matrix) -> Matrix:
-    parts = (
-        rows.data.astype(np.float64),
-        rows.indices.astype(np.int32),
-        rows.indptr.astype(np.int32),
-    )
+    parts = rows.data.astype(float), rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
     return scipy.sparse.csr_matrix(parts, shape=rows.shape)
 
 

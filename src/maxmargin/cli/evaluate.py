@@ -1,27 +1,19 @@
 """`maxmargin evaluate`."""
 
-from typing import Annotated
-
 from maxmargin.cli import options as shared
 from maxmargin.cli.console import show, show_json, spoken_notes
-from maxmargin.cli.options import option
+from maxmargin.formats.tables.options import TableOptions
 
 
+@shared.with_option_groups(reading=shared.table_options)
 def evaluate(
+    *,
     model: shared.ModelPath,
     data: shared.DataPath,
-    target: Annotated[
-        str | None,
-        option(None, "The column of true labels, if not the one in training.", metavar="COLUMN"),
-    ] = None,
+    target: shared.Labels = None,
     json: shared.Json = False,
     jobs: shared.Jobs = None,
-    delimiter: shared.Delimiter = None,
-    decimal: shared.Decimal = None,
-    encoding: shared.Encoding = None,
-    header_line: shared.HeaderLine = None,
-    sheet: shared.Sheet = None,
-    missing: shared.Missing = None,
+    reading: TableOptions,
 ) -> None:
     """Compare a model's predictions with the data's labels."""
     from maxmargin.cli.summary import metric_lines
@@ -29,7 +21,6 @@ def evaluate(
     from maxmargin.formats.streams import display_name
     from maxmargin.workflow.evaluate import evaluate
 
-    reading = shared.table_options(delimiter, decimal, encoding, header_line, sheet, missing)
     scores = evaluate(read_model(model), data, reading, target, jobs, spoken_notes()).scores
     if json:
         show_json(scores)

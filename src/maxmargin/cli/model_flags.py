@@ -1,17 +1,23 @@
-"""From the flags of `train` to an estimator."""
+"""The flags of `train` that describe the model, and the estimator that they make."""
 
-from dataclasses import dataclass, fields
-from typing import Any
-
-import numpy as np
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import maxmargin
-from maxmargin.compute.arrays import Array
-from maxmargin.compute.kernels.kernel import FAMILIES, kernels_with_a_feature_space
-from maxmargin.data.training_data import TrainingData
-from maxmargin.model.labels import label_text
-from maxmargin.model.model import Task
+from maxmargin.cli.options import option
+from maxmargin.compute.kernels.kernel import (
+    FAMILIES,
+    built_in_kernels,
+    kernels_with_a_feature_space,
+)
+from maxmargin.messages import label_text
 
+if TYPE_CHECKING:
+    from maxmargin.data.training_data import TrainingData
+    from maxmargin.model.model import Task
+
+MODEL, LINEAR, SOLVER = "Model", "Linear models", "Solver"
+_KERNELS = [name for name in built_in_kernels() if name != "rbf"]
 # The default width of the regression tube, in standard deviations of the target.
 EPSILON = 0.1
 
@@ -34,45 +40,79 @@ _FLAGS = {
 
 @dataclass(frozen=True)
 class ModelFlags:
-    """Each field is the flag of the same name; None where it was not given."""
+    """Each field is a flag, and is None or False where it was not given."""
 
-    kernel: str | None = None
-    C: float | None = None
-    gamma: str | None = None
-    degree: int | None = None
-    coef0: float | None = None
-    nu: float | None = None
-    epsilon: float | None = None
-    loss: str | None = None
-    penalty: str | None = None
-    l1_ratio: float | None = None
-    offset: str | None = None
-    one_vs_rest: bool | None = None
-    probability: bool | None = None
-    class_weight: tuple[str, ...] | None = None
-    tol: float | None = None
-    max_time: float | None = None
-    cache_size: float | None = None
-    n_landmarks: int | None = None
-    jobs: int | None = None
-    seed: int = 0
+    kernel: Annotated[
+        Literal[("rbf", *_KERNELS)] | None,  # type: ignore[valid-type]
+        option(
+            MODEL, f"rbf (default), {', '.join(_KERNELS[:-1])} or {_KERNELS[-1]}.", metavar="NAME"
+        ),
+    ] = None
+    C: Annotated[
+        float | None, option(MODEL, "The cost of a violation; inf for a hard margin.", "-C")
+    ] = None
+    gamma: Annotated[
+        str | None, option(MODEL, "A number, scale (default) or auto.", metavar="GAMMA")
+    ] = None
+    degree: Annotated[int | None, option(MODEL, "Of the poly kernel; 3 by default.")] = None
+    coef0: Annotated[float | None, option(MODEL, "Of poly and sigmoid; 0 by default.")] = None
+    nu: Annotated[
+        float | None, option(MODEL, "Use the nu form: the least share of support vectors.")
+    ] = None
+    epsilon: Annotated[float | None, option(MODEL, "Regression errors that cost nothing.")] = None
+    loss: Annotated[
+        Literal["hinge", "squared-hinge", "logistic", "epsilon", "squared-epsilon"] | None,
+        option(
+            MODEL,
+            "hinge (default), squared-hinge or logistic; for regression, epsilon (default) or "
+            "squared-epsilon.",
+            metavar="NAME",
+        ),
+    ] = None
+    offset: Annotated[
+        Literal["free", "penalized", "none"] | None,
+        option(MODEL, "free (default), penalized or none.", metavar="NAME"),
+    ] = None
+    probability: Annotated[
+        bool, option(MODEL, "Calibrate, for predict --proba.", "--probability")
+    ] = False
+    class_weight: Annotated[
+        list[str] | None,
+        option(MODEL, "balanced, or CLASS=WEIGHT. May be repeated.", metavar="WEIGHT"),
+    ] = None
+    penalty: Annotated[
+        Literal["l2", "l1", "elasticnet"] | None,
+        option(LINEAR, "l2 (default), l1 or elasticnet.", metavar="NAME"),
+    ] = None
+    l1_ratio: Annotated[float | None, option(LINEAR, "The l1 share of elasticnet.")] = None
+    one_vs_rest: Annotated[
+        bool, option(LINEAR, "One problem a class, not one a pair.", "--one-vs-rest")
+    ] = False
+    tol: Annotated[float | None, option(SOLVER, "The relative duality gap to reach.")] = None
+    max_time: Annotated[
+        float | None, option(SOLVER, "Stop each fit with its best model.", metavar="SECONDS")
+    ] = None
+    cache_size: Annotated[
+        float | None, option(SOLVER, "Memory for kernel values.", metavar="MB")
+    ] = None
 
-    def implied_task(self) -> Task | None:
+    def implied_task(self) -> "Task | None":
         if self.epsilon is not None or (self.loss and _LOSSES[self.loss][0] == "regression"):
             return "regression"
         for_classes = self.loss or self.probability or self.class_weight or self.one_vs_rest
         return "classification" if for_classes else None
 
-    def estimator(self, data: TrainingData) -> Any:
-        """Unfitted. A flag that it has no use for is an error, never ignored."""
-        name = self._estimator_name(data.task)
+    def estimator(self, data: "TrainingData", seed: int, **others: int | None) -> Any:
+        """Unfitted. A flag that it has no use for is an error, never ignored.
+
+        `others` are parameters that the command's other flags give.
+        """
+        name = self._estimator_name(data.task, bool(others["n_landmarks"]))
         estimator = getattr(maxmargin, name)()
         accepted = estimator.get_params()
-        given = self._given(data)
-        kernel = (
-            given.get("kernel", "rbf") if "kernel" in accepted else given.pop("kernel", "linear")
-        )
-        if "kernel" not in accepted and kernel != "linear":
+        given = self._given(data, others)
+        kernel = given.get("kernel", "rbf")
+        if "kernel" not in accepted and (kernel := given.pop("kernel", "linear")) != "linear":
             raise ValueError(f"{self._linear_flag(data.task)} needs --kernel linear, not {kernel}")
         for parameter in given:
             flag = _FLAGS.get(parameter, "--" + parameter.replace("_", "-"))
@@ -81,17 +121,17 @@ class ModelFlags:
             if parameter not in accepted:
                 task = data.task.replace("_", "-")
                 raise ValueError(f"{flag} does not apply to this model ({name}, for {task})")
-        defaults = {key: value for key, value in self._defaults(data).items() if key in accepted}
-        return estimator.set_params(**defaults | given)
+        defaults = self._defaults(data) | {"random_state": seed % 2**32}
+        return estimator.set_params(**{k: v for k, v in defaults.items() if k in accepted} | given)
 
-    def _estimator_name(self, task: Task) -> str:
+    def _estimator_name(self, task: "Task", has_landmarks: bool) -> str:
         if task == "one_class":
             return "OneClassSVM"
         form = "Nu" if self.nu is not None else "Linear" if self._linear_flag(task) else ""
-        form = form or ("Approximate" if self.n_landmarks else "")
+        form = form or ("Approximate" if has_landmarks else "")
         return form + ("SVC" if task == "classification" else "SVR")
 
-    def _linear_flag(self, task: Task) -> str | None:
+    def _linear_flag(self, task: "Task") -> str | None:
         """A flag that only the linear estimators can honour."""
         if self.loss in ("logistic", "squared-epsilon"):
             return f"--loss {self.loss}"
@@ -99,9 +139,9 @@ class ModelFlags:
             return f"--offset {self.offset} for regression"
         return "--penalty" if self.penalty else "--one-vs-rest" if self.one_vs_rest else None
 
-    def _given(self, data: TrainingData) -> dict[str, Any]:
-        given = {field.name: getattr(self, field.name) for field in fields(self)}
-        given |= {"seed": None, "jobs": None, "n_jobs": self.jobs, "offset": None, "loss": None}
+    def _given(self, data: "TrainingData", others: dict[str, Any]) -> dict[str, Any]:
+        given = {name: value for name, value in vars(self).items() if value is not False} | others
+        given |= {"offset": None, "loss": None, "class_weight": self.class_weight or None}
         if data.task == "classification" and self.nu is None:
             given["one_vs_rest"] = None
         if self.offset == "none":
@@ -116,17 +156,17 @@ class ModelFlags:
             raise ValueError("--l1-ratio needs --penalty elasticnet")
         if self.gamma not in (None, "scale", "auto"):
             given["gamma"] = _number(self.gamma, "--gamma takes a number, scale or auto")
-        if self.class_weight and data.task == "classification" and data.y is not None:
-            given["class_weight"] = _class_weights(self.class_weight, data.y)
+        if self.class_weight and data.classes is not None:
+            given["class_weight"] = _class_weights(self.class_weight, data.classes.tolist())
         return {key: value for key, value in given.items() if value is not None}
 
-    def _defaults(self, data: TrainingData) -> dict[str, Any]:
+    def _defaults(self, data: "TrainingData") -> dict[str, Any]:
         if data.task != "regression" or data.y is None:
-            return {"random_state": self.seed % 2**32, "loss": "hinge"}
+            return {"loss": "hinge"}
         # Where the columns are scaled, this is the model that standardised targets would give.
         unit = 1.0 if data.scale == "none" else float(f"{data.y.std():.3g}") or 1.0
         C = 1.0 if self.loss == "squared-epsilon" else unit
-        return {"random_state": self.seed % 2**32, "C": C, "epsilon": EPSILON * unit}
+        return {"C": C, "epsilon": EPSILON * unit}
 
 
 def _suits_kernel(parameter: str, kernel: str) -> bool:
@@ -135,10 +175,10 @@ def _suits_kernel(parameter: str, kernel: str) -> bool:
     return parameter in FAMILIES[kernel].parameters or parameter not in ("gamma", "degree", "coef0")
 
 
-def _class_weights(items: tuple[str, ...], y: Array) -> str | dict[Any, float]:
-    if items == ("balanced",):
+def _class_weights(items: list[str], labels: list[Any]) -> str | dict[Any, float]:
+    if items == ["balanced"]:
         return "balanced"
-    classes = {label_text(label).lower(): label for label in np.unique(y).tolist()}
+    classes = {label_text(label).lower(): label for label in labels}
     weights = {}
     for item in items:
         name, _, weight = item.rpartition("=")

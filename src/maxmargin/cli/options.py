@@ -1,5 +1,8 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Signature, signature
 from typing import Annotated, Any, Literal
 
 import typer
@@ -7,10 +10,33 @@ import typer
 from maxmargin.formats.tables.options import TableOptions
 
 READING = "Reading a table (only where the file leaves a doubt)"
+_HEADER_LINE = "The line of the column names; 0 for none, to call them 1, 2, ..."
+Command = Callable[..., None]
 
 
 def option(panel: str | None, help: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=help, rich_help_panel=panel, show_default=False, **settings)
+
+
+def with_option_groups(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Each named parameter of a command stands for the options that its function takes, and gets
+    that function's result. Typer itself has no way to share a set of options."""
+    members = {name: signature(build).parameters for name, build in groups.items()}
+
+    def expand(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            for name, build in groups.items():
+                given[name] = build(**{key: given.pop(key) for key in members[name]})
+            command(**given)
+
+        own = signature(command).parameters.items()
+        options = [each for name, one in own for each in members.get(name, {name: one}).values()]
+        run.__signature__ = Signature([each.replace(kind=each.KEYWORD_ONLY) for each in options])  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in options}
+        return run
+
+    return expand
 
 
 ModelPath = Annotated[
@@ -28,34 +54,30 @@ Json = Annotated[bool, option(None, "Print the results as JSON.", "--json")]
 Jobs = Annotated[
     int | None, option(None, "Threads to use; all cores by default.", min=1, metavar="N")
 ]
-Delimiter = Annotated[
-    str | None, option(READING, "The character between cells, or tab.", metavar="CHAR")
-]
-Decimal = Annotated[Literal["point", "comma"] | None, option(READING, "The decimal mark.")]
-Encoding = Annotated[str | None, option(READING, "Such as latin-1 or shift-jis.", metavar="NAME")]
-HeaderLine = Annotated[
-    int | None,
-    option(
-        READING,
-        "The line of the column names; 0 for none, to call them 1, 2, ...",
-        min=0,
-        metavar="N",
-    ),
-]
-Sheet = Annotated[str | None, option(READING, "The sheet of a workbook.", metavar="NAME")]
-Missing = Annotated[
-    list[str] | None,
-    option(READING, "Another word for a missing value. May be repeated.", metavar="WORD"),
+Labels = Annotated[
+    str | None,
+    option(None, "The column of true labels, if not the one in training.", metavar="COLUMN"),
 ]
 
 
 def table_options(
-    delimiter: Delimiter,
-    decimal: Decimal,
-    encoding: Encoding,
-    header_line: HeaderLine,
-    sheet: Sheet,
-    missing: Missing,
+    delimiter: Annotated[
+        str | None, option(READING, "The character between cells, or tab.", metavar="CHAR")
+    ] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, option(READING, "The decimal mark.")
+    ] = None,
+    encoding: Annotated[
+        str | None, option(READING, "Such as latin-1 or shift-jis.", metavar="NAME")
+    ] = None,
+    header_line: Annotated[int | None, option(READING, _HEADER_LINE, min=0, metavar="N")] = None,
+    sheet: Annotated[
+        str | None, option(READING, "The sheet of a workbook.", metavar="NAME")
+    ] = None,
+    missing: Annotated[
+        list[str] | None,
+        option(READING, "Another word for a missing value. May be repeated.", metavar="WORD"),
+    ] = None,
 ) -> TableOptions:
     return TableOptions(
         delimiter="\t" if delimiter in ("tab", "\\t") else delimiter,

@@ -5,9 +5,12 @@ from typing import Annotated
 from maxmargin.cli import options as shared
 from maxmargin.cli.console import spoken_notes
 from maxmargin.cli.options import option
+from maxmargin.formats.tables.options import TableOptions
 
 
+@shared.with_option_groups(reading=shared.table_options)
 def predict(
+    *,
     model: shared.ModelPath,
     data: shared.DataPath,
     output: Annotated[
@@ -22,12 +25,7 @@ def predict(
         ),
     ] = None,
     jobs: shared.Jobs = None,
-    delimiter: shared.Delimiter = None,
-    decimal: shared.Decimal = None,
-    encoding: shared.Encoding = None,
-    header_line: shared.HeaderLine = None,
-    sheet: shared.Sheet = None,
-    missing: shared.Missing = None,
+    reading: TableOptions,
 ) -> None:
     """Write one prediction for each row of the data."""
     from maxmargin.cli.outputs import check_output
@@ -40,6 +38,5 @@ def predict(
         raise ValueError(
             f"{model} has no class probabilities; train a classifier with --probability"
         )
-    reading = shared.table_options(delimiter, decimal, encoding, header_line, sheet, missing)
     batches = scored_batches(fitted, data, reading, target, jobs, spoken_notes())
     write_predictions(output, fitted, batches, proba, scores)

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from maxmargin.cli.console import aligned, with_flags
-from maxmargin.messages import counted
-from maxmargin.model.labels import label_text
+from maxmargin.messages import counted, label_text
 from maxmargin.model.settings import settings_of
 
 if TYPE_CHECKING:  # `evaluate` does not wait for scikit-learn
@@ -16,11 +15,7 @@ if TYPE_CHECKING:  # `evaluate` does not wait for scikit-learn
 LISTED_COLUMNS = 60
 LISTED_CLASSES = 26
 
-_SCALES = {
-    "none": "not scaled",
-    "standard": "standardised",
-    "minmax": "scaled to [-1, 1]",
-}
+_SCALES = {"none": "not scaled", "standard": "standardised", "minmax": "scaled to [-1, 1]"}
 _CERTIFIED = ("status", "converged", "relative_gap", "primal", "dual", "tol", "limit")
 
 
@@ -54,9 +49,8 @@ def training_lines(result: Mapping[str, Any]) -> list[str]:
         "",
     ]
     if "cv" in result:
-        title, *scores = metric_lines(
-            f"Cross-validation, {result['cv']['folds']} folds", result["cv"]
-        )
+        cv = result["cv"]
+        title, *scores = metric_lines(f"Cross-validation, {cv['folds']} folds", cv)
         lines += [title + _caveat(result), *scores, ""]
     if "test" in result:
         lines += [*metric_lines("Test", result["test"]), ""]
@@ -92,10 +86,8 @@ def _tuning_line(tuning: Mapping[str, Any]) -> str:
     points = counted(len(tuning["grid"]), "point")
     if tuning["best_of"] < len(tuning["grid"]):
         points = f"{tuning['best_of']:,} of {points}"
-    line = (
-        f"Tuned {' and '.join(tuning['best'])} on {points} "
-        f"and {tuning['folds']} folds in {tuning['seconds']:.2f} s"
-    )
+    line = f"Tuned {' and '.join(tuning['best'])} on {points} and {tuning['folds']} folds"
+    line += f" in {tuning['seconds']:.2f} s"
     if (score := tuning["score"]) is None:
         return line
     if tuning["metric"] == "rmse":

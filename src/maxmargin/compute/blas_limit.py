@@ -28,9 +28,8 @@ class _Library:
         # ignores every other. We must neither be ignored nor shut the user's threads out.
         self._set = getattr(controller, "_real_set_num_threads", controller.set_num_threads)
         kind = controller.internal_api, getattr(controller, "threading_layer", None)
-        self._is_per_thread = _HAS_THREAD_LIMITS and (
-            kind[0] == "mkl" or kind == ("openblas", "openmp")
-        )
+        can_be = kind[0] == "mkl" or kind == ("openblas", "openmp")
+        self._is_per_thread = _HAS_THREAD_LIMITS and can_be
         self._holds: dict[int | None, _Hold] = {}
 
     def hold(self, holder: Hashable) -> int:

@@ -50,12 +50,9 @@ class Design:
         else:
             self._dense = _for_row_loops(X)
             starts, values = np.arange(n + 1, dtype=np.uint64) * np.uint64(d), self._dense.ravel()
+        features = None if features is None else _frozen(features)
         #: The arguments that `row_loops` takes. `features` is None for dense rows.
-        self.rows: tuple[Array, Any, Array] = (
-            starts,
-            None if features is None else _frozen(features),
-            _frozen(values),
-        )
+        self.rows: tuple[Array, Any, Array] = starts, features, _frozen(values)
         self.row_length = max(len(values) / n, 1.0)
         self._every_row = np.arange(n)
 
@@ -76,8 +73,8 @@ class Design:
     def absolute_times(self, w: Array) -> Array:
         """|X| @ |w|: the size of each score's terms before they cancel."""
         sizes, batch = np.abs(w), max(1, int(SMALL_BATCH_ENTRIES / self.row_length))
-        small_batches = (self.matrix[rows] for rows in spans(self.shape[0], batch))
-        return np.concatenate([abs(rows.astype(np.float64)) @ sizes for rows in small_batches])
+        blocks = (self.matrix[rows] for rows in spans(self.shape[0], batch))
+        return np.concatenate([abs(rows.astype(np.float64)) @ sizes for rows in blocks])
 
     def transposed_times(
         self,
@@ -86,7 +83,7 @@ class Design:
         rows: Array | None = None,
         squared: bool = False,
     ) -> Array:
-        """weights @ X[rows], or with X's entries squared. Rows of weight 0 cost nothing."""
+        """coefficients @ X[rows], or with X's entries squared. A 0 costs nothing."""
         chosen = self._every_row if rows is None else rows
 
         def add(span: slice, total: Array) -> None:
@@ -100,7 +97,7 @@ class Design:
         return np.sqrt(self.transposed_times(np.full(n, 1 / n), workers, squared=True))
 
     def column_gram(self, rows: Array, coefficients: Array, workers: Workers) -> Array:
-        """The lower triangle, at least, of X[rows]ᵀ diag(weights) X[rows]."""
+        """The lower triangle, at least, of X[rows]ᵀ diag(coefficients) X[rows]."""
         d = self.shape[1]
 
         def add_sparse(span: slice, total: Array) -> None:
@@ -109,16 +106,15 @@ class Design:
         def add_dense(span: slice, total: Array) -> None:
             for batch in spans(span.stop - span.start, max(d, SMALL_BATCH_ENTRIES // d)):
                 workers.check()
-                total += _weighted_gram(
-                    self.matrix[rows[span][batch]], coefficients[span][batch, None]
-                )
+                chosen, own = rows[span][batch], coefficients[span][batch, None]
+                total += _weighted_gram(self.matrix[chosen], own)
 
         if self._dense is None and self.row_length < SPARSE_DENSITY * d:
             return self._sum(add_sparse, len(rows), self.row_length**2 / 2, (d, d), workers)
         return self._sum(add_dense, len(rows), d + d * d / 32, (d, d), workers)
 
     def row_gram(self, rows: Array, column_coefficients: Array, workers: Workers) -> Array:
-        """X[rows] diag(column_weights) X[rows]ᵀ. Weights are ≥ 0."""
+        """X[rows] diag(column_coefficients) X[rows]ᵀ. None of those is negative."""
         d, scales = self.shape[1], np.sqrt(column_coefficients)
         if self._dense is None and self.row_length < SPARSE_DENSITY * d:
             scaled = self.matrix[rows] * scales
@@ -128,9 +124,8 @@ class Design:
             chosen = self.matrix[rows].tocsc()
         for batch in spans(d, max(256, SMALL_BATCH_ENTRIES // len(rows))):
             workers.check()
-            scaled = (
-                self.matrix[rows, batch] if chosen is None else dense(chosen[:, batch])
-            ) * scales[batch]
+            block = self.matrix[rows, batch] if chosen is None else dense(chosen[:, batch])
+            scaled = block * scales[batch]
             gram += scaled @ scaled.T
         return gram
 

@@ -46,9 +46,8 @@ def inlined_sums(function: Function) -> Function:
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     # Numba notices a change to the function's own file only, but it names the cache after this.
     function.__qualname__ += f"_{_shared_digest():08x}"
-    dispatcher = numba.njit(
-        nogil=True, fastmath=fastmath, error_model="numpy", no_cfunc_wrapper=True
-    )(function)
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher = numba.njit(fastmath=fastmath, **options)(function)
     with suppress(RuntimeError, OSError):  # no writable folder
         dispatcher._cache = HealingCache(function)
     return cast(Function, dispatcher)

@@ -19,11 +19,7 @@ def column_moments(X: Matrix, sample_weights: Array) -> tuple[Array, Array]:
         return means, stored + np.where(absent > LEAST_ABSENT, absent, 0) * means**2
     # Measured from the heaviest row, one pass is nearly as exact as two, and a constant column has
     # a variance of exactly 0.
-    origin, sums, squares = (
-        X[np.argmax(sample_weights)].astype(np.float64),
-        np.zeros(d),
-        np.zeros(d),
-    )
+    origin, (sums, squares) = X[np.argmax(sample_weights)].astype(np.float64), np.zeros((2, d))
     for batch in small_batches(X):
         centred = X[batch] - origin
         sums += sample_weights[batch] @ centred

@@ -59,9 +59,8 @@ def prepare_for_model(
         raise ValueError(f"the model was trained on a table, but {source.name} is LIBSVM text")
     if target is not None:
         raise ValueError(f"`target` is for tables, but {source.name} is LIBSVM text")
-    scorer, X, count = on_known_columns(
-        model, source.X, int(reads_index_0(model) and not model.zero_based)
-    )
+    first = int(reads_index_0(model) and not model.zero_based)
+    scorer, X, count = on_known_columns(model, source.X, first)
     if count and not model.kernel.is_precomputed:
         notes.add(
             f"{source.name}: {counted(count, 'row')} with entries outside the "

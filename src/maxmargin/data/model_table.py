@@ -60,9 +60,8 @@ def _targets(
 
 def _named_columns(steps: Preprocessing, reader: NumberReader, notes: Notes) -> pl.DataFrame:
     """The model's columns, under the names that it knows them by."""
-    columns = dict(
-        zip(reader.table.find([c.name for c in steps.columns]), steps.columns, strict=True)
-    )
+    names = reader.table.find([column.name for column in steps.columns])
+    columns = dict(zip(names, steps.columns, strict=True))
     frame = typed_frame(reader, {name: isinstance(c, NumberColumn) for name, c in columns.items()})
     frame.columns = [column.name for column in steps.columns]
     for position, (name, column) in enumerate(columns.items()):

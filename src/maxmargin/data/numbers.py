@@ -9,10 +9,7 @@ import polars as pl
 
 from maxmargin.compute.arrays import Array
 from maxmargin.formats.tables.table import Table
-from maxmargin.model.preprocessing.cells import (
-    category_key,
-    missing_codes,
-)
+from maxmargin.model.preprocessing.cells import category_key, missing_codes
 from maxmargin.model.preprocessing.column_stacks import stacked, stacks
 from maxmargin.model.preprocessing.numbers import cell_values
 
@@ -108,9 +105,7 @@ def _evident_mark(readings: dict[str, Reading]) -> str | None:
 
 def _read_stack(columns: list[pl.Series], missing: Sequence[str]) -> Iterator[_Readings]:
     shape = (len(columns), len(columns[0]))
-    point, comma, is_missing = (
-        a.reshape(shape) for a in cell_values(stacked(columns), missing)[1:]
-    )
+    _, point, comma, is_missing = (a.reshape(shape) for a in cell_values(stacked(columns), missing))
 
     def readings(values: Array) -> tuple[Array, list[Reading]]:
         is_absent = is_missing | np.isin(values, missing_codes(missing))
@@ -123,7 +118,5 @@ def _read_stack(columns: list[pl.Series], missing: Sequence[str]) -> Iterator[_R
     comma, by_comma = (point, by_point) if columns[0].dtype.is_numeric() else readings(comma)
     differs = (point != comma) & ~np.isnan(point)
     firsts = (differs.argmax(axis=1) if differs.any() else np.zeros(len(columns), int)).tolist()
-    for one, other, row, has_one in zip(
-        by_point, by_comma, firsts, differs.any(axis=1), strict=True
-    ):
-        yield _Readings({".": one, ",": other}, row if has_one else None)
+    for one, other, row, found in zip(by_point, by_comma, firsts, differs.any(axis=1), strict=True):
+        yield _Readings({".": one, ",": other}, row if found else None)

@@ -66,9 +66,8 @@ def choose_roles(
         cells, is_category = reader.table.columns[name], name in categorical
         if name in numeric or (not is_category and _is_numeric(cells, reading)):
             values = reader.numbers(name, "; `categorical` or `drop` also settle it")
-            reason = (
-                None if name in numeric else _useless_numbers(name, values, pattern, len(names))
-            )
+            useless = _useless_numbers(name, values, pattern, len(names))
+            reason = None if name in numeric else useless
             gaps = len(values) - reading.n_numbers
             # One number or a blank is a tick. Filling in the blanks would erase all that it says.
             if reason or name in numeric or not (pattern.has_one_value and gaps):
@@ -140,13 +139,11 @@ def _useless_text(name: str, kinds: list[str], present: int, gaps: int) -> str |
         return "the same in every row" if kinds else "empty"
     if all(map(_DATE.fullmatch, kinds)):
         return "dates"
-    rarely_repeats = (
-        len(kinds) > max(FEW_VALUES, present / 2) or len(kinds) == present >= ENOUGH_ROWS
-    )
+    all_differ = len(kinds) == present >= ENOUGH_ROWS
+    rarely_repeats = all_differ or len(kinds) > max(FEW_VALUES, present / 2)
     words = sum(len(kind.split()) for kind in kinds) / len(kinds)
-    if (rarely_repeats and words >= FREE_TEXT_WORDS) or (
-        _FREE_TEXT_NAME.fullmatch(name) and words > 2
-    ):
+    is_remark = _FREE_TEXT_NAME.fullmatch(name) and words > 2
+    if is_remark or (rarely_repeats and words >= FREE_TEXT_WORDS):
         return "free text"
     if rarely_repeats or (_IDENTIFIER_NAME.search(name) and len(kinds) == present):
         return f"an identifier: {len(kinds):,} values in {present:,} cells"

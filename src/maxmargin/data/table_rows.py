@@ -9,8 +9,7 @@ from maxmargin.compute.arrays import Array
 from maxmargin.data.labels import read_targets
 from maxmargin.data.numbers import NumberReader
 from maxmargin.data.roles import Decision
-from maxmargin.messages import Notes, counted
-from maxmargin.model.labels import label_text
+from maxmargin.messages import Notes, counted, label_text
 from maxmargin.model.preprocessing.cells import as_text, category_key
 from maxmargin.model.preprocessing.column_stacks import frame_of
 
@@ -44,9 +43,8 @@ def respelled(y: Array, classes: Array) -> Array:
     exact, by_key = set(names), {category_key(name): name for name in names}
     labels, codes = np.unique(y, return_inverse=True)
     texts = map(label_text, labels.tolist())
-    return np.array([x if x in exact else by_key.get(category_key(x), x) for x in texts], str)[
-        codes
-    ]
+    spelled = [text if text in exact else by_key.get(category_key(text), text) for text in texts]
+    return np.array(spelled, str)[codes]
 
 
 def typed_frame(reader: NumberReader, are_numbers: Mapping[str, bool]) -> pl.DataFrame:

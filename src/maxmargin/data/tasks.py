@@ -3,7 +3,7 @@
 import numpy as np
 
 from maxmargin.compute.arrays import Array
-from maxmargin.model.labels import label_text
+from maxmargin.messages import label_text
 from maxmargin.model.model import Task
 
 # A table's whole numbers are quantities once there are more different ones than this.

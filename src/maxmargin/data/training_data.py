@@ -60,9 +60,7 @@ class TrainingData:
         return np.unique(np.asarray(self.y)) if self.task == "classification" else None
 
     def rows(self, chosen: Array) -> "TrainingData":
-        y, sample_weights = (
-            None if part is None else part[chosen] for part in (self.y, self.sample_weights)
-        )
+        y, sample_weights = (v if v is None else v[chosen] for v in (self.y, self.sample_weights))
         return replace(self, raw=self.raw[chosen], y=y, sample_weights=sample_weights)
 
     def learn_preprocessing(self) -> Preprocessing | None:

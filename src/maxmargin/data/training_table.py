@@ -1,6 +1,7 @@
 """A table's columns sorted into the target, the weights and the features."""
 
 from collections import Counter
+from itertools import chain
 
 import numpy as np
 
@@ -17,9 +18,8 @@ from maxmargin.model.model import Task
 
 def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> TrainingData:
     task = choices.task
-    drop, numeric, categorical = (
-        _find_all(table, names) for names in (choices.drop, choices.numeric, choices.categorical)
-    )
+    named = choices.drop, choices.numeric, choices.categorical
+    drop, numeric, categorical = (_find_all(table, names) for names in named)
     target = _target(table, choices.target, task)
     weight = table.find([choices.weight])[0] if choices.weight else None
     _check_distinct([target, weight, *drop], [*drop, *numeric, *categorical])
@@ -63,11 +63,7 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
 
 def _find_all(table: Table, given: tuple[str, ...]) -> list[str]:
     """An item may name several columns, with commas between them."""
-    names = [
-        name
-        for item in given
-        for name in ([item] if item in table.frame.columns else item.split(","))
-    ]
+    names = chain(*([item] if item in table.frame.columns else item.split(",") for item in given))
     return table.find(list(dict.fromkeys(names)))
 
 

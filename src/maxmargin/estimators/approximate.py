@@ -1,23 +1,15 @@
 """Kernel machines restricted to a few landmark rows, for data too large to solve exactly."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from maxmargin.compute.kernels.kernel import kernels_with_a_feature_space
-from maxmargin.estimators.core.base import seed_from
+from maxmargin.estimators.core.base import keep_parameters, seed_from
 from maxmargin.estimators.core.kernel import KernelEstimator
 from maxmargin.estimators.core.roles import Classifier, Regressor
-from maxmargin.estimators.validation.parameters import (
-    POSITIVE,
-    ClassWeight,
-    Rule,
-    kernel_from,
-    number,
-    one_of,
-)
+from maxmargin.estimators.validation import parameters
 from maxmargin.model.model import Model
 from maxmargin.solvers.control import Control
 from maxmargin.training.formulations import EpsilonRegression, Formulation, SoftMargin
@@ -31,11 +23,11 @@ MOST_LANDMARKS = 10_000
 
 
 class _Approximate(KernelEstimator):
-    _rules: ClassVar[Mapping[str, Rule]] = {
-        "C": POSITIVE,
-        "kernel": kernel_from(kernels_with_a_feature_space),
-        "loss": one_of("hinge", "squared_hinge"),
-        "n_landmarks": number(
+    _rules: ClassVar[parameters.Rules] = {
+        "C": parameters.POSITIVE,
+        "kernel": parameters.kernel_from(kernels_with_a_feature_space),
+        "loss": parameters.one_of("hinge", "squared_hinge"),
+        "n_landmarks": parameters.number(
             f"a whole number from 1 to {MOST_LANDMARKS:,}",
             lambda value: 1 <= value <= MOST_LANDMARKS and value == int(value),
         ),
@@ -85,7 +77,7 @@ class ApproximateSVC(_Approximate, Classifier):
         gamma: str | float = "scale",
         coef0: float = 0.0,
         loss: str = "hinge",
-        class_weight: ClassWeight = None,
+        class_weight: parameters.ClassWeight = None,
         probability: Any = False,
         tol: float = 1e-3,
         max_iter: int | None = -1,
@@ -94,21 +86,7 @@ class ApproximateSVC(_Approximate, Classifier):
         random_state: Any = 0,
         verbose: bool | int = False,
     ) -> None:
-        self.n_landmarks = n_landmarks
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.loss = loss
-        self.class_weight = class_weight
-        self.probability = probability
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+        keep_parameters(**locals())
 
     def _formulation(self) -> Formulation:
         return SoftMargin(float(self.C), self.loss)
@@ -142,19 +120,7 @@ class ApproximateSVR(_Approximate, Regressor):
         random_state: Any = 0,
         verbose: bool | int = False,
     ) -> None:
-        self.n_landmarks = n_landmarks
-        self.C = C
-        self.epsilon = epsilon
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+        keep_parameters(**locals())
 
     def _formulation(self) -> Formulation:
         return EpsilonRegression(float(self.C), float(self.epsilon))

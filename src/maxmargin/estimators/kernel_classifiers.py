@@ -1,16 +1,11 @@
 """The kernel classifiers. Each is one-vs-one, and takes the linear solvers for a linear kernel."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from maxmargin.estimators.core.base import keep_parameters
 from maxmargin.estimators.core.kernel import PairwiseClassifier
-from maxmargin.estimators.validation.parameters import (
-    C_OR_HARD,
-    ClassWeight,
-    KernelSpec,
-    Rule,
-    one_of,
-)
+from maxmargin.estimators.validation import parameters
+from maxmargin.estimators.validation.parameters import C_OR_HARD, ClassWeight, KernelSpec, Rules
 from maxmargin.training.formulations import Formulation, MarginDistribution, NuMargin, SoftMargin
 
 
@@ -55,10 +50,7 @@ class SVC(PairwiseClassifier):
         Whether to print the gap to standard error as it falls.
     """
 
-    _rules: ClassVar[Mapping[str, Rule]] = {
-        "C": C_OR_HARD,
-        "loss": one_of("hinge", "squared_hinge"),
-    }
+    _rules: ClassVar[Rules] = {"C": C_OR_HARD, "loss": parameters.one_of("hinge", "squared_hinge")}
 
     def __init__(
         self,
@@ -85,27 +77,7 @@ class SVC(PairwiseClassifier):
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.loss = loss
-        self.fit_intercept = fit_intercept
-        self.penalized_intercept = penalized_intercept
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.warm_start = warm_start
+        keep_parameters(**locals())
 
     def _formulation(self) -> Formulation:
         return SoftMargin(float(self.C), self.loss)
@@ -147,24 +119,7 @@ class NuSVC(PairwiseClassifier):
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self.nu = nu
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.warm_start = warm_start
+        keep_parameters(**locals())
 
     def _formulation(self) -> Formulation:
         return NuMargin(float(self.nu))
@@ -216,28 +171,7 @@ class MarginDistributionSVC(PairwiseClassifier):
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self.C = C
-        self.theta = theta
-        self.mu = mu
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.fit_intercept = fit_intercept
-        self.penalized_intercept = penalized_intercept
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.warm_start = warm_start
+        keep_parameters(**locals())
 
     def _formulation(self) -> Formulation:
         return MarginDistribution(float(self.C), float(self.theta), float(self.mu))

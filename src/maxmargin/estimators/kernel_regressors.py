@@ -1,14 +1,14 @@
 """The kernel regressors."""
 
 import math
-from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 
+from maxmargin.estimators.core.base import keep_parameters
 from maxmargin.estimators.core.kernel import KernelEstimator
 from maxmargin.estimators.core.roles import Regressor
-from maxmargin.estimators.validation.parameters import C_OR_HARD, KernelSpec, Rule
+from maxmargin.estimators.validation.parameters import C_OR_HARD, KernelSpec, Rules
 from maxmargin.model.model import Model
 from maxmargin.solvers.control import Control
 from maxmargin.training.formulations import EpsilonRegression, Formulation, NuRegression
@@ -35,7 +35,7 @@ class SVR(Regressor, KernelEstimator):
         As in `SVC`.
     """
 
-    _rules: ClassVar[Mapping[str, Rule]] = {"C": C_OR_HARD}
+    _rules: ClassVar[Rules] = {"C": C_OR_HARD}
 
     def __init__(
         self,
@@ -55,20 +55,7 @@ class SVR(Regressor, KernelEstimator):
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.C = C
-        self.epsilon = epsilon
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.warm_start = warm_start
+        keep_parameters(**locals())
 
     def _formulation(self) -> Formulation:
         C = UNREACHED_C if math.inf == self.C else float(self.C)
@@ -120,20 +107,7 @@ class NuSVR(Regressor, KernelEstimator):
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.nu = nu
-        self.C = C
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.warm_start = warm_start
+        keep_parameters(**locals())
 
     def _formulation(self) -> Formulation:
         return NuRegression(float(self.C), float(self.nu))

@@ -1,13 +1,13 @@
 """The linear classifier and regressor, solved exactly."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
+from maxmargin.estimators.core.base import keep_parameters
 from maxmargin.estimators.core.linear import LinearEstimator
 from maxmargin.estimators.core.roles import Classifier, Regressor
-from maxmargin.estimators.validation.parameters import C_OR_HARD, ClassWeight, Rule, one_of
+from maxmargin.estimators.validation.parameters import C_OR_HARD, ClassWeight, Rules, one_of
 from maxmargin.solvers.problem import Penalty
 from maxmargin.training.formulations import EpsilonRegression, SoftMargin
 from maxmargin.training.recipe import Recipe
@@ -55,7 +55,7 @@ class LinearSVC(Classifier, LinearEstimator):
         Whether to print the gap to standard error as it falls.
     """
 
-    _rules: ClassVar[Mapping[str, Rule]] = {"C": C_OR_HARD, "loss": LOSSES}
+    _rules: ClassVar[Rules] = {"C": C_OR_HARD, "loss": LOSSES}
 
     def __init__(
         self,
@@ -79,24 +79,7 @@ class LinearSVC(Classifier, LinearEstimator):
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self.penalty = penalty
-        self.loss = loss
-        self.dual = dual
-        self.tol = tol
-        self.C = C
-        self.multi_class = multi_class
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.l1_ratio = l1_ratio
-        self.penalized_intercept = penalized_intercept
-        self.probability = probability
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.warm_start = warm_start
+        keep_parameters(**locals())
 
     def _recipe(self) -> Recipe:
         if math.inf == self.C and self.loss == "logistic":
@@ -148,9 +131,7 @@ class LinearSVR(Regressor, LinearEstimator):
         As in `LinearSVC`.
     """
 
-    _rules: ClassVar[Mapping[str, Rule]] = {
-        "loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive")
-    }
+    _rules: ClassVar[Rules] = {"loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive")}
 
     def __init__(
         self,
@@ -170,20 +151,7 @@ class LinearSVR(Regressor, LinearEstimator):
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self.epsilon = epsilon
-        self.tol = tol
-        self.C = C
-        self.loss = loss
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.dual = dual
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.penalized_intercept = penalized_intercept
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.warm_start = warm_start
+        keep_parameters(**locals())
 
     def _recipe(self) -> Recipe:
         squared = self.loss.startswith("squared")

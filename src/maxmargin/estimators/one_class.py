@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from maxmargin.compute.arrays import Array, Matrix
+from maxmargin.estimators.core.base import keep_parameters
 from maxmargin.estimators.core.kernel import KernelEstimator
 from maxmargin.estimators.dask.collections import by_partition
 from maxmargin.estimators.validation.parameters import KernelSpec
@@ -45,19 +46,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):  # type: ignore[misc]
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.nu = nu
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.warm_start = warm_start
+        keep_parameters(**locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on X, and set `certificate_`. y is there for scikit-learn's pipelines only."""

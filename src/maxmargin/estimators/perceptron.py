@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from maxmargin.estimators.core.base import seed_from
+from maxmargin.estimators.core.base import keep_parameters, seed_from
 from maxmargin.estimators.core.kernel import KernelEstimator
 from maxmargin.estimators.core.roles import Classifier
 from maxmargin.estimators.validation.parameters import ClassWeight, KernelSpec
@@ -49,19 +49,7 @@ class Perceptron(Classifier, KernelEstimator):
         n_jobs: int | None = None,
         max_time: float | None = None,
     ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.fit_intercept = fit_intercept
-        self.max_iter = max_iter
-        self.shuffle = shuffle
-        self.class_weight = class_weight
-        self.probability = probability
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.max_time = max_time
+        keep_parameters(**locals())
 
     def _recipe(self) -> Recipe:
         if self.max_iter in (None, -1) and self.max_time is None:

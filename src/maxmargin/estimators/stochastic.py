@@ -1,7 +1,6 @@
 """The linear classifier by stochastic gradient descent."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -9,19 +8,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from maxmargin.estimators.core.base import ARRAY_CHECKS, seed_from
+from maxmargin.estimators.core.base import ARRAY_CHECKS, keep_parameters, seed_from
 from maxmargin.estimators.core.linear import LinearEstimator
 from maxmargin.estimators.core.roles import Classifier
 from maxmargin.estimators.dask.collections import refuse_dask
 from maxmargin.estimators.linear import LOSSES
-from maxmargin.estimators.validation.inputs import (
-    checked_matrix,
-    checked_weights,
-    class_weights_for,
-    encoded_labels,
-    naming_odd_cells,
-)
-from maxmargin.estimators.validation.parameters import ClassWeight, Rule
+from maxmargin.estimators.validation import inputs
+from maxmargin.estimators.validation.parameters import ClassWeight, Rules
 from maxmargin.model.model import Model
 from maxmargin.solvers.linear.stochastic import solve_stochastic
 from maxmargin.training.formulations import SoftMargin
@@ -56,7 +49,7 @@ class SGDSVC(Classifier, LinearEstimator):
         As in `LinearSVC`.
     """
 
-    _rules: ClassVar[Mapping[str, Rule]] = {"loss": LOSSES}
+    _rules: ClassVar[Rules] = {"loss": LOSSES}
 
     def __init__(
         self,
@@ -76,20 +69,7 @@ class SGDSVC(Classifier, LinearEstimator):
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self.C = C
-        self.loss = loss
-        self.average = average
-        self.n_samples = n_samples
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.class_weight = class_weight
-        self.probability = probability
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.warm_start = warm_start
+        keep_parameters(**locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Run epochs until the certificate shows a gap within `tol`."""
@@ -112,18 +92,16 @@ class SGDSVC(Classifier, LinearEstimator):
                 "cannot honour them. Use loss='logistic', or a dict of class weights."
             )
         earlier = self._fitted() if self.__sklearn_is_fitted__() else None
-        with naming_odd_cells(X):
+        with inputs.naming_odd_cells(X):
             X, y = validate_data(self, X, y, reset=earlier is None, **ARRAY_CHECKS)
         classes = self._stream_classes(classes)
-        labels, codes = encoded_labels(y)
+        labels, codes = inputs.encoded_labels(y)
         if len(unknown := np.setdiff1d(labels, classes)):
             raise ValueError(f"y has the labels {unknown.tolist()}, which are not in `classes`.")
-        codes, weights = (
-            np.searchsorted(classes, labels)[codes],
-            checked_weights(sample_weight, len(y)),
-        )
-        class_weights = class_weights_for(self.class_weight, classes, codes, weights)
-        data = Dataset(checked_matrix(X), codes, weights, classes, class_weights)
+        codes = np.searchsorted(classes, labels)[codes]
+        weights = inputs.checked_weights(sample_weight, len(y))
+        class_weights = inputs.class_weights_for(self.class_weight, classes, codes, weights)
+        data = Dataset(inputs.checked_matrix(X), codes, weights, classes, class_weights)
         if "_streams" in vars(self) and self._as_it_stands() is earlier:
             # A copy, which a failure can abandon, and which is writable after a mapped load.
             self._streams: Streams = self._streams.copy()
@@ -144,11 +122,8 @@ class SGDSVC(Classifier, LinearEstimator):
         return self.classes_
 
     def _objective(self) -> Recipe:
-        formulation = SoftMargin(float(self.C), self.loss)
-        scaling = self._offset_scaling()
-        return Recipe(
-            formulation, offset_scaling=scaling, scheme="one_vs_rest", keeps_vectors=False
-        )
+        margin, scaling = SoftMargin(float(self.C), self.loss), self._offset_scaling()
+        return Recipe(margin, offset_scaling=scaling, scheme="one_vs_rest", keeps_vectors=False)
 
     def _recipe(self) -> Recipe:
         solver = partial(solve_stochastic, seed=seed_from(self.random_state), average=self.average)

@@ -165,8 +165,7 @@ def _blaming(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno is None or not (
-            error.filename is None or PREFIX in str(error.filename) or error.filename == path
-        ):
+        is_ours = error.filename in (None, path) or PREFIX in str(error.filename)
+        if error.errno is None or not is_ours:
             raise
         raise OSError(error.errno, f"cannot write: {error.strerror}", os.fspath(path)) from None

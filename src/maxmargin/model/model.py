@@ -86,9 +86,8 @@ class Model:
     def rows_at_once(self) -> int:
         """The most rows whose scores are held together. A large model may have as many scores as
         coefficients, since every batch reads them all."""
-        coefficients = (
-            0 if self.weights is not None or not self.support else self.support.coefficients.size
-        )
+        is_kernel = self.weights is None
+        coefficients = self.support.coefficients.size if is_kernel and self.support else 0
         return max(1, max(batches.BATCH_SCORES, coefficients) // max(len(self.intercepts), 1))
 
     def _scores_of_batch(self, X: Matrix, n_jobs: int | None) -> Array:
@@ -210,9 +209,8 @@ class Model:
             weights = zero_padded(weights, n_features)
         if support is not None and support.vectors is not None:
             support = replace(support, vectors=zero_padded(support.vectors, n_features))
-        return replace(
-            self, n_features=n_features, weights=weights, support=support, feature_names=None
-        )
+        wider = replace(self, n_features=n_features, feature_names=None)
+        return replace(wider, weights=weights, support=support)
 
     @cached_property
     def _scorer(self) -> LinearScorer | KernelScorer:

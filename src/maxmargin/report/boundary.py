@@ -105,9 +105,8 @@ def draw_regions(ax: Axes, division: Division) -> Axes:
         ax.contourf(xs, ys, inside, [0.5, 1.5], colors=[palette[code]], alpha=0.13, zorder=0)
         if not inside.all():
             ax.contour(xs, ys, inside, [0.5], colors=GREY, linewidths=0.7, zorder=1)
-    return finish(
-        ax, "Each class's region" + _sampled(len(shown), len(codes)), *_column_names(model)
-    )
+    title = "Each class's region" + _sampled(len(shown), len(codes))
+    return finish(ax, title, *_column_names(model))
 
 
 def _sampled(shown: int, count: int) -> str:

@@ -9,19 +9,9 @@ from matplotlib.ticker import MaxNLocator
 from maxmargin.analysis.division import SignedRows
 from maxmargin.compute.arrays import Array
 from maxmargin.model.model import Model
+from maxmargin.report import style
 from maxmargin.report.choice import shown_places
-from maxmargin.report.style import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    PINK,
-    SIDE_COLOURS,
-    finish,
-    legend,
-    side_names,
-)
+from maxmargin.report.style import BLUE, GREEN, GREY, INK, ORANGE, PINK, SIDE_COLOURS
 from maxmargin.solvers.certificate import Certificate
 
 BINS = 50
@@ -53,7 +43,7 @@ def draw_distances(
         cut = cut or distances.min() < edges[0] or distances.max() > edges[-1]
         for counts, sign in zip(bars, (1, -1), strict=True):
             counts += np.histogram(distances[part.signs == sign].clip(*edges[[0, -1]]), edges)[0]
-    names = side_names(*sample.labels(model))
+    names = style.side_names(*sample.labels(model))
     for counts, name, colour in zip(bars, names, SIDE_COLOURS, strict=True):
         ax.stairs(counts, edges, fill=True, color=colour, alpha=0.2, label=name)
         ax.stairs(counts, edges, color=colour, linewidth=1.5)
@@ -62,9 +52,9 @@ def draw_distances(
     ax.axvspan(edges[0], 0, color=GREY, alpha=0.1, linewidth=0, zorder=0, label="misclassified")
     ax.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.25 * ax.get_ylim()[1]))
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-    legend(ax, ncols=3, loc="upper center")
+    style.legend(ax, ncols=3, loc="upper center")
     xlabel = "Signed distance from the boundary" + " (the end bars hold all beyond)" * bool(cut)
-    return finish(ax, "How far the rows lie on their own side", xlabel, "Rows")
+    return style.finish(ax, "How far the rows lie on their own side", xlabel, "Rows")
 
 
 def draw_losses(ax: Axes) -> Axes:
@@ -76,8 +66,8 @@ def draw_losses(ax: Axes) -> Axes:
     ax.plot(m, np.maximum(-m, 0), color=PINK, linestyle="--", label="perceptron")
     ax.axvspan(0, 1, color=GREY, alpha=0.1, linewidth=0, label="inside the slab")
     ax.set(xlim=(-2, 3), ylim=(-0.1, 3.5))
-    legend(ax, loc="upper right")
-    return finish(ax, "What a row costs", "Functional margin y f(x)", "Loss")
+    style.legend(ax, loc="upper right")
+    return style.finish(ax, "What a row costs", "Functional margin y f(x)", "Loss")
 
 
 def recorded_rounds(certificate: Certificate) -> int:
@@ -93,40 +83,35 @@ def draw_gap(ax: Axes, certificate: Certificate) -> Axes:
     shown = sorted(parts, key=lambda part: -part.history[-1][0])[:MOST_CURVES]
     for part in shown:
         seconds, gaps = np.array(part.history).T
-        ax.plot(
-            seconds,
-            gaps.clip(SMALLEST_GAP),
-            "o-",
-            markersize=4,
-            color=BLUE,
-            alpha=max(0.3, len(shown) ** -0.3),
-        )
+        alpha = max(0.3, len(shown) ** -0.3)
+        ax.plot(seconds, gaps.clip(SMALLEST_GAP), "o-", markersize=4, color=BLUE, alpha=alpha)
     label = "the fit" if len(parts) == 1 else f"each of {len(parts):,} binary problems"
-    ax.lines[-1].set_label(
-        label if len(shown) == len(parts) else f"the {len(shown)} slowest problems"
-    )
-    if certificate.tol:
-        ax.axhline(
-            certificate.tol, color=ORANGE, linestyle="--", label=f"tol = {certificate.tol:g}"
-        )
+    slowest = f"the {len(shown)} slowest problems"
+    ax.lines[-1].set_label(label if len(shown) == len(parts) else slowest)
+    if tol := certificate.tol:
+        ax.axhline(tol, color=ORANGE, linestyle="--", label=f"tol = {tol:g}")
     ax.set(yscale="log", xlim=(0, 1.08 * shown[0].history[-1][0]), ylim=(None, 2))
     ax.xaxis.set_major_locator(MaxNLocator(6))
-    legend(ax, loc="best")
-    return finish(ax, "How the fit closed in on the optimum", "Seconds", "Relative duality gap")
+    style.legend(ax, loc="best")
+    return style.finish(
+        ax, "How the fit closed in on the optimum", "Seconds", "Relative duality gap"
+    )
 
 
 def draw_predictions(ax: Axes, y: Array, predicted: Array) -> Axes:
     shown = shown_places(len(y))
     ax.scatter(y[shown], predicted[shown], s=12, color=BLUE, alpha=0.5, linewidths=0)
     ax.axline((y[0], y[0]), slope=1, color=INK, linewidth=1, label="exact prediction")
-    legend(ax, loc="upper left")
+    style.legend(ax, loc="upper left")
     sample = "" if len(shown) == len(y) else f"\nA random {len(shown):,} of {len(y):,} rows"
-    return finish(ax, "Predictions against the truth" + sample, "True value", "Predicted value")
+    return style.finish(
+        ax, "Predictions against the truth" + sample, "True value", "Predicted value"
+    )
 
 
 def draw_inlier_scores(ax: Axes, scores: Array) -> Axes:
     ax.hist(scores, BINS, color=BLUE, alpha=0.6)
     ax.axvline(0, color=INK, label="boundary: outliers lie to its left")
     ax.margins(y=0.15)
-    legend(ax, loc="upper left")
-    return finish(ax, "How typical the rows are", "Score", "Rows")
+    style.legend(ax, loc="upper left")
+    return style.finish(ax, "How typical the rows are", "Score", "Rows")

@@ -10,7 +10,7 @@ from maxmargin.analysis.baseline import weighs_classes
 from maxmargin.analysis.bound import percent_up
 from maxmargin.analysis.result import Analysis, MultiClassAnalysis
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.model.labels import label_text
+from maxmargin.messages import label_text
 from maxmargin.model.model import Model
 from maxmargin.model.settings import settings_of
 from maxmargin.workflow.evaluate import Evaluation

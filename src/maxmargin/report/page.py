@@ -18,7 +18,7 @@ from maxmargin.analysis.analyze import Analyzer
 from maxmargin.analysis.ball import NoGeometryError
 from maxmargin.analysis.bound import percent_up
 from maxmargin.analysis.learned import Preparation, stored_steps
-from maxmargin.model.labels import label_text
+from maxmargin.messages import label_text
 from maxmargin.report import charts, findings, tuning
 from maxmargin.report.boundary import ROLE_NAMES, draw_regions, draw_slab, has_regions
 from maxmargin.report.findings import Subject
@@ -38,21 +38,15 @@ SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "maxmargin", "text.usete
 
 def page(subject: Subject, delta: float, refit: bool, n_jobs: int | None) -> str:
     model = subject.model
-    context: dict[str, Any] = {
-        "analysis": None,
-        "problems": [],
-        "notes": [],
-        "rows": None,
-        "pictures": {},
-    }
+    pictures: dict[str, str] = {}
+    context: dict[str, Any] = {"analysis": None, "problems": [], "notes": [], "rows": None}
+    context["pictures"] = pictures
     if model.task == "classification":
         context |= _classification(subject, delta, n_jobs)
     elif model.task == "regression":
         errors = subject.predicted - subject.y
         context["rows"] = findings.extreme_rows(subject, np.argsort(-np.abs(errors)), errors)
-        context["pictures"]["predictions"] = _picture(
-            charts.draw_predictions, subject.y, subject.predicted
-        )
+        pictures["predictions"] = _picture(charts.draw_predictions, subject.y, subject.predicted)
     else:
         scores = np.concatenate([s[:, 0] for _, s in model.scored_batches(subject.X, n_jobs)])
         outliers = np.argsort(scores)[: subject.scores["outliers"]]
@@ -137,11 +131,8 @@ def _refitted(subject: Subject, delta: float, n_jobs: int | None) -> dict[str, s
     if "probability" in model.parameters:
         estimator.set_params(probability=False)
     y = y if subject.codes is None else np.unique(np.asarray(y), return_inverse=True)[1]
-    pictures = {
-        "learning": _picture(
-            tuning.draw_learning_curve, estimator, subject.X, y, tuning.FOLDS, None
-        )
-    }
+    curve = _picture(tuning.draw_learning_curve, estimator, subject.X, y, tuning.FOLDS, None)
+    pictures = {"learning": curve}
     C = model.parameters.get("C", math.inf)
     if model.task == "classification" and math.inf > C:
         Cs = C * np.logspace(-PATH_DECADES, PATH_DECADES, 4 * PATH_DECADES + 1)

@@ -6,7 +6,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
-from maxmargin.model.labels import label_text
+from maxmargin.messages import label_text
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 BLUE, ORANGE, GREEN, PINK = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
@@ -35,10 +35,8 @@ def literal(label: Any, longest: int = LONGEST_LABEL) -> str:
 
 
 def side_names(positive: Any, negative: Any) -> tuple[str, str]:
-    return (
-        f"class {literal(positive)}",
-        "the rest" if negative is None else f"class {literal(negative)}",
-    )
+    other = "the rest" if negative is None else f"class {literal(negative)}"
+    return f"class {literal(positive)}", other
 
 
 def finish(ax: Axes, title: str, xlabel: str, ylabel: str) -> Axes:

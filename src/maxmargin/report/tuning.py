@@ -52,11 +52,7 @@ def draw_path(ax: Axes, path: RegularizationPath) -> Axes:
     finish(ax, "Error against C", xlabel, "Error")
     if least := path.least_bound:
         terms = textwrap.fill(f"The bound ({least.kind}) assumes {least.assumes}.", NOTE_WIDTH)
-        below: dict[str, Any] = {
-            "xycoords": ax.xaxis.label,
-            "textcoords": "offset points",
-            "va": "top",
-        }
+        below: Any = {"xycoords": ax.xaxis.label, "textcoords": "offset points", "va": "top"}
         ax.annotate(terms, (0.5, 0), (0, -3), ha="center", fontsize="x-small", color=GREY, **below)
     return ax
 
@@ -91,9 +87,7 @@ def draw_learning_curve(ax: Axes, estimator: Any, X: Any, y: Any, cv: Any, sizes
     counts, *scores = learning_curve(
         estimator, X, y, train_sizes=sizes, cv=cv, scoring=scoring, shuffle=True, random_state=0
     )
-    for values, name, colour in zip(
-        scores, ("training", "validation"), (BLUE, ORANGE), strict=True
-    ):
+    for values, name, colour in ((scores[0], "training", BLUE), (scores[1], "validation", ORANGE)):
         errors = classifies - values
         ax.plot(counts, errors.mean(axis=1), ".-", color=colour, label=f"{name} error")
         band = errors.min(axis=1), errors.max(axis=1)
@@ -127,9 +121,8 @@ def draw_heat_map(ax: Axes, results: Mapping[str, Any], best: int | None = None)
             ax.text(column, row, f"{score:#.3g}", ha="center", va="center", fontsize=7, color=ink)
     best = int(np.nanargmax(scores)) if best is None else best
     corner = columns[best] - 0.5, rows[best] - 0.5
-    ax.add_patch(
-        Rectangle(corner, 1, 1, fill=False, edgecolor=ORANGE, linewidth=2.5, clip_on=False)
-    )
+    frame = Rectangle(corner, 1, 1, fill=False, edgecolor=ORANGE, linewidth=2.5, clip_on=False)
+    ax.add_patch(frame)
     for axis, names in ((ax.xaxis, Cs), (ax.yaxis, gammas)):
         step = -(-len(names) // MOST_TICKS)
         axis.set_ticks(range(0, len(names), step), names[::step], fontsize="small")
@@ -146,7 +139,5 @@ def _levels(results: Mapping[str, Any], name: str, count: int) -> tuple[list[str
     given = np.ma.asarray(results[keys[0]]).tolist() if keys else [None] * count
     values = ["" if value is None else value for value in given]
     levels = sorted(set(values), key=lambda value: (isinstance(value, str), value))
-    names = [
-        literal(x) if isinstance(x, str) else f"{x:.5g}" if x >= 100 else f"{x:.3g}" for x in levels
-    ]
+    names = [literal(x) if isinstance(x, str) else f"{x:.{5 if x >= 100 else 3}g}" for x in levels]
     return names, np.array([levels.index(value) for value in values])

@@ -50,19 +50,14 @@ def calibrated(training: Training, model: Model, splits: Iterable[Split]) -> Mod
     # are too small to be counts.
     sample_weights = _restored(data, np.unique(rows))[rows] / np.bincount(rows)[rows]
     sample_weights /= min(1.0, data.sample_weights[data.sample_weights > 0].mean())
-    problems, solved = (
-        problems_of[data.y[rows]],
-        np.array([not t.is_one_sided for t in subproblems]),
-    )
+    problems = problems_of[data.y[rows]]
+    solved = np.array([not each.is_one_sided for each in subproblems])
     positive = np.array([side[0] for side in sides])[problems] == data.y[rows, None]
-    entries = np.broadcast_arrays(
-        (solved.cumsum() - 1)[problems], scores, positive, sample_weights[:, None]
-    )
+    numbers = (solved.cumsum() - 1)[problems]
+    entries = np.broadcast_arrays(numbers, scores, positive, sample_weights[:, None])
     # Where one side has no weight, the other is certain, whatever the score.
-    slopes, offsets = (
-        np.zeros(len(subproblems)),
-        CERTAIN * np.array([t.only_sign for t in subproblems]),
-    )
+    offsets = CERTAIN * np.array([each.only_sign for each in subproblems])
+    slopes = np.zeros(len(offsets))
     if solved.any():
         slopes[solved], offsets[solved] = fit_sigmoids(*(e[solved[problems]] for e in entries))
     return replace(model, calibration=Calibration(slopes, offsets))
@@ -80,10 +75,8 @@ def _fold_models(
     loose = replace(training.control, tol=FOLD_TOL, violation_tol=violation)
     control, start = (loose, model) if exact else (training.control, None)
     for kept, held_out in _usable(splits, data):
-        sample_weights = _restored(data, kept) if exact else _only(data, kept)
-        fold = Training(
-            replace(data, sample_weights=sample_weights), recipe, control, training.route
-        )
+        own = replace(data, sample_weights=_restored(data, kept) if exact else _only(data, kept))
+        fold = Training(own, recipe, control, training.route)
         with suppress(NoMarginError):
             yield fold.run(start), held_out
 
@@ -93,9 +86,7 @@ def _usable(splits: Iterable[Split], data: Dataset) -> list[Split]:
     weighted = [[rows[data.sample_weights[rows] > 0] for rows in split] for split in splits]
     wanted = [(kept, held_out) for kept, held_out in weighted if len(held_out)]
     classes = np.count_nonzero(np.bincount(data.y, data.sample_weights))
-    usable = [
-        split for split in wanted if np.count_nonzero(np.bincount(data.y[split[0]])) == classes
-    ]
+    usable = [split for split in wanted if len(np.unique(data.y[split[0]])) == classes]
     if wanted and not usable:
         raise ValueError(
             "Probabilities need held-out rows, but every fold leaves a class with none to train "

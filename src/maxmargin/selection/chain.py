@@ -50,9 +50,8 @@ class Chain:
         if self._separates:
             tight = HARD_MARGIN_AIM * min(control.tol, control.violation_tol)
             aim = replace(control, violation_tol=tight)
-        self._last = with_formulation(self._training, formulation, route).solve(
-            self.subproblem, aim, self._last
-        )
+        training = with_formulation(self._training, formulation, route)
+        self._last = training.solve(self.subproblem, aim, self._last)
         self._separates = _separates(self.subproblem, formulation, self._last)
         if self._separates:
             self._hard_margin = as_hard_margin(self._last, control)
@@ -61,14 +60,10 @@ class Chain:
 
 def _separates(subproblem: Subproblem, formulation: Formulation, solution: Solution) -> bool:
     """Whether no multiplier of the hinge is at its bound, so that no row has slack."""
-    if (
-        not isinstance(formulation, SoftMargin)
-        or formulation.loss != "hinge"
-        or subproblem.is_one_sided
-    ):
+    if not isinstance(formulation, SoftMargin) or formulation.loss != "hinge":
         return False
     below = np.abs(solution.coefficients) < formulation.C * subproblem.row_weights
-    return solution.certificate.converged and bool(below.all())
+    return solution.certificate.converged and not subproblem.is_one_sided and bool(below.all())
 
 
 def as_hard_margin(solution: Solution, control: Control) -> Solution | None:
@@ -86,7 +81,6 @@ def as_hard_margin(solution: Solution, control: Control) -> Solution | None:
     gap, violation = 1 - dual / primal, 2 * violation * factor
     if gap > control.tol or violation > control.violation_tol:
         return None
-    certificate = replace(
-        certificate, primal=primal, relative_gap=gap, violation=violation, iterations=0, history=()
-    )
+    certificate = replace(certificate, primal=primal, relative_gap=gap, violation=violation)
+    certificate = replace(certificate, iterations=0, history=())
     return Solution(factor * solution.coefficients, factor * solution.offsets, certificate)

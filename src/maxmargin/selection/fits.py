@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from maxmargin.model.model import Model
 from maxmargin.selection.chain import Chain, with_formulation
@@ -11,6 +11,7 @@ from maxmargin.selection.memory import MemoryPlan
 from maxmargin.selection.trial import Fold, Trial
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.problem import Solution
+from maxmargin.training.assembly import bare_model
 from maxmargin.training.formulations import Formulation
 from maxmargin.training.routes.class_blocks import ClassBlocks, row_groups
 from maxmargin.training.routes.kernel import KernelRoute
@@ -20,12 +21,15 @@ from maxmargin.training.train import Training
 Tick = Callable[[float], None]
 
 
+@dataclass(eq=False)
 class _Fits:
-    def __init__(
-        self, folds: Sequence[Fold], trainings: list[Training], plan: MemoryPlan, tick: Tick
-    ) -> None:
-        self.folds, self.trainings, self.plan, self.tick = folds, trainings, plan, tick
-        self.control = trainings[0].control
+    folds: Sequence[Fold]
+    trainings: list[Training]
+    plan: MemoryPlan
+    tick: Tick
+
+    def __post_init__(self) -> None:
+        self.control = self.trainings[0].control
 
     def side_by_side(self, work: Callable[[int, Control], None], jobs: int) -> None:
         control, at_once = self.control, min(self.plan.lanes, jobs)
@@ -37,11 +41,9 @@ class _Fits:
 class LinearFits(_Fits):
     """Each fold is an ordinary fit, which starts from its model at the last C."""
 
-    def __init__(
-        self, folds: Sequence[Fold], trainings: list[Training], plan: MemoryPlan, tick: Tick
-    ) -> None:
-        super().__init__(folds, trainings, plan, tick)
-        self._last: list[Model | None] = [None] * len(folds)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._last: list[Model | None] = [None] * len(self.folds)
 
     def solve(self, formulations: Sequence[Formulation]) -> list[list[Trial]]:
         """For each fold, the trials that finished in time."""
@@ -49,10 +51,8 @@ class LinearFits(_Fits):
 
         def work(k: int, control: Control) -> None:
             for formulation in formulations:
-                started, training = (
-                    time.perf_counter(),
-                    with_formulation(self.trainings[k], formulation),
-                )
+                started = time.perf_counter()
+                training = with_formulation(self.trainings[k], formulation)
                 training.control = control
                 model = self._last[k] = training.run(self._last[k])
                 if model.certificate.limit == "time":
@@ -68,19 +68,15 @@ class LinearFits(_Fits):
 class KernelFits(_Fits):
     """Each subproblem is a `Chain` over C, on a matrix that its folds share where it fits."""
 
-    def __init__(
-        self, folds: Sequence[Fold], trainings: list[Training], plan: MemoryPlan, tick: Tick
-    ) -> None:
-        super().__init__(folds, trainings, plan, tick)
-        self._chains = [
-            [Chain(fit, subproblem) for subproblem in fit.subproblems] for fit in trainings
-        ]
-        self._blocks, route = None, trainings[0].route
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._chains = [[Chain(fit, each) for each in fit.subproblems] for fit in self.trainings]
+        self._blocks, route = None, self.trainings[0].route
         assert isinstance(route, KernelRoute)
         self._has_float32 = route.single.dtype != route.exact.dtype
-        if plan.holds_matrices:
-            groups, workers = row_groups(folds[0].data), self.control.workers
-            self._blocks = ClassBlocks(route.exact, groups, plan.keeps_own, workers)
+        if self.plan.holds_matrices:
+            groups, workers = row_groups(self.folds[0].data), self.control.workers
+            self._blocks = ClassBlocks(route.exact, groups, self.plan.keeps_own, workers)
 
     def solve(self, formulations: Sequence[Formulation]) -> list[list[Trial]]:
         """For each fold, the trials that finished in time."""
@@ -124,4 +120,5 @@ class KernelFits(_Fits):
     ) -> Trial:
         solutions, seconds = zip(*parts, strict=True)
         training = with_formulation(self.trainings[k], formulation)
-        return Trial.of_kernel(self.folds[k], training, solutions, sum(seconds))
+        bare = bare_model(training.data, training.recipe, training.subproblems, solutions)
+        return Trial(self.folds[k], training, bare, solutions, sum(seconds))

@@ -60,10 +60,8 @@ def default_costs(data: Dataset, recipe: Recipe, count: int | None) -> Array:
 def _sample_spread(kernel: Kernel, data: Dataset) -> float:
     rows = np.flatnonzero(data.sample_weights > 0)
     rows = rows[:: -(-len(rows) // SAMPLE)]
-    values, shares = (
-        np.empty((len(rows), len(rows))),
-        data.sample_weights[rows] / data.sample_weights[rows].sum(),
-    )
+    values, shares = np.empty((len(rows),) * 2), data.sample_weights[rows]
+    shares /= shares.sum()
     kernel_matrix(kernel, data.X).block(rows, rows, values, Workers())
     return float(shares @ values.diagonal() - shares @ values @ shares)
 

@@ -68,7 +68,7 @@ def plan_memory(
         lane = solver = budget if caches_rows else min(budget, _solver_bytes(largest))
     lanes = min(threads, budget // lane) if matrix.concurrent and lane else 1
 
-    # Tasks run side by side within one γ, so the lanes share one set of own blocks.
+    # Subproblems run side by side within one γ, so the lanes share one set of own blocks.
     own = 8 * sum(size**2 for size in sizes)
     keeps_own = holds_matrices and len(sizes) > 2 and own + lanes * lane <= budget
     return MemoryPlan(solver, lanes, keeps_products, holds_matrices, keeps_own)

@@ -50,15 +50,10 @@ class RiskJudge:
             if not subproblem.is_one_sided
         ]
         scores = [training_scores[places[subproblem.rows], k] for k, subproblem in subproblems]
-        margins = [
-            subproblem.y * own for (_, subproblem), own in zip(subproblems, scores, strict=True)
-        ]
+        margins = [each.y * own for (_, each), own in zip(subproblems, scores, strict=True)]
         if model.support is None:
             # The L1 penalty records no multipliers. These are the rows that its loss counts.
-            near = [
-                subproblem.rows[own <= 1]
-                for (_, subproblem), own in zip(subproblems, margins, strict=True)
-            ]
+            near = [each.rows[m <= 1] for (_, each), m in zip(subproblems, margins, strict=True)]
             measures["n_support"] = len(np.unique(np.concatenate(near)))
         else:
             measures["n_support"] = len(model.support)

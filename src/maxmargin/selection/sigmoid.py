@@ -30,10 +30,8 @@ def fit_sigmoids(
 
     `problem` says which one each entry belongs to, and leaves out no number from 0 to its largest.
     """
-    totals, positives = (
-        np.bincount(problem, sample_weights),
-        np.bincount(problem, sample_weights * positive),
-    )
+    totals = np.bincount(problem, sample_weights)
+    positives = np.bincount(problem, sample_weights * positive)
     shares = sample_weights / totals[problem]
 
     def mean(values: Array) -> Array:
@@ -67,11 +65,8 @@ def _newton(problem: Array, scores: Array, targets: Array, mean: Callable[[Array
         p = expit(logits)
         error, curvature = p - targets, p * (1 - p)
         g, h = mean(error * scores), mean(error)
-        a, b, c = (
-            mean(curvature * scores**2) + RIDGE,
-            mean(curvature * scores),
-            mean(curvature) + RIDGE,
-        )
+        a, c = mean(curvature * scores**2) + RIDGE, mean(curvature) + RIDGE
+        b = mean(curvature * scores)
         step = np.array([c * g - b * h, a * h - b * g]) / (a * c - b * b)
         if (g * step[0] + h * step[1]).max() < SETTLED:
             break

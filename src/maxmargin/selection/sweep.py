@@ -74,10 +74,8 @@ class Sweep:
     def _stages(self, subproblems: list[Subproblem]) -> list[slice]:
         fold = self.folds[0]
         scored = len(fold.held_out) + len(fold.trained) * self.judge.reads_training_rows(fold)
-        numbers = (
-            len(self.folds) * sum(len(subproblem.rows) for subproblem in subproblems)
-            + len(subproblems) * scored
-        )
+        multipliers = len(self.folds) * sum(len(each.rows) for each in subproblems)
+        numbers = multipliers + len(subproblems) * scored
         return spans(len(self.formulations), max(1, STAGE_NUMBERS // numbers))
 
     def _judged(self, trials: list[Trial], first: int, workers: Workers) -> Iterator[Outcome]:

@@ -9,9 +9,8 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.threads import Workers
 from maxmargin.model.model import Model
-from maxmargin.solvers.certificate import combine
 from maxmargin.solvers.problem import Solution
-from maxmargin.training.assembly import assemble
+from maxmargin.training.assembly import assemble, scales_of
 from maxmargin.training.routes.class_blocks import groups_of, row_groups
 from maxmargin.training.routes.kernel import KernelRoute
 from maxmargin.training.subproblems import Dataset
@@ -41,23 +40,6 @@ class Trial:
     solutions: Sequence[Solution]
     seconds: float
 
-    @classmethod
-    def of_kernel(
-        cls, fold: Fold, training: Training, solutions: Sequence[Solution], seconds: float
-    ) -> "Trial":
-        recipe, data = training.recipe, training.data
-        offsets = np.array([solution.offsets.mean() for solution in solutions])
-        outline = Model(
-            task=recipe.formulation.task,
-            kernel=recipe.kernel,
-            n_features=data.X.shape[-1],
-            intercepts=_scales(training, solutions) * offsets + training.subproblems[0].shift,
-            certificate=combine([solution.certificate for solution in solutions]),
-            classes=data.classes,
-            scheme="one_vs_rest" if data.classes is None else "one_vs_one",
-        )
-        return cls(fold, training, outline, solutions, seconds)
-
     def model(self) -> Model:
         if not self.solutions:
             return self.outline
@@ -85,7 +67,7 @@ def scores_of(trials: Sequence[Trial], rows: Array, workers: Workers) -> Array:
         X = first.data.X[rows]
         return np.array([trial.outline.scores(X, workers.count) for trial in trials])
     scores = np.zeros((len(trials), len(first.subproblems), len(rows)))
-    scales = np.array([_scales(trial.training, trial.solutions) for trial in trials])
+    scales = np.array([scales_of(first.recipe, first.subproblems, t.solutions) for t in trials])
     places = np.zeros(len(first.data.y), np.intp)
     groups = row_groups(first.data)
     subproblems_of_class: list[list[int]] = [[] for _ in groups]
@@ -97,9 +79,7 @@ def scores_of(trials: Sequence[Trial], rows: Array, workers: Workers) -> Array:
         coefficients = np.zeros((len(trials), len(indices), len(members)))
         for line, index in enumerate(indices):
             subproblem = first.subproblems[index]
-            own = (
-                slice(None) if subproblem.classes is None else first.data.y[subproblem.rows] == code
-            )
+            own = first.data.y[subproblem.rows] == code if subproblem.classes else slice(None)
             values = [trial.solutions[index].coefficients[own] for trial in trials]
             coefficients[:, line, places[subproblem.rows[own]]] = scales[:, index, None] * values
         used = np.flatnonzero(coefficients.any(axis=(0, 1)))
@@ -108,13 +88,3 @@ def scores_of(trials: Sequence[Trial], rows: Array, workers: Workers) -> Array:
         scores[:, indices] += product.reshape(len(trials), len(indices), len(rows))
     scores += np.array([trial.outline.intercepts for trial in trials])[:, :, None]
     return scores.transpose(0, 2, 1)
-
-
-def _scales(training: Training, solutions: Sequence[Solution]) -> Array:
-    scale, solved = (
-        training.recipe.formulation.scale,
-        zip(training.subproblems, solutions, strict=True),
-    )
-    return np.array(
-        [1.0 if subproblem.is_one_sided else scale(solution) for subproblem, solution in solved]
-    )

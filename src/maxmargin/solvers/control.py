@@ -146,8 +146,6 @@ class Monitor:
         )
 
     def solution(self, problem: Problem, candidate: Candidate) -> Solution:
-        coefficients, certificate = (
-            problem.per_row(candidate.beta),
-            self.certificate(candidate.bounds),
-        )
+        coefficients = problem.per_row(candidate.beta)
+        certificate = self.certificate(candidate.bounds)
         return Solution(coefficients, candidate.offsets, certificate, candidate.weights)

@@ -96,14 +96,12 @@ def linear_candidate(
         weights, offsets, whole = factor * weights, factor * offsets, factor * whole
         beta = beta if penalty.l1 else factor * beta
     dual_weights = X.transposed_times(problem.per_row(beta), workers)
-    penalised_dual_weights = (
-        np.append(dual_weights, offset.scaling * beta.sum()) if has_constant else dual_weights
-    )
-    share = penalty.feasible_share(penalised_dual_weights)
+    conjugated = np.r_[dual_weights, offset.scaling * beta.sum()] if has_constant else dual_weights
+    share = penalty.feasible_share(conjugated)
     bounds = Bounds(
         loss + penalty.value(factor * penalised) + float(offsets @ offset.totals),
         problem.loss.dual_value(beta if share == 1 else share * beta)
-        - penalty.conjugate(share * penalised_dual_weights),
+        - penalty.conjugate(share * conjugated),
         _violation(problem, whole, beta, 4 * EPSILON * factor * level),
         is_signed=problem.is_signed,
     )

@@ -107,9 +107,7 @@ class SmoothedHinges:
         return _along(self.targets, self.rates, self.low, self.high, scores, direction, step)
 
     def take(self, terms: Array) -> "SmoothedHinges":
-        return SmoothedHinges(
-            self.targets[terms], self.rates[terms], self.low[terms], self.high[terms]
-        )
+        return SmoothedHinges(*(v[terms] for v in (self.targets, self.rates, self.low, self.high)))
 
     def within(self, reach: float, scores: Array) -> Array:
         """Whether each score is that near to where its term has curvature."""
@@ -163,9 +161,8 @@ def _along(
     for v in range(len(scores)):
         unclipped = rates[v] * (targets[v] - scores[v] - step * direction[v])
         slope -= min(max(unclipped, low[v]), high[v]) * direction[v]
-        curvature += (
-            rates[v] * direction[v] * direction[v] * ((unclipped > low[v]) & (unclipped < high[v]))
-        )
+        in_band = (unclipped > low[v]) & (unclipped < high[v])
+        curvature += rates[v] * direction[v] * direction[v] * in_band
     return slope, curvature
 
 

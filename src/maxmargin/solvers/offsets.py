@@ -19,9 +19,8 @@ def best_offsets(problem: Problem, scores: Array) -> Array:
         if loss.is_hard:
             return np.array([(kinks[loss.high > 0].max() + kinks[loss.high == 0].min()) / 2])
         groups = zip(problem.groups, problem.offset.totals, strict=True)
-        return np.array(
-            [_quantile(kinks[g], loss.costs[g], loss.high[g].sum() - total) for g, total in groups]
-        )
+        below = ((g, loss.high[g].sum() - total) for g, total in groups)
+        return np.array([_quantile(kinks[g], loss.costs[g], weight) for g, weight in below])
     offset = -float(scores.mean())
     if isinstance(loss, Hinges):
         kinks = loss.targets - scores

@@ -29,10 +29,8 @@ def solve_primal(
     weights, offset, rate = np.zeros(X.shape[1]), np.zeros(1), problem.offset.scaling**2
 
     def epoch(order: Array, monitor: Monitor) -> int:
-        parts = X.batches(len(order))
-        return sum(
-            _correct(*X.rows, order[batch], updates, beta, weights, offset, rate) for batch in parts
-        )
+        orders = (order[batch] for batch in X.batches(len(order)))
+        return sum(_correct(*X.rows, each, updates, beta, weights, offset, rate) for each in orders)
 
     return Solution(beta, offset, _run(epoch, len(beta), control, seed), weights)
 

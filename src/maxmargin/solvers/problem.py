@@ -107,11 +107,8 @@ class Problem:
         return per_row if self.terms_per_row == 1 else np.tile(per_row, self.terms_per_row)
 
     def per_row(self, per_term: Array) -> Array:
-        return (
-            per_term
-            if self.terms_per_row == 1
-            else per_term.reshape(self.terms_per_row, -1).sum(axis=0)
-        )
+        count = self.terms_per_row
+        return per_term if count == 1 else per_term.reshape(count, -1).sum(axis=0)
 
     def with_offsets(self, scores: Array, offsets: Array) -> Array:
         """Each term's whole score, from each row's w·φ(x)."""

@@ -1,5 +1,6 @@
 """From the subproblems' solutions to a Model, and from a Model back to starting points."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,36 +26,47 @@ INDEFINITE = (
 ASSUMED_VALID = "The bound assumes that the supplied kernel is positive semidefinite."
 
 
-def assemble(
-    data: Dataset, recipe: Recipe, subproblems: list[Subproblem], solutions: list[Solution]
+def scales_of(
+    recipe: Recipe, subproblems: list[Subproblem], solutions: Sequence[Solution]
+) -> Array:
+    """The factor between each solution and the model that users see."""
+    solved, scale = zip(subproblems, solutions, strict=True), recipe.formulation.scale
+    return np.array([1.0 if each.is_one_sided else scale(solution) for each, solution in solved])
+
+
+def bare_model(
+    data: Dataset, recipe: Recipe, subproblems: list[Subproblem], solutions: Sequence[Solution]
 ) -> Model:
-    solved = list(zip(subproblems, solutions, strict=True))
-    scales = np.array([1.0 if t.is_one_sided else recipe.formulation.scale(s) for t, s in solved])
-    intercepts = scales * [solution.offsets.mean() for solution in solutions] + subproblems[0].shift
-    weights = None
-    if recipe.kernel.is_linear:
-        weights = _weights(solutions, scales, data.X, recipe)
-    support = None
-    if all(len(s.coefficients) for t, s in solved if len(t.rows)) and not recipe.penalty.l1:
-        coefficients = [scale * s.coefficients for scale, s in zip(scales, solutions, strict=True)]
-        support = _support(data, recipe, subproblems, coefficients)
-    certificate = qualified([solution.certificate for solution in solutions], recipe)
-    notes = hints(data, recipe, support, certificate)
+    """The model without its weights and support vectors: enough to turn scores into predictions."""
+    offsets = np.array([solution.offsets.mean() for solution in solutions])
     one_vs_one = data.classes is not None and recipe.scheme == "one_vs_one"
     return Model(
         task=recipe.formulation.task,
         kernel=recipe.kernel,
         n_features=data.X.shape[-1],
-        intercepts=intercepts,
-        certificate=replace(certificate, notes=(*certificate.notes, *notes)),
-        weights=weights,
-        support=support,
+        intercepts=scales_of(recipe, subproblems, solutions) * offsets + subproblems[0].shift,
+        certificate=qualified([solution.certificate for solution in solutions], recipe),
         classes=data.classes,
         scheme="one_vs_one" if one_vs_one else "one_vs_rest",
         calibration=_logistic_calibration(recipe, len(subproblems)),
         n_rows=data.X.shape[0],
         class_weights=data.class_weights,
     )
+
+
+def assemble(
+    data: Dataset, recipe: Recipe, subproblems: list[Subproblem], solutions: list[Solution]
+) -> Model:
+    model = bare_model(data, recipe, subproblems, solutions)
+    scales, support = scales_of(recipe, subproblems, solutions), None
+    weights = _weights(solutions, scales, data.X, recipe) if recipe.kernel.is_linear else None
+    solved = zip(subproblems, solutions, strict=True)
+    if all(len(s.coefficients) for each, s in solved if len(each.rows)) and not recipe.penalty.l1:
+        coefficients = [scale * s.coefficients for scale, s in zip(scales, solutions, strict=True)]
+        support = _support(data, recipe, subproblems, coefficients)
+    notes = (*model.certificate.notes, *hints(data, recipe, support, model.certificate))
+    certificate = replace(model.certificate, notes=notes)
+    return replace(model, certificate=certificate, weights=weights, support=support)
 
 
 def _weights(solutions: list[Solution], scales: Array, X: Matrix, recipe: Recipe) -> Matrix:
@@ -105,11 +117,8 @@ def _support(
         lines: Array | int = line
         if counts is not None:
             assert subproblem.classes is not None
-            lines = np.where(
-                subproblem.y[nonzero] > 0,
-                subproblem.classes[1] or 0,
-                subproblem.classes[0] - 1,
-            )
+            later, earlier = subproblem.classes
+            lines = np.where(subproblem.y[nonzero] > 0, earlier or 0, later - 1)
         table[lines, place[subproblem.rows[nonzero]]] = values[nonzero]
 
     vectors = None
@@ -157,10 +166,7 @@ def earlier_solutions(
     starts = solutions_of(earlier, subproblems, len(data.y))
     if not isinstance(recipe.formulation, NuMargin):
         return [*starts]
-    totals = (
-        recipe.formulation.totals(subproblem.y, subproblem.row_weights)[0]
-        for subproblem in subproblems
-    )
+    totals = (recipe.formulation.totals(each.y, each.row_weights)[0] for each in subproblems)
     return [*map(unscaled, totals, starts)]
 
 
@@ -169,6 +175,5 @@ def unscaled(total: float, model: Solution) -> Solution:
     factor = 2 * total / (np.abs(model.coefficients).sum() or 1.0)
     weights = None if model.weights is None else factor * model.weights
     offsets = factor * (model.offsets + np.array([-1, 1]))
-    return replace(
-        model, coefficients=factor * model.coefficients, offsets=offsets, weights=weights
-    )
+    coefficients = factor * model.coefficients
+    return replace(model, coefficients=coefficients, offsets=offsets, weights=weights)

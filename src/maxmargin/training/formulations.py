@@ -95,9 +95,8 @@ class NuMargin(Formulation):
 
     def totals(self, y: Array, row_weights: Array) -> tuple[float, ...]:
         # Class weights can ask for more than the lighter side has. All of its rows then count.
-        half = min(
-            self.nu * row_weights.sum() / 2, row_weights[y > 0].sum(), row_weights[y < 0].sum()
-        )
+        lighter = min(row_weights[y > 0].sum(), row_weights[y < 0].sum())
+        half = min(self.nu * row_weights.sum() / 2, lighter)
         return half, -half
 
     def chosen(self, solution: Solution, y: Array, row_weights: Array) -> Solution:

@@ -31,15 +31,10 @@ REFERENCE_SHARE = 0.01
 def recheck(model: Model, data: Dataset, recipe: Recipe, control: Control) -> Certificate:
     _check_belongs(model, data)
     subproblems = subproblems_of(data, recipe)
-    source = (
-        LinearRoute(data.X, recipe)
-        if model.weights is not None
-        else kernel_matrix(recipe.kernel, data.X)
-    )
+    is_linear = model.weights is not None
+    source = LinearRoute(data.X, recipe) if is_linear else kernel_matrix(recipe.kernel, data.X)
     reference = replace(control, tol=max(REFERENCE_SHARE * control.tol, 1e-12))
-    if recipe.scheme == "crammer_singer" and not all(
-        subproblem.is_one_sided for subproblem in subproblems
-    ):
+    if recipe.scheme == "crammer_singer" and not all(each.is_one_sided for each in subproblems):
         assert isinstance(source, LinearRoute)
         joint = JointFit(data, recipe, source)
         weights, offsets = joint.per_class(model)
@@ -54,10 +49,8 @@ def recheck(model: Model, data: Dataset, recipe: Recipe, control: Control) -> Ce
         )
         return _verdict(replace(bounds, violation=0.0), control, conditions=False)
 
-    parts = []
-    for subproblem, solution in zip(
-        subproblems, solutions_of(model, subproblems, len(data.y)), strict=True
-    ):
+    parts, solutions = [], solutions_of(model, subproblems, len(data.y))
+    for subproblem, solution in zip(subproblems, solutions, strict=True):
         if subproblem.is_one_sided:
             parts.append(_verdict(Bounds(0.0, 0.0, 0.0), control))
             continue
@@ -67,27 +60,18 @@ def recheck(model: Model, data: Dataset, recipe: Recipe, control: Control) -> Ce
         if isinstance(source, LinearRoute):
             parts.append(_linear(problem, subproblem, solution, source, control, reference))
         else:
-            parts.append(_kernel(problem, subproblem, solution, source, control))
+            parts.append(_kernel(problem, subproblem.rows, solution, source, control))
     return qualified(parts, recipe)
 
 
 def _kernel(
-    problem: Problem,
-    subproblem: Subproblem,
-    model: Solution,
-    kernel: KernelMatrix,
-    control: Control,
+    problem: Problem, rows: Array, model: Solution, kernel: KernelMatrix, control: Control
 ) -> Certificate:
     def scores_of(coefficients: Array) -> Array:
         used = np.flatnonzero(coefficients)
-        return kernel.product(
-            subproblem.rows[used], coefficients[used], subproblem.rows, control.workers
-        )
+        return kernel.product(rows[used], coefficients[used], rows, control.workers)
 
-    scores, matrix = (
-        scores_of(model.coefficients),
-        (kernel.diagonal[subproblem.rows], kernel.sensitivity),
-    )
+    scores, matrix = scores_of(model.coefficients), (kernel.diagonal[rows], kernel.sensitivity)
     offsets = _offsets(problem, model, scores)
     # The model is judged as it stands, but only feasible multipliers give a lower bound.
     own = kernel_candidate(problem, as_terms(problem, model.coefficients), scores, *matrix, offsets)
@@ -142,9 +126,8 @@ def _offsets(problem: Problem, model: Solution, scores: Array) -> Array:
 
 def _verdict(bounds: Bounds, control: Control, conditions: bool = True) -> Certificate:
     """Without the model's own multipliers there are no conditions to check, only the gap."""
-    certificate = Monitor(control).certificate(
-        bounds if conditions else replace(bounds, violation=0)
-    )
+    judged = bounds if conditions else replace(bounds, violation=0)
+    certificate = Monitor(control).certificate(judged)
     return replace(certificate, limit=None, violation=bounds.violation if conditions else None)
 
 
@@ -158,9 +141,8 @@ def _check_belongs(model: Model, data: Dataset) -> None:
         return
     if model.weights is not None and support.vectors is None:
         return
-    same = (
-        support.indices.max(initial=-1) < len(data.y) and data.sample_weights[support.indices].all()
-    )
+    same = support.indices.max(initial=-1) < len(data.y)
+    same = same and data.sample_weights[support.indices].all()
     if same and support.vectors is not None:
         rows, vectors = data.X[support.indices], support.vectors
         if is_sparse(rows) and is_sparse(vectors):

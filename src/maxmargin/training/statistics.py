@@ -17,9 +17,7 @@ KERNEL_ROUNDING = 1e-4
 def scale_gamma(X: Matrix, sample_weights: Array) -> float:
     """1 / (columns × the variance of all entries), or 1 if that variance is 0."""
     if isinstance(X, PartitionedRows):
-        _, variance = pooled_moments(
-            *np.transpose([each for each in X.each(_shard_moments) if each])
-        )
+        _, variance = pooled_moments(*np.transpose([*filter(None, X.each(_shard_moments))]))
     else:
         _, variance = entry_moments(X, sample_weights)
     return 1 / (X.shape[1] * variance) if X.shape[1] * variance > 1e-300 else 1.0

@@ -47,10 +47,9 @@ class Streams:
             if k not in self._streams:
                 self._streams[k] = Stream.starting(problem, X, self._n_rows)
                 if (earlier := self._earlier) is not None and earlier.weights is not None:
-                    epochs = (
-                        earlier.certificate.parts or [earlier.certificate] * len(subproblems)
-                    )[k]
-                    steps = max(epochs.iterations, 1) * (earlier.n_rows or self._n_rows)
+                    parts = earlier.certificate.parts
+                    epochs = (parts[k] if parts else earlier.certificate).iterations
+                    steps = max(epochs, 1) * (earlier.n_rows or self._n_rows)
                     self._streams[k].resume(earlier.weights[k], earlier.intercepts[k], steps)
             self._streams[k].visit(problem, X, self._random.permutation(len(subproblem.rows)))
             weights, offsets = self._streams[k].model(average)

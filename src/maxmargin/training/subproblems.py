@@ -61,9 +61,8 @@ class Subproblem:
     shift: float = 0.0
 
     def take(self, chosen: Array) -> "Subproblem":
-        return replace(
-            self, rows=self.rows[chosen], y=self.y[chosen], row_weights=self.row_weights[chosen]
-        )
+        rows, y, row_weights = self.rows[chosen], self.y[chosen], self.row_weights[chosen]
+        return replace(self, rows=rows, y=y, row_weights=row_weights)
 
     @property
     def is_one_sided(self) -> bool:
@@ -105,21 +104,12 @@ def signed_subproblems(data: Dataset, recipe: Recipe) -> list[Subproblem]:
     count, row_weights = len(data.classes), data.row_weights()
     if count > 2 and recipe.scheme != "one_vs_one":
         # As in LIBLINEAR, a class weight applies only on that class's own side.
-        own = (data.y == k for k in range(count))
-        every = [
-            (np.where(side, 1.0, -1.0), np.where(side, row_weights, data.sample_weights))
-            for side in own
-        ]
-        subproblems = [
-            Subproblem(np.arange(len(y)), y, w, (k, None)) for k, (y, w) in enumerate(every)
-        ]
-        return [
-            subproblem
-            if subproblem.row_weights.all()
-            else subproblem.take(subproblem.row_weights > 0)
-            for subproblem in subproblems
-        ]
-
+        subproblems = []
+        for k in range(count):
+            own = np.where(data.y == k, row_weights, data.sample_weights)
+            every = Subproblem(np.arange(len(own)), 2.0 * (data.y == k) - 1, own, (k, None))
+            subproblems.append(every if own.all() else every.take(own > 0))
+        return subproblems
     if count == 2:
         rows = np.flatnonzero(row_weights > 0)
         subproblems = [Subproblem(rows, 2.0 * data.y[rows] - 1, row_weights[rows], (1, 0))]
@@ -157,13 +147,8 @@ def check_classes(data: Dataset, row_weights: Array, recipe: Recipe, fewest: int
 
 def _check_nu(nu: float, data: Dataset) -> None:
     """Class weights can make ν feasible, but never infeasible; see `NuMargin.totals`."""
-    weighted, plain = (
-        np.bincount(data.y, data.row_weights()),
-        np.bincount(data.y, data.sample_weights),
-    )
-    ranges = [
-        (totals[weighted > 0].min(), totals[weighted > 0].max()) for totals in (plain, weighted)
-    ]
+    weighted, plain = (np.bincount(data.y, w) for w in (data.row_weights(), data.sample_weights))
+    ranges = [(sums[weighted > 0].min(), sums[weighted > 0].max()) for sums in (plain, weighted)]
     smallest, largest = max(ranges, key=lambda pair: pair[0] / pair[1])
     feasible = 2 * smallest / (smallest + largest)
     if nu > feasible * (1 + 1e-12):

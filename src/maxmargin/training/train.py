@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.model.model import Model
 from maxmargin.solvers.certificate import Certificate
@@ -41,30 +40,15 @@ class Training:
             route = partitioned_route(data, recipe)
         self.route = route or route_for(data.X, recipe)
         self.control, self._at_once = self.route.share(self.subproblems, control)
-        self.solutions: list[Solution] = []
 
     def run(self, start: Start = None) -> Model:
         earlier, checkpoint = (None, start) if isinstance(start, Checkpoint) else (start, None)
-        is_constant = all(subproblem.is_one_sided for subproblem in self.subproblems)
-        if self.recipe.scheme == "crammer_singer" and not is_constant:
-            assert isinstance(self.route, LinearRoute)
-            joint = JointFit(self.data, self.recipe, self.route)
-            return joint.train(self._reporter.watching(self.control), earlier)
-        starts = earlier_solutions(earlier, self.data, self.recipe, self.subproblems)
+        data, recipe, subproblems = self.data, self.recipe, self.subproblems
         control = self._reporter.watching(self.control)
-        self.solutions = self.solve_all(self.subproblems, starts, control, checkpoint)
-        model = assemble(self.data, self.recipe, self.subproblems, self.solutions)
-        return (
-            model if model.scheme == "one_vs_one" else with_absent_classes(model, self.subproblems)
-        )
-
-    def solve_all(
-        self,
-        subproblems: list[Subproblem],
-        starts: list[Solution | None],
-        control: Control,
-        checkpoint: Checkpoint | None = None,
-    ) -> list[Solution]:
+        if recipe.scheme == "crammer_singer" and not all(each.is_one_sided for each in subproblems):
+            assert isinstance(self.route, LinearRoute)
+            return JointFit(data, recipe, self.route).train(control, earlier)
+        starts = earlier_solutions(earlier, data, recipe, subproblems)
         workers, at_once = control.workers, min(self._at_once, len(subproblems))
         self._reporter.expect(len(subproblems))
         if at_once > 1:
@@ -73,15 +57,15 @@ class Training:
         def solve(index: int) -> Solution:
             subproblem, own, start = subproblems[index], control, starts[index]
             if checkpoint is not None:
-                own, start = (
-                    checkpoint.watching(index, subproblem, own),
-                    checkpoint.start(index, subproblem),
-                )
+                own = checkpoint.watching(index, subproblem, own)
+                start = checkpoint.start(index, subproblem)
             solution = self.solve(subproblem, own, start)
             self._reporter.finish_one()
             return solution
 
-        return workers.map(solve, range(len(subproblems)), at_once)
+        solutions = workers.map(solve, range(len(subproblems)), at_once)
+        model = assemble(data, recipe, subproblems, solutions)
+        return model if model.scheme == "one_vs_one" else with_absent_classes(model, subproblems)
 
     def solve(
         self, subproblem: Subproblem, control: Control, start: Solution | None = None
@@ -97,22 +81,11 @@ class Training:
             witness, subject = subproblem.rows[error.witness], self._subject(subproblem)
             raise NotSeparableError(witness, error.weights, error.margin_bound, subject) from None
 
-    def scores(
-        self, subproblem: Subproblem, solution: Solution, rows: Array, control: Control
-    ) -> Array:
-        """The scores that this solution's model gives to any rows of the data."""
-        scores = (
-            self.route.scores(subproblem, solution, rows, control.workers) + solution.offsets.mean()
-        )
-        scale = 1.0 if subproblem.is_one_sided else self.recipe.formulation.scale(solution)
-        return np.asarray(scale * scores + subproblem.shift)
-
     def _constant(self, subproblem: Subproblem) -> Solution:
         """w = 0, and the side that has rows wins."""
         certificate = Certificate("optimal", 0.0, 0.0, 0.0, 0.0, self.control.tol)
-        solution = Solution(
-            np.zeros(len(subproblem.rows)), np.array([subproblem.only_sign]), certificate
-        )
+        offsets = np.array([subproblem.only_sign])
+        solution = Solution(np.zeros(len(subproblem.rows)), offsets, certificate)
         if not self.recipe.kernel.is_linear:
             return solution
         return replace(solution, weights=np.zeros(0), columns=np.zeros(0, np.intp))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin.compute.arrays import SMALL_BATCH_ENTRIES, Array, Matrix, spans
-from maxmargin.model.labels import label_text
+from maxmargin.messages import label_text
 from maxmargin.model.model import Model, Task
 from maxmargin.selection.folds import in_row_order
 
@@ -53,9 +53,8 @@ def predictions_of(model: Model, X: Matrix, n_jobs: int | None = None) -> Predic
             kept[batch] = model.merits(scores)
     if classes is None:
         return Predictions(model.task, labels)
-    return Predictions(
-        model.task, labels, classes, Rescored(model, X, n_jobs) if kept is None else kept
-    )
+    merits = Rescored(model, X, n_jobs) if kept is None else kept
+    return Predictions(model.task, labels, classes, merits)
 
 
 def pooled(folds: Sequence[Predictions], rows: Sequence[Array]) -> Predictions:
@@ -98,13 +97,10 @@ def _classification(predictions: Predictions, y: Array) -> dict[str, Any]:
     classes = predictions.classes.tolist()
     n_classes = len(classes)
     said, truth = positions(predictions.labels, classes), positions(y, classes)
-    if len(classes) > n_classes + MOST_UNKNOWN_LABELS or (
-        predictions.task == "classification" and truth.min() >= n_classes
-    ):
-        known, unknown = (
-            ", ".join(map(label_text, some[:5]))
-            for some in (classes[:n_classes], classes[n_classes:])
-        )
+    knows_none = predictions.task == "classification" and truth.min() >= n_classes
+    if knows_none or len(classes) > n_classes + MOST_UNKNOWN_LABELS:
+        names = list(map(label_text, classes))
+        known, unknown = ", ".join(names[:n_classes][:5]), ", ".join(names[n_classes:][:5])
         raise ValueError(f"the data's labels ({unknown}) are not the model's classes ({known})")
     size = len(classes)
     confusion = np.bincount(truth * size + said, minlength=size * size).reshape(size, size)

@@ -7,8 +7,7 @@ from maxmargin.compute.arrays import Array, spans
 from maxmargin.data.model_data import batches_for_model
 from maxmargin.formats.streams import compressed_write, format_suffix
 from maxmargin.formats.tables.options import TableOptions
-from maxmargin.messages import Notes
-from maxmargin.model.labels import label_text
+from maxmargin.messages import Notes, label_text
 from maxmargin.model.model import Model
 
 # Rows made into text at once, since text takes several times the memory of its numbers.

@@ -91,9 +91,8 @@ def _train(
     if cv is not None:
         check_folds(estimator, data, cv, seed)
     rows = Prepared.of(data)
-    held_out = (
-        None if steps.test is None else _test_rows(steps.test, reading, estimator, rows, notes)
-    )
+    test = steps.test
+    held_out = None if test is None else _test_rows(test, reading, estimator, rows, notes)
     if steps.tune:
         estimator, scores["tuning"] = tune(estimator, data, steps.fixed, cv, seed, notes, bars)
     started = time.perf_counter()
@@ -119,21 +118,12 @@ def _train(
     if cv is not None:
         if steps.tune:
             notes.add("these folds chose the parameters, so their score is a little optimistic")
-        score(
-            "cv",
-            "`cv`",
-            partial(cross_validate, estimator, data, cv, seed, notes, bars),
-            data.y,
-            folds=cv,
-        )
+        validate = partial(cross_validate, estimator, data, cv, seed, notes, bars)
+        score("cv", "`cv`", validate, data.y, folds=cv)
     if held_out is not None:
         widened = model.widened(held_out.X.shape[1])
-        score(
-            "test",
-            "`test`",
-            partial(predictions_of, widened, held_out.X, estimator.n_jobs),
-            held_out.y,
-        )
+        predict = partial(predictions_of, widened, held_out.X, estimator.n_jobs)
+        score("test", "`test`", predict, held_out.y)
     return Trained(model, data, seconds, saved, scores, failures, notes)
 
 

@@ -49,9 +49,8 @@ def tune(
         metric, scoring, sign = "rmse", "neg_root_mean_squared_error", -1
     elif estimator.class_weight == "balanced":
         metric = scoring = "balanced_accuracy"
-    judge = ScoringJudge(
-        estimator, scoring, None if data.sample_weights is None else whole.sample_weights
-    )
+    sample_weights = None if data.sample_weights is None else whole.sample_weights
+    judge = ScoringJudge(estimator, scoring, sample_weights)
     findings = run_search(estimator, grid, prepared, judge, limits, bars.search)
 
     table = results_table(grid, findings, ["score"])

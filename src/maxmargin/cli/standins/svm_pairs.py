@@ -67,10 +67,8 @@ def _fit_pair(estimator: str, parameters: Mapping[str, Any], X: Matrix, y: Array
     subject = f"at -n {asked:g}, classes {first} and {second}"
     if model := with_margin(min(asked, most)):
         if asked > most:
-            warnings.warn(
-                f"{subject} are too unequal in a fold, which takes the largest feasible nu",
-                stacklevel=1,
-            )
+            remark = "are too unequal in a fold, which takes the largest feasible nu"
+            warnings.warn(f"{subject} {remark}", stacklevel=1)
         return model
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         low, model = asked, with_margin(most) if asked < most else None
@@ -78,9 +76,8 @@ def _fit_pair(estimator: str, parameters: Mapping[str, Any], X: Matrix, y: Array
             assert model is not None
             nearer = with_margin(middle := (low + model.parameters["nu"]) / 2)
             # So near to having no margin, a fit can stall.
-            low, model = (
-                (low, nearer) if nearer and not nearer.certificate.limit else (middle, model)
-            )
+            is_sound = nearer and not nearer.certificate.limit
+            low, model = (low, nearer) if is_sound else (middle, model)
     remedy = "nu is raised until they do" if model else "nor at any other, so the larger class wins"
     warnings.warn(f"{subject} leave no margin; {remedy}", stacklevel=1)
     return model or float(np.sign(counts[1] - counts[0]))

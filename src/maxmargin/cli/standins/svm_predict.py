@@ -22,9 +22,8 @@ def _predict(arguments: Arguments) -> None:
     wants_probabilities = arguments.choice("b", 0, (0, 1))
     model_path = arguments.files[1]
     model = predicting.load_model(arguments)
-    has_probabilities = any(
-        part is not None for part in (model.calibration, model.laplace_scale, model.density_marks)
-    )
+    extras = model.calibration, model.laplace_scale, model.density_marks
+    has_probabilities = any(extra is not None for extra in extras)
     if wants_probabilities and not has_probabilities:
         raise ValueError(f"{model_path} holds no probability estimates; train it with -b 1")
     if has_probabilities and not wants_probabilities:

@@ -55,9 +55,7 @@ def _rbf_by_differences(gamma: float, A: Matrix, B: Matrix) -> Array:
         if not (is_sparse(A) or is_sparse(B)):
             return np.asarray(np.exp(-gamma * cdist(A, B, "sqeuclidean")))
         # Only the columns with large entries need differences; the rest stay sparse.
-        both = scipy.sparse.vstack(
-            [scipy.sparse.csr_array(M, dtype=np.float64) for M in (A, B)], "csr"
-        )
+        both = scipy.sparse.vstack([scipy.sparse.csr_array(M, dtype=float) for M in (A, B)], "csr")
         large = np.unique(both.indices[gamma * both.data**2 > LARGE_ENTRY])
         split, small = A.shape[0], both.copy()
         small.data[np.isin(small.indices, large)] = 0

@@ -39,6 +39,5 @@ class FewRowsKernel:
         argument += expansion.biases(np.einsum("ij,ij->i", new, new))[:, None]
         if expansion.form == RBF:
             return np.asarray(np.exp2(argument, out=argument))
-        return np.asarray(
-            np.tanh(argument) if expansion.form == SIGMOID else argument**expansion.form
-        )
+        values = np.tanh(argument) if expansion.form == SIGMOID else argument**expansion.form
+        return np.asarray(values)

@@ -48,7 +48,7 @@ def sweep_panels(
     out: Array,
     start: int,
 ) -> None:
-    """Add weights @ K[rows, columns] to `total`; or, without weights, write K into `out`.
+    """Add coefficients @ K[rows, columns] to `total`; or, with none, write K into `out`.
 
     Each side is CSR (starts, features, values) with its biases. One wide pack of columns at a
     time is transposed into `panel`, so that each entry of a row costs one multiply-add on a whole

@@ -50,10 +50,10 @@ class KernelMatrix(ABC):
 
     @abstractmethod
     def product(self, rows: Array, coefficients: Array, columns: Array, workers: Workers) -> Array:
-        """weights @ K[rows, columns], in float64. `coefficients` is a vector or a matrix."""
+        """coefficients @ K[rows, columns], in float64, for a vector or a matrix of them."""
 
     def symmetric_product(self, rows: Array, coefficients: Array, workers: Workers) -> Array:
-        """K[rows, rows] @ weights."""
+        """K[rows, rows] @ coefficients."""
         return self.product(rows, coefficients, rows, workers)
 
 

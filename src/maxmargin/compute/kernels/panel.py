@@ -22,8 +22,8 @@ from maxmargin.compute.threads import Workers
 # Measured: the loop reads this much of a panel in a cycle, and the kernel function costs as much as
 # this many more entries.
 BYTES_PER_CYCLE, FUNCTION_ENTRIES = 96, 12
-# The cost of one task: long beside the call from Python, short beside a second's wait for Ctrl-C.
-TASK_COST = 2_000_000
+# The cost of one span: long beside the call from Python, short beside a second's wait for Ctrl-C.
+SPAN_COST = 2_000_000
 # Below this, storing tiles to use their symmetry costs more than computing both halves.
 SYMMETRY_COST = 8_000_000
 # The entries of a panel that no longer fits in the second-level cache.
@@ -45,9 +45,8 @@ class _Operand:
     def of(cls, expansion: Expansion, X: Matrix) -> "_Operand":
         starts, features, values, squared_norms = compress(X, expansion.shift, expansion.scale)
         longest = int((starts[1:] - starts[:-1]).max(initial=0))
-        return cls(
-            starts, features, values, expansion.biases(squared_norms), squared_norms, longest
-        )
+        biases = expansion.biases(squared_norms)
+        return cls(starts, features, values, biases, squared_norms, longest)
 
     @cached_property
     def arrays(self) -> tuple[Array, Array, Array, Array]:
@@ -80,9 +79,8 @@ class PanelKernel(TiledKernel):
         return self._expansion.diagonal(self._rows.squared_norms)
 
     def against(self, X: Matrix) -> KernelMatrix:
-        return PanelKernel(
-            self._expansion, self._width, self._rows, _Operand.of(self._expansion, X)
-        )
+        columns = _Operand.of(self._expansion, X)
+        return PanelKernel(self._expansion, self._width, self._rows, columns)
 
     def in_float32(self) -> KernelMatrix:
         rows = self._rows
@@ -128,7 +126,7 @@ class PanelKernel(TiledKernel):
     def _span_width(self, n_rows: int, n_columns: int, threads: int) -> int:
         # Each column's sum is its own, so the cut may follow the threads without changing a bit.
         shared = threads > 1 and n_rows * n_columns * self.cost >= WORTH_A_THREAD
-        columns = TASK_COST / (n_rows * self.cost) * (1 if shared else 16)
+        columns = SPAN_COST / (n_rows * self.cost) * (1 if shared else 16)
         packs = min(columns, n_columns / threads if shared else n_columns) / self._lanes
         return int(self._lanes * max(1, math.ceil(packs)))
 

@@ -1,5 +1,7 @@
 """Kernel rows of one chunk, kept while they are costly to compute and likely to be used again."""
 
+from functools import partial
+
 import numpy as np
 
 from maxmargin.compute.arrays import Array, spans
@@ -57,11 +59,10 @@ class RowCache:
         _fill_missing(len(lines), missing, fresh, out)
 
     def product(self, positions: Array, coefficients: Array, busy: Array | None = None) -> Array:
-        """weights @ K[positions, members]. `busy` marks the members worth keeping rows for."""
+        """coefficients @ K[positions, members]. `busy` marks the members worth keeping rows for."""
         if not self.keeps_rows:
-            return self.kernel.product(
-                self._members[positions], coefficients, self._members, self._workers
-            )
+            rows = self._members[positions]
+            return self.kernel.product(rows, coefficients, self._members, self._workers)
         total, lines = np.zeros(len(self._members)), self._line_of[positions]
         self._add(self._values, lines[lines >= 0], coefficients[lines >= 0], total)
         missing = np.flatnonzero(lines < 0)
@@ -82,9 +83,8 @@ class RowCache:
     def _add(self, values: Array, lines: Array, coefficients: Array, total: Array) -> None:
         if len(lines):
             cuts = spans(len(total), max(2048, WORTH_A_THREAD // len(lines)))
-            self._workers.map(
-                lambda at: add_lines(values, lines, coefficients, at.start, total[at]), cuts
-            )
+            add = partial(add_lines, values, lines, coefficients)
+            self._workers.map(lambda at: add(at.start, total[at]), cuts)
 
     def _keep(self, positions: Array, fresh: Array | None, busy: Array) -> None:
         """Give these rows lines: unused ones, and then those of rows that have gone idle."""
@@ -93,17 +93,15 @@ class RowCache:
         self._line_of[self._owner_of[idle]] = -1
         self._used += len(unused)
         lines = np.concatenate([unused, idle])
-        self._owner_of[lines], self._line_of[positions[: len(lines)]] = (
-            positions[: len(lines)],
-            lines,
-        )
+        owners = positions[: len(lines)]
+        self._owner_of[lines], self._line_of[owners] = owners, lines
         if fresh is not None:
             self._values[lines, : fresh.shape[1]] = fresh[: len(lines)]
 
 
 @compiled_sums
 def add_lines(values: Array, lines: Array, coefficients: Array, start: int, total: Array) -> None:
-    """total += weights @ values[lines, start:]."""
+    """total += coefficients @ values[lines, start:]."""
     for k in range(len(lines)):
         line, weight = values[lines[k], start:], coefficients[k]
         for t in range(len(total)):

@@ -10,7 +10,7 @@ from maxmargin.compute.arrays import Array, spans
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.threads import Workers
 
-# A symmetric product is summed in this many parts, each with a vector of its own: enough to keep
+# A symmetric product is summed in this many shares, each with a vector of its own: enough to keep
 # the threads even, few enough that the vectors do not count.
 SYMMETRIC_SUMS = 16
 # Less work than this, in units of `cost`, is over before a second thread would wake (50 µs).
@@ -30,8 +30,8 @@ class TiledKernel(KernelMatrix):
     def block(
         self, rows: Array, columns: Array, out: Array, workers: Workers, start: int = 0
     ) -> None:
-        def fill_span(column_span: slice) -> None:
-            self._fill_span(rows, columns[column_span], out, start + column_span.start, workers)
+        def fill_span(span: slice) -> None:
+            self._fill_span(rows, columns[span], out, start + span.start, workers)
 
         self._spread(fill_span, len(rows), len(columns), workers)
 
@@ -39,12 +39,10 @@ class TiledKernel(KernelMatrix):
         result = np.zeros((*coefficients.shape[:-1], len(columns)))
         coefficients = coefficients.astype(self.dtype)
 
-        def sum_span(column_span: slice) -> None:
-            self._add_product(
-                rows, coefficients, columns[column_span], result[..., column_span], workers
-            )
+        def sum_span(span: slice) -> None:
+            self._add_product(rows, coefficients, columns[span], result[..., span], workers)
 
-        # BLAS sums a matrix of weights, and its order of sums follows the tile's shape.
+        # BLAS sums a matrix of coefficients, and its order of sums follows the tile's shape.
         self._spread(sum_span, len(rows), len(columns), workers, fixed=coefficients.ndim > 1)
         return result
 
@@ -56,19 +54,17 @@ class TiledKernel(KernelMatrix):
 
         def sum_from(first: int) -> Array:
             total = np.zeros(len(rows))
-            for column_span in column_spans[first::SYMMETRIC_SUMS]:
+            for span in column_spans[first::SYMMETRIC_SUMS]:
                 self._add_product(
-                    rows[column_span],
-                    coefficients[column_span],
-                    rows[column_span],
-                    total[column_span],
+                    rows[span],
+                    coefficients[span],
+                    rows[span],
+                    total[span],
                     workers,
                 )
-                for above, values in self._tiles(
-                    rows[: column_span.start], rows[column_span], workers
-                ):
-                    total[column_span] += coefficients[above] @ values
-                    total[above] += values @ coefficients[column_span]
+                for above, values in self._tiles(rows[: span.start], rows[span], workers):
+                    total[span] += coefficients[above] @ values
+                    total[above] += values @ coefficients[span]
             return total
 
         firsts = range(min(SYMMETRIC_SUMS, len(column_spans)))[::-1]
@@ -89,7 +85,7 @@ class TiledKernel(KernelMatrix):
     def _tiles(
         self, rows: Array, columns: Array, workers: Workers
     ) -> Iterator[tuple[slice, Array]]:
-        """K[rows[part], columns] for each part of the rows. Each tile overwrites the last."""
+        """K[rows[span], columns] for each span of the rows. Each tile overwrites the last."""
         for row_span in spans(len(rows), self.tile[0]):
             yield row_span, self._tile(rows[row_span], columns, workers)
 

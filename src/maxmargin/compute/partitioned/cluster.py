@@ -99,9 +99,7 @@ class Cluster:
     def _left_by_plan(self, address: str) -> bool:
         """Whether the worker was retired or closed, as when a cluster is scaled down."""
         events = (event for _, event in self._client.get_events(address) if isinstance(event, dict))
-        return any(
-            each.get("expected") or each.get("action") == "closing-worker" for each in events
-        )
+        return any(e.get("expected") or e.get("action") == "closing-worker" for e in events)
 
     def _load(self, indices: Sequence[int]) -> list[Any]:
         """A shard stays on the worker that computed its partition."""

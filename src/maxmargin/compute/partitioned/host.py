@@ -32,9 +32,8 @@ class Host(WorkerPlugin):
 
     def setup(self, worker: Worker) -> None:
         limit = worker.memory_manager.memory_limit or math.inf
-        self.room = Room(
-            RESIDENT_SHARE * limit, worker.monitor.get_process_memory, worker.local_directory
-        )
+        used = worker.monitor.get_process_memory
+        self.room = Room(RESIDENT_SHARE * limit, used, worker.local_directory)
         # Memory may allow fewer tasks at once than there are cores.
         self.workers = Workers(dask.config.get("maxmargin.worker-threads", worker.state.nthreads))
         self.shards: dict[Any, Shard] = {}

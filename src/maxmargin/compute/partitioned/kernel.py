@@ -94,9 +94,8 @@ class PartitionedKernel(KernelMatrix):
 
     def product(self, rows: Array, coefficients: Array, columns: Array, workers: Workers) -> Array:
         if self._are_near(rows, columns):
-            return self._near.product(
-                self._places[rows], coefficients, self._places[columns], workers
-            )
+            rows, columns = self._places[rows], self._places[columns]
+            return self._near.product(rows, coefficients, columns, workers)
         wanted, total = np.zeros(self._X.shape[0], bool), np.zeros(self._X.shape[0])
         wanted[columns] = True
         for span in spans(len(rows), ROWS_SENT):
@@ -125,21 +124,18 @@ def _survey(shard: Shard, plan: _Plan) -> _Survey | None:
     # Other sets of these rows may be expanded, up to the limit that this one has passed.
     by_differences = isinstance(exact, FunctionKernel)
     sensitivity = EXPANSION_SENSITIVITY if by_differences else exact.sensitivity
-    return _Survey(
-        exact.diagonal, sensitivity, {m.dtype: m.cost for m in (exact, exact.in_float32())}
-    )
+    costs = {matrix.dtype: matrix.cost for matrix in (exact, exact.in_float32())}
+    return _Survey(exact.diagonal, sensitivity, costs)
 
 
 def _product(
     shard: Shard, plan: _Plan, sent: Matrix, coefficients: Array, wanted: Array, starts: Array
 ) -> Array:
     first, end = starts[shard.index : shard.index + 2]
-    own = np.flatnonzero(
-        np.unpackbits(wanted[first // 8 : end // 8 + 1])[first % 8 :][: end - first]
-    )
+    bits = np.unpackbits(wanted[first // 8 : end // 8 + 1])
+    own = np.flatnonzero(bits[first % 8 :][: end - first])
     if len(own) == 0:
         return np.zeros(0)
     matrix, count = plan.matrix(stacked([sent, shard.X[own]])), len(coefficients)
-    return matrix.product(
-        np.arange(count), coefficients, count + np.arange(len(own)), shard.workers
-    )
+    rows, columns = np.arange(count), count + np.arange(len(own))
+    return matrix.product(rows, coefficients, columns, shard.workers)

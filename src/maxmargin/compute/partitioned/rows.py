@@ -70,9 +70,7 @@ class PartitionedRows:
         rows = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
         wanted, order = np.unique(rows, return_inverse=True)
         matrices = self.each(_take, wanted, self.starts)
-        X = stacked([matrix for matrix in matrices if matrix.shape[1]])[
-            order
-        ]  # an empty shard has none
+        X = stacked([each for each in matrices if each.shape[1]])[order]  # an empty shard has none
         return reduce(lambda X, step: step(X), self.steps, X)
 
     def __array__(self, *_: Any, **__: Any) -> Array:

@@ -3,7 +3,7 @@
 An estimator's own methods are private, since every public one is a promise to users.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ import numpy as np
 import maxmargin
 from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.estimators.core.base import Estimator, parameters_of, with_groups
-from maxmargin.estimators.validation.parameters import Rule
+from maxmargin.estimators.validation.parameters import Rules
 from maxmargin.model.model import Model
 from maxmargin.solvers.control import Observer
 from maxmargin.training.checkpoint import Checkpoint
@@ -46,7 +46,7 @@ def recipe_of(estimator: Estimator, data: Dataset | None = None) -> Recipe:
     return estimator._recipe()
 
 
-def rules_of(estimator: Estimator) -> Mapping[str, Rule]:
+def rules_of(estimator: Estimator) -> Rules:
     return estimator._rules
 
 

@@ -3,7 +3,7 @@
 import math
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
@@ -22,15 +22,8 @@ from maxmargin.compute.threads import team
 from maxmargin.estimators.core.verbose import gap_lines
 from maxmargin.estimators.dask.collections import by_partition, is_dask, refuse_dask
 from maxmargin.estimators.dask.training_data import check_supported, held_on_cluster
-from maxmargin.estimators.validation.inputs import (
-    checked_column,
-    checked_groups,
-    checked_matrix,
-    checked_weights,
-    naming_odd_cells,
-    sliceable,
-)
-from maxmargin.estimators.validation.parameters import Rule, check_parameters
+from maxmargin.estimators.validation import inputs
+from maxmargin.estimators.validation.parameters import Rules, check_parameters
 from maxmargin.model.batches import FEWEST_ROWS, PREDICTED_ROWS, gathered, row_batches, rows_in
 from maxmargin.model.model import Model
 from maxmargin.model.support import zero_padded
@@ -53,7 +46,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     """
 
     #: Rules for the parameters whose values differ from `parameters.RULES`.
-    _rules: ClassVar[Mapping[str, Rule]] = {}
+    _rules: ClassVar[Rules] = {}
     _model: Model
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -81,6 +74,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         checkpoint: Checkpoint | None = None,
     ) -> Self:
         earlier = vars(self).get("_model") if getattr(self, "warm_start", False) else None
+        observer = observer or (gap_lines() if self.verbose else None)
         with self._restored_on_failure(), ExitStack() as stack:
             if is_dask(X):
                 data = self._prepare_on_cluster(X, y, sample_weight, stack)
@@ -89,10 +83,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             data = with_groups(data, groups)
             recipe = self._recipe_for(data)
             with team(self.n_jobs) as workers:
-                control = self._limits().control(workers)
-                control = replace(
-                    control, observer=observer or (gap_lines() if self.verbose else None)
-                )
+                control = replace(self._limits().control(workers), observer=observer)
                 model = self._train(data, recipe, control, checkpoint or earlier)
         self._finish(model)
         return self
@@ -138,8 +129,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         refuse_dask(X)
         rows = self._checked_rows(X, reset=True)
         self._check_has_target(y)
-        y = None if y is None else checked_column(y, rows.shape[0])
-        return self._dataset(rows, y, checked_weights(sample_weight, rows.shape[0]))
+        y = None if y is None else inputs.checked_column(y, rows.shape[0])
+        return self._dataset(rows, y, inputs.checked_weights(sample_weight, rows.shape[0]))
 
     def _prepare_on_cluster(self, X: Any, y: Any, sample_weight: Any, stack: ExitStack) -> Dataset:
         """The workers hold the rows until `stack` closes."""
@@ -161,13 +152,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         # A plain array needs none of scikit-learn's checks, which would show in a small fit.
         plain = type(X) in PLAIN_TYPES and X.dtype.kind in "fiu" and X.ndim == 2 and all(X.shape)
         if plain and "feature_names_in_" not in vars(self):
-            X = checked_matrix(X)
+            X = inputs.checked_matrix(X)
             if reset:
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
                 return X
-        with naming_odd_cells(X):
-            return checked_matrix(validate_data(self, X, reset=reset, **ARRAY_CHECKS))
+        with inputs.naming_odd_cells(X):
+            return inputs.checked_matrix(validate_data(self, X, reset=reset, **ARRAY_CHECKS))
 
     def _limits(self) -> Limits:
         max_iter = math.inf if self.max_iter in (None, -1) else self.max_iter
@@ -215,15 +206,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if model.preprocessing is not None:
             X = model.preprocessing.transform(X)
         elif model.any_width:
-            with naming_odd_cells(X):
-                X = checked_matrix(check_array(X, **ARRAY_CHECKS))
+            with inputs.naming_odd_cells(X):
+                X = inputs.checked_matrix(check_array(X, **ARRAY_CHECKS))
             return zero_padded(X, max(model.n_features, X.shape[1]))
         return self._checked_rows(X, reset=False)
 
     def _predicted(self, X: Any, finish: Callable[[Array], Array]) -> Array:
         """`finish` of the scores of X. Rows are checked, prepared and scored a batch at a time."""
         refuse_dask(X)
-        X, count = sliceable(X)
+        X, count = inputs.sliceable(X)
         if count <= FEWEST_ROWS:
             rows = self._rows(X)
             return gathered(self._finished(rows, 0, finish), rows.shape[0])
@@ -274,7 +265,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 def with_groups(data: Dataset, groups: Any) -> Dataset:
-    return data if groups is None else replace(data, groups=checked_groups(groups, data.X.shape[0]))
+    return (
+        data
+        if groups is None
+        else replace(data, groups=inputs.checked_groups(groups, data.X.shape[0]))
+    )
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -283,6 +278,12 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("maxmargin."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def keep_parameters(self: BaseEstimator, **parameters: Any) -> None:
+    """Given a constructor's `locals()`, it stores each unchanged, which is all that one may do."""
+    for name, value in parameters.items():
+        setattr(self, name, value)
 
 
 def parameters_of(estimator: BaseEstimator) -> dict[str, Any]:

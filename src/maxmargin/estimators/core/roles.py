@@ -13,11 +13,7 @@ from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.estimators.core.base import Estimator, warn
 from maxmargin.estimators.core.probability import calibration_splits
 from maxmargin.estimators.dask.collections import by_partition, computed, is_dask
-from maxmargin.estimators.validation.inputs import (
-    checked_targets,
-    class_weights_for,
-    encoded_labels,
-)
+from maxmargin.estimators.validation import inputs
 from maxmargin.model.model import Model
 from maxmargin.selection.calibration import calibrated
 from maxmargin.solvers.control import Control
@@ -54,8 +50,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return self._fit(X, y, sample_weight, groups)
 
     def _dataset(self, X: Matrix, y: Any, sample_weights: Array) -> Dataset:
-        classes, codes = encoded_labels(y)
-        class_weights = class_weights_for(self.class_weight, classes, codes, sample_weights)
+        classes, codes = inputs.encoded_labels(y)
+        class_weights = inputs.class_weights_for(self.class_weight, classes, codes, sample_weights)
         return Dataset(X, codes, sample_weights, classes, class_weights)
 
     def _train(self, data: Dataset, recipe: Recipe, control: Control, start: Start) -> Model:
@@ -69,9 +65,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         if not self._wants_probabilities() or (model.calibration is not None and untilted):
             return model
         seed = getattr(self, "random_state", None)
-        return calibrated(
-            training, model, calibration_splits(self.probability, training.data, seed)
-        )
+        splits = calibration_splits(self.probability, training.data, seed)
+        return calibrated(training, model, splits)
 
     def _wants_probabilities(self) -> bool:
         # scikit-learn's default is the string "deprecated", which means off.
@@ -126,10 +121,10 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     @property
     def class_weight_(self) -> Array:
         """The factor on C for each class."""
-        sample_weights = self._fitted().class_weights
-        if sample_weights is None and self.class_weight is not None:
+        factors = self._fitted().class_weights
+        if factors is None and self.class_weight is not None:
             raise AttributeError("This imported model does not record its class weights.")
-        return np.ones(len(self.classes_)) if sample_weights is None else sample_weights
+        return np.ones(len(self.classes_)) if factors is None else factors
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
@@ -142,7 +137,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return float(r2_score(y, predicted, sample_weight=sample_weight))
 
     def _dataset(self, X: Matrix, y: Any, sample_weights: Array) -> Dataset:
-        targets, epsilon = checked_targets(y), getattr(self, "epsilon", 0)
+        targets, epsilon = inputs.checked_targets(y), getattr(self, "epsilon", 0)
         spread = np.ptp(targets[sample_weights > 0])
         if 0 < spread <= 2 * epsilon and self._offset_scaling():
             warn(

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,17 +77,12 @@ def held_on_cluster(X: Any, y: Any, sample_weights: Any, recipe: Recipe) -> Iter
     from maxmargin.compute.partitioned.cluster import Cluster
 
     cut_X, lengths = partitions_of_rows(X)
-    columns = (
-        aligned_partitions(y, "y", lengths),
-        aligned_partitions(sample_weights, "sample_weight", lengths),
-    )
-    partitions = [
-        delayed(_Partition)(*partition) for partition in zip(cut_X, *columns, strict=True)
-    ]
+    cut_y = aligned_partitions(y, "y", lengths)
+    cut_weights = aligned_partitions(sample_weights, "sample_weight", lengths)
+    partitions = list(map(delayed(_Partition), cut_X, cut_y, cut_weights))
     has_classes, is_summary = recipe.formulation.task == "classification", _is_linear(recipe)
-    cluster = Cluster(
-        partitions, partial(_unpack, has_classes), list(filter(is_dask, (X, y, sample_weights)))
-    )
+    sources = list(filter(is_dask, (X, y, sample_weights)))
+    cluster = Cluster(partitions, partial(_unpack, has_classes), sources)
     try:
         layouts = cluster.open()
         layout = _common(layouts, X)
@@ -114,23 +110,17 @@ class _Partition:
 
 
 def _unpack(has_classes: bool, index: int, partition: _Partition) -> tuple[Any, _Layout]:
-    X, y, sample_weights, count = (
-        partition.X,
-        partition.y,
-        partition.sample_weights,
-        partition.X.shape[0],
-    )
+    X, y, count = partition.X, partition.y, partition.X.shape[0]
     names = tuple(X.columns) if hasattr(X, "columns") else None
     try:
         if count == 0 and (y is None or len(y) == 0):
             return (np.zeros((0, 0)), None, np.zeros(0)), _Layout(0)
-        X = inputs.checked_matrix(
-            check_array(plain_partition(X), accept_sparse="csr", ensure_all_finite=False)
-        )
+        X = check_array(plain_partition(X), accept_sparse="csr", ensure_all_finite=False)
+        X = inputs.checked_matrix(X)
         if y is not None:
             y = inputs.checked_column(y, count)
             y = y if has_classes else inputs.checked_targets(y)
-        sample_weights = inputs.clipped_weights(sample_weights, count)
+        sample_weights = inputs.clipped_weights(partition.sample_weights, count)
     except ValueError as error:
         raise ValueError(f"Partition {index} (counted from 0): {error}") from None
     X = X if is_sparse(X) else np.ascontiguousarray(X)
@@ -144,10 +134,8 @@ def _common(layouts: list[_Layout], X: Any) -> _Layout:
     first, common = filled[0]
     for index, layout in filled:
         if (layout.width, layout.names) != (common.width, common.names):
-            theirs, ours = (
-                each.width if layout.width != common.width else each.names
-                for each in (layout, common)
-            )
+            differing = attrgetter("width" if layout.width != common.width else "names")
+            theirs, ours = differing(layout), differing(common)
             raise ValueError(
                 f"The partitions' columns disagree: partition {index} has {theirs}, "
                 f"but partition {first} has {ours}."

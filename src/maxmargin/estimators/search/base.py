@@ -1,7 +1,7 @@
 """What the search estimators share: running the search, and standing for its best estimator."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -14,11 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from maxmargin.compute.arrays import Array, is_sparse
 from maxmargin.estimators.core.access import Posed, fit_watched, pose, rules_of
 from maxmargin.estimators.core.base import Estimator, parameters_of, warn
-from maxmargin.estimators.core.verbose import search_bar
 from maxmargin.estimators.search.plan import Grid, folds_of, run_search, splits_of, whole_fold
 from maxmargin.estimators.search.results import best_point, cautions, results_table
 from maxmargin.estimators.search.scoring import ScoringJudge
-from maxmargin.estimators.validation.parameters import FLAG, NONE, Rule, check_parameters
+from maxmargin.estimators.validation.parameters import FLAG, NONE, Rule, Rules, check_parameters
 from maxmargin.selection.risk import RiskJudge
 from maxmargin.selection.search import Findings
 from maxmargin.solvers.certificate import Certificate
@@ -26,7 +25,7 @@ from maxmargin.solvers.certificate import Certificate
 STRUCTURAL_RISK = "structural_risk"
 
 _CHECKED_BY_USE = Rule("anything", lambda value: True)
-_SEARCH_RULES: Mapping[str, Rule] = {
+_SEARCH_RULES: Rules = {
     **dict.fromkeys(("Cs", "gammas", "cv"), _CHECKED_BY_USE),
     "scoring": NONE
     | Rule("a scorer or its name", lambda value: callable(value) or isinstance(value, str))
@@ -81,9 +80,7 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
             weights = None if sample_weight is None else data.sample_weights
             judge = ScoringJudge(estimator, self.scoring, weights, self.return_train_score, frame)
             folds = folds_of(estimator, data, splits_of(self.cv, data, groups))
-            findings = run_search(
-                estimator, grid, folds, judge, limits, search_bar if self.verbose else None
-            )
+            findings = run_search(estimator, grid, folds, judge, limits)
             scorer = judge.scorer
 
         fitted: dict[str, Any] = self._choice(grid, findings) | {"scorer_": scorer}
@@ -115,9 +112,7 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
                 "semidefinite, so it has none. Use folds."
             )
         judge = RiskJudge(data.sample_weights)
-        found = run_search(
-            estimator, grid, [whole_fold(data)], judge, limits, search_bar if self.verbose else None
-        )
+        found = run_search(estimator, grid, [whole_fold(data)], judge, limits)
         if found.measures:
             found.measures["test_score"] = -found.measures["risk"]
             if self.return_train_score:
@@ -174,10 +169,8 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The best estimator's score on X and y, by the metric that chose it."""
-        best, weights = (
-            self._best(),
-            {} if sample_weight is None else {"sample_weight": sample_weight},
-        )
+        best = self._best()
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         if self.scoring is None:
             return float(best.score(X, y, **weights))
         result = self.scorer_(best, X, y, **weights)

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from maxmargin.estimators.core.base import keep_parameters
 from maxmargin.estimators.kernel_classifiers import SVC
 from maxmargin.estimators.kernel_regressors import SVR
 from maxmargin.estimators.linear import LinearSVC
@@ -84,29 +85,7 @@ class SVCCV(ClassifierMixin, SearchClassifier):  # type: ignore[misc]
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
-        self.Cs = Cs
-        self.gammas = gammas
-        self.cv = cv
-        self.scoring = scoring
-        self.refit = refit
-        self.return_train_score = return_train_score
-        self.kernel = kernel
-        self.degree = degree
-        self.coef0 = coef0
-        self.loss = loss
-        self.fit_intercept = fit_intercept
-        self.penalized_intercept = penalized_intercept
-        self.class_weight = class_weight
-        self.probability = probability
-        self.random_state = random_state
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.tol = tol
-        self.cache_size = cache_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        keep_parameters(**locals())
 
 
 class SVRCV(RegressorMixin, SearchEstimator):  # type: ignore[misc]
@@ -140,22 +119,7 @@ class SVRCV(RegressorMixin, SearchEstimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
-        self.Cs = Cs
-        self.gammas = gammas
-        self.cv = cv
-        self.scoring = scoring
-        self.refit = refit
-        self.return_train_score = return_train_score
-        self.kernel = kernel
-        self.degree = degree
-        self.coef0 = coef0
-        self.epsilon = epsilon
-        self.tol = tol
-        self.cache_size = cache_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        keep_parameters(**locals())
 
 
 class LinearSVCCV(ClassifierMixin, SearchClassifier):  # type: ignore[misc]
@@ -192,23 +156,4 @@ class LinearSVCCV(ClassifierMixin, SearchClassifier):  # type: ignore[misc]
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
-        self.Cs = Cs
-        self.cv = cv
-        self.scoring = scoring
-        self.refit = refit
-        self.return_train_score = return_train_score
-        self.penalty = penalty
-        self.loss = loss
-        self.l1_ratio = l1_ratio
-        self.multi_class = multi_class
-        self.fit_intercept = fit_intercept
-        self.penalized_intercept = penalized_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.probability = probability
-        self.random_state = random_state
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        keep_parameters(**locals())

@@ -15,6 +15,7 @@ from maxmargin.compute.arrays import Array
 from maxmargin.compute.kernels.kernel import FAMILIES
 from maxmargin.estimators.core.access import recipe_of
 from maxmargin.estimators.core.base import Estimator
+from maxmargin.estimators.core.verbose import search_bar
 from maxmargin.estimators.validation.inputs import class_weights_for
 from maxmargin.estimators.validation.parameters import POSITIVE, RULES, Rule
 from maxmargin.selection.folds import Split
@@ -107,16 +108,13 @@ def folds_of(
                 raise ValueError("It has no rows to train on, or none to score.")
             trained, held_out = every[np.asarray(train)], every[np.asarray(test)]
             # A bootstrap names a row more than once.
-            own = replace(
-                data,
-                sample_weights=data.sample_weights * np.bincount(trained, minlength=len(every)),
-            )
+            repeats = np.bincount(trained, minlength=len(every))
+            own = replace(data, sample_weights=data.sample_weights * repeats)
             if not own.sample_weights.any():
                 raise ValueError("Its training rows all have weight 0.")
             if data.classes is not None:
-                factors = class_weights_for(
-                    estimator.class_weight, data.classes, own.y, own.sample_weights
-                )
+                given = estimator.class_weight
+                factors = class_weights_for(given, data.classes, own.y, own.sample_weights)
                 own = replace(own, class_weights=factors)
                 check_classes(own, own.row_weights(), recipe)
         except (IndexError, ValueError) as error:
@@ -143,7 +141,7 @@ def run_search(
     folds: list[Fold],
     judge: Judge,
     limits: Limits,
-    bar: Bar | None,
+    bar: Bar | None = None,
 ) -> Findings:
     """The findings have one line for each of the grid's points, and one column a fold."""
     # Names such as "scale" come first. Each fold learns its own number for them.
@@ -153,6 +151,7 @@ def run_search(
         recipes.append([recipe_of(variant, fold.data) for fold in folds])
     formulation: Any = recipes[0][0].formulation
     formulations = [replace(formulation, C=C) for C in Cs] or [formulation]
+    bar = bar or (search_bar if estimator.verbose else None)
     search = Search(folds, recipes, formulations, judge, limits)
     with bar(len(formulations) * len(recipes) * len(folds)) if bar else nullcontext() as watcher:
         found = search.run(estimator.n_jobs, watcher)

@@ -34,9 +34,8 @@ class ScoringJudge:
         """`frame` is the user's table, whose rows a scorer should get in place of the matrix's."""
         self.scorer = check_scoring(estimator, scoring)
         self._estimator, self._frame, self._scores_training = estimator, frame, scores_training_rows
-        self._sample_weights = (
-            sample_weights if sample_weights is None or _takes_weights(self.scorer) else None
-        )
+        is_weighted = sample_weights is not None and _takes_weights(self.scorer)
+        self._sample_weights = sample_weights if is_weighted else None
         # A scorer's checks take as long as a small fit, so the usual metric goes without them.
         accuracy = scoring is None or (isinstance(scoring, str) and scoring == "accuracy")
         plain = isinstance(estimator, Classifier) and not getattr(estimator, "break_ties", False)
@@ -68,12 +67,8 @@ class ScoringJudge:
 
     def _accuracy(self, trial: Trial, rows: Array, scores: Array) -> float:
         right = trial.outline.decide(scores) == labels_of(trial.fold.data, rows)
-        sample_weights = (
-            np.ones(len(rows)) if self._sample_weights is None else self._sample_weights[rows]
-        )
-        return (
-            float(sample_weights @ right / sample_weights.sum()) if sample_weights.any() else np.nan
-        )
+        shares = np.ones(len(rows)) if self._sample_weights is None else self._sample_weights[rows]
+        return float(shares @ right / shares.sum()) if shares.any() else np.nan
 
     def _fitted(self, trial: Trial) -> Estimator:
         fitted, recipe = copy(self._estimator), trial.training.recipe
@@ -86,11 +81,9 @@ class ScoringJudge:
     def _score(self, fitted: Estimator, fold: Fold, rows: Array, scores: Array) -> Any:
         X = fold.data.X[rows] if self._frame is None else _safe_indexing(self._frame, rows)
         informed = knowing_scores(fitted, X, scores)
-        sample_weights = (
-            {} if self._sample_weights is None else {"sample_weight": self._sample_weights[rows]}
-        )
+        more = {} if self._sample_weights is None else {"sample_weight": self._sample_weights[rows]}
         with self._turns.lock:
-            return self.scorer(informed, X, labels_of(fold.data, rows), **sample_weights)
+            return self.scorer(informed, X, labels_of(fold.data, rows), **more)
 
 
 class _Turns:

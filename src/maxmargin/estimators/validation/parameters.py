@@ -37,10 +37,10 @@ def one_of(*options: str) -> Rule:
 
 def kernel_from(names: Callable[[], list[str]]) -> Rule:
     """It asks the table of kernels when it is applied."""
-    return Rule(
-        one_of(*names()).description, lambda name: isinstance(name, str) and name in names()
-    )
+    return Rule(one_of(*names()).description, lambda name: one_of(*names()).accepts(name))
 
+
+Rules: TypeAlias = Mapping[str, Rule]
 
 NONE = Rule("None", lambda value: value is None)
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
@@ -54,7 +54,7 @@ SPLITTER = Rule(
     lambda value: hasattr(value, "get_n_splits") or (isinstance(value, list) and bool(value)),
 )
 
-RULES: Mapping[str, Rule] = {
+RULES: Rules = {
     "C": POSITIVE,
     "average": FLAG,
     "break_ties": FLAG,
@@ -93,7 +93,7 @@ RULES: Mapping[str, Rule] = {
 }
 
 
-def check_parameters(owner: str, parameters: Mapping[str, Any], own: Mapping[str, Rule]) -> None:
+def check_parameters(owner: str, parameters: Mapping[str, Any], own: Rules) -> None:
     for name, value in parameters.items():
         rule = own.get(name) or RULES[name]
         if not rule.accepts(value):

@@ -90,7 +90,5 @@ def write_model(model: Model, path: PathLike, format: str = "maxmargin") -> None
         except ValueError as error:
             raise ValueError(f"cannot save this model in the {format} format: {error}") from None
     if left_out:
-        warnings.warn(
-            f"The {format} format cannot hold these, so they were left out: {'; '.join(left_out)}.",
-            stacklevel=3,
-        )
+        message = f"The {format} format cannot hold these, so they were left out"
+        warnings.warn(f"{message}: {'; '.join(left_out)}.", stacklevel=3)

@@ -6,15 +6,7 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array, dense, small_batches
 from maxmargin.compute.kernels.kernel import Kernel
-from maxmargin.formats.models.text_model import (
-    ModelText,
-    always_left_out,
-    header_line,
-    intercept_from_rho,
-    rho_from_intercept,
-    whole_labels,
-    without_preprocessing,
-)
+from maxmargin.formats.models import text_model
 from maxmargin.model.calibration import Calibration
 from maxmargin.model.model import Model, Task
 from maxmargin.solvers.certificate import uncertified
@@ -68,7 +60,7 @@ KEYWORDS = ("solver_type", "nr_class", "label", "nr_feature", "bias", "rho")
 
 
 def read_liblinear(stream: BinaryIO, name: str) -> Model:
-    text = ModelText(stream, name, KEYWORDS, last="w")
+    text = text_model.ModelText(stream, name, KEYWORDS, last="w")
     by_name = {solver.name: solver for solver in SOLVERS.values()}
     solver = by_name[text.choice("solver_type", by_name)]
     n_features, bias = text.integer("nr_feature"), text.number("bias")
@@ -86,7 +78,7 @@ def read_liblinear(stream: BinaryIO, name: str) -> Model:
         intercepts = bias * columns[:, -1] if bias >= 0 else np.zeros(len(columns))
     parameters = dict(solver.parameters)
     if solver.task == "one_class":
-        intercepts = intercept_from_rho(text.number("rho"))
+        intercepts = text_model.intercept_from_rho(text.number("rho"))
     else:
         parameters |= bias_parameters(bias)
     text.warn_if_unfinished()
@@ -117,7 +109,7 @@ def write_liblinear(
     model: Model, file: BinaryIO, solver: Solver | None = None, bias: float | None = None
 ) -> list[str]:
     """Write the model, and return what had to be left out."""
-    model = without_preprocessing(model)
+    model = text_model.without_preprocessing(model)
     if model.weights is None:
         raise ValueError(
             f"it holds linear models only, and this kernel is {model.kernel.name}. "
@@ -136,11 +128,16 @@ def write_liblinear(
     header = [f"solver_type {solver.name}", "nr_class 2"]
     if model.classes is not None:
         order = model.tie_order()
-        header[1:] = [f"nr_class {len(order)}", header_line("label", whole_labels(model)[order])]
+        header[1:] = [
+            f"nr_class {len(order)}",
+            text_model.header_line("label", text_model.whole_labels(model)[order]),
+        ]
         columns = _listed(columns, order, solver)
-    header += [f"nr_feature {model.n_features}", header_line("bias", [bias])]
+    header += [f"nr_feature {model.n_features}", text_model.header_line("bias", [bias])]
     if model.task == "one_class":
-        header.append(header_line("rho", rho_from_intercept(model.intercepts)))
+        header.append(
+            text_model.header_line("rho", text_model.rho_from_intercept(model.intercepts))
+        )
     file.write("\n".join([*header, "w\n"]).encode())
     line = "%.17g " * len(columns) + "\n"
     for rows in small_batches(columns.T):
@@ -202,4 +199,4 @@ def _left_out(model: Model, solver: Solver) -> list[str]:
         "the support vectors": model.support is not None and model.support.vectors is not None,
         "the numbering of features from 0 (data for it must count from 1)": model.zero_based,
     }
-    return always_left_out(model) + [part for part, is_held in parts.items() if is_held]
+    return text_model.always_left_out(model) + [part for part, is_held in parts.items() if is_held]

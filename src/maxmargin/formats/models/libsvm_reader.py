@@ -51,9 +51,7 @@ def read_libsvm(stream: BinaryIO, name: str) -> Model:
     task, estimator = SVM_TYPES[text.choice("svm_type", SVM_TYPES)]
     name_of_kernel = KERNEL_TYPES[text.choice("kernel_type", KERNEL_TYPES)]
     used = [key for key in KERNEL_SETTINGS if key in FAMILIES[name_of_kernel].parameters]
-    settings: dict[str, Any] = {
-        key: text.integer(key) if key == "degree" else text.number(key) for key in used
-    }
+    settings: Any = {key: (text.integer if key == "degree" else text.number)(key) for key in used}
     kernel, n_classes = Kernel(name_of_kernel, **settings), text.integer("nr_class", 1)
     if task != "classification" and n_classes != 2:
         raise text.fault("nr_class", "must be 2 for this svm_type")

@@ -108,11 +108,8 @@ def _flattened(value: Any) -> Any:
         return value.to_dict()
     if is_dataclass(value):
         pairs = ((field, getattr(value, field.name)) for field in fields(value))
-        return {
-            field.name: _flattened(item)
-            for field, item in pairs
-            if not (item is None and field.default is None)
-        }
+        kept = (pair for pair in pairs if not (pair[1] is None and pair[0].default is None))
+        return {field.name: _flattened(item) for field, item in kept}
     if isinstance(value, tuple):
         return [_flattened(item) for item in value]
     return value.item() if isinstance(value, np.generic) else value

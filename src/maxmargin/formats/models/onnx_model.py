@@ -144,9 +144,8 @@ def _choice(model: Model, scores: Tensor) -> Tensor:
     if _has_pairs(model):
         i, j = np.triu_indices(len(order), 1)
         rank = np.argsort(order)
-        later_wins = scores.apply("Greater", 0.0).apply(
-            "Or", scores.apply("Equal", 0.0).apply("And", rank[j] > rank[i])
-        )
+        wins_tie = scores.apply("Equal", 0.0).apply("And", rank[j] > rank[i])
+        later_wins = scores.apply("Greater", 0.0).apply("Or", wins_tie)
         wins = later_wins.apply("Not").as_float(), later_wins.as_float()
         merits = _against_rivals(*wins, len(order)).sum(2, keepdims=False)
         if model.breaks_ties:

@@ -101,10 +101,8 @@ class ModelText:
     def warn_if_unfinished(self) -> None:
         """Editors and string literals drop the last line end, but so would a cut in that line."""
         if self.body and not self._has_last_line_end:
-            warnings.warn(
-                f"{self.name}, line {self.body[-1][0]}: it has no line end, so it may be cut short",
-                stacklevel=5,
-            )
+            where = f"{self.name}, line {self.body[-1][0]}"
+            warnings.warn(f"{where}: it has no line end, so it may be cut short", stacklevel=5)
 
     def table(self, lines: list[tuple[int, bytes]], width: int) -> Array:
         """The numbers on these lines, of which each must have `width`."""
@@ -179,9 +177,8 @@ def without_preprocessing(model: Model) -> Model:
         uncentred = Scaling(np.zeros_like(scaling.center), scaling.factor)
         support = replace(support, vectors=uncentred.transform(support.vectors))
     intercepts = model.intercepts - weights @ scaling.center
-    return replace(
-        model, weights=weights, intercepts=intercepts, support=support, preprocessing=None
-    )
+    model = replace(model, weights=weights, intercepts=intercepts, support=support)
+    return replace(model, preprocessing=None)
 
 
 def always_left_out(model: Model) -> list[str]:

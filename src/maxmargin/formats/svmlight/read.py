@@ -117,9 +117,8 @@ def _whole_lines(stream: BinaryIO, name: str) -> Iterator[tuple[bytes, int, bool
     head = stream.read(SMALL_FILE_BYTES)
     is_small = len(head) < SMALL_FILE_BYTES
     line, unfinished = 1, bytearray()
-    for segment in _with_plain_newlines(
-        utf8_segments(head, iter(lambda: stream.read(SEGMENT_BYTES), b""))
-    ):
+    segments = utf8_segments(head, iter(lambda: stream.read(SEGMENT_BYTES), b""))
+    for segment in _with_plain_newlines(segments):
         end = segment.rfind(b"\n") + 1
         if len(unfinished) + (segment.find(b"\n") if end else len(segment)) > MAX_LINE_BYTES:
             raise ValueError(

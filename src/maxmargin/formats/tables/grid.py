@@ -74,10 +74,8 @@ def tables_in(grids: Iterable[Grid], header_line: int | None) -> Iterator[Table]
         has_data[list(names)] = True
         names = _names(grid, header, has_data)
         notes += _check_lengths(grid, filled, rows, header.length, max(names) + 1)
-        frame = (
-            grid.cells if len(names) == len(columns) else pl.DataFrame([columns[j] for j in names])
-        )
-        frame = frame[rows]
+        is_whole = len(names) == len(columns)
+        frame = (grid.cells if is_whole else pl.DataFrame([columns[j] for j in names]))[rows]
         frame.columns = list(names.values())
         yield Table(frame, grid.name, grid.lines[rows], grid.line_word, tuple(notes))
     if not names:
@@ -90,9 +88,8 @@ def _below_header(
     row = int(rows[0]) if header_line == 0 else _header_row(grid, filled, rows, header_line)
     length = 0 if grid.lengths is None else int(grid.lengths[row])
     if row > rows[0] and header_line is None:
-        notes.append(
-            Note(f"took {grid.at(row)} as the header; `header_line` names another", "header")
-        )
+        text = f"took {grid.at(row)} as the header; `header_line` names another"
+        notes.append(Note(text, "header"))
     cells, rows = ((), rows) if header_line == 0 else (grid.cells.row(row), rows[rows > row])
     return _Header(cells, grid.at(row), length, bool(filled[rows[:1]].sum() == 1)), rows
 

@@ -76,6 +76,5 @@ def _table(frame: pl.DataFrame, name: str, rows_before: int) -> Table:
             if dtype in (pl.Categorical, pl.Enum):
                 categorical.add(column.name)
     rows = rows_before + np.arange(1, len(frame) + 1)
-    return Table(
-        pl.DataFrame(columns), name, rows, "row", tuple(notes), None, frozenset(categorical)
-    )
+    frame, declared = pl.DataFrame(columns), frozenset(categorical)
+    return Table(frame, name, rows, "row", tuple(notes), categorical=declared)

@@ -20,9 +20,8 @@ def parse_workbook(data: bytes, name: str, options: TableOptions) -> Table:
     except fastexcel.FastExcelError as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(f"{name} is damaged, or not a workbook ({cause})") from None
-    [table] = tables_in(
-        [Grid(cells, name, np.arange(1, len(cells) + 1), "row", notes=notes)], options.header_line
-    )
+    grid = Grid(cells, name, np.arange(1, len(cells) + 1), "row", notes=notes)
+    [table] = tables_in([grid], options.header_line)
     return table
 
 
@@ -55,6 +54,5 @@ def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
         return text
     words, numbers = stacked(text.get_columns()), stacked(exact.get_columns())
     was_rounded = (words.cast(pl.Float64, strict=False) != numbers).fill_null(False)
-    return unstacked(
-        blanks_as_null(numbers.cast(pl.String).zip_with(was_rounded, words)), text.width
-    )
+    cells = numbers.cast(pl.String).zip_with(was_rounded, words)
+    return unstacked(blanks_as_null(cells), text.width)

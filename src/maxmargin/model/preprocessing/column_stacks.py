@@ -63,7 +63,6 @@ def for_each_cell(
     """What `function` makes of each cell, as a matrix with the columns' shape."""
     result: Array = np.empty((len(columns), len(columns[0]) if columns else 0), dtype)
     for stack in stacks(columns):
-        result[stack] = np.asarray(function(stacked([columns[j] for j in stack]))).reshape(
-            len(stack), result.shape[1]
-        )
+        values = np.asarray(function(stacked([columns[j] for j in stack])))
+        result[stack] = values.reshape(len(stack), result.shape[1])
     return result.T

@@ -42,10 +42,8 @@ class Survey:
         if outline is None:
             is_centred = not stays_sparse(self.spread.count * len(center), self.stored)
             return Preprocessing(scaling=Scaling(center if is_centred else 0 * center, factor))
-        figures, categories = (
-            zip(center.tolist(), factor.tolist(), strict=True),
-            iter(self.categories),
-        )
+        figures = zip(center.tolist(), factor.tolist(), strict=True)
+        categories = iter(self.categories)
         columns = (
             NumberColumn(column.name, column.fill, *next(figures))
             if isinstance(column, NumberColumn)

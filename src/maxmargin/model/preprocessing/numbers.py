@@ -19,6 +19,8 @@ from maxmargin.model.preprocessing.cells import (
 from maxmargin.model.preprocessing.column_stacks import for_each_cell
 
 _CURRENCY = r"(?:(?:US|R|A|C)?\$|[€£¥₹]|USD|EUR|GBP|CHF)"
+# Such as 1.234: a thousand and more under one decimal mark, and about 1 under the other.
+_MAY_GROUP = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -67,9 +69,7 @@ def cell_values(column: pl.Series, missing: Sequence[str]) -> CellValues:
     comma = np.where(np.isnan(point), _plain(column.str.replace(",", ".", literal=True)), point)
     has_point = column.str.contains(".", literal=True).fill_null(False).to_numpy()
     comma[has_point] = np.nan
-    may_group = (
-        column.str.contains(r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$").fill_null(False).to_numpy()
-    )
+    may_group = column.str.contains(_MAY_GROUP).fill_null(False).to_numpy()
     point[may_group & ~has_point] = (1000 * comma[may_group & ~has_point]).round()
     comma[may_group & has_point] = (1000 * point[may_group & has_point]).round()
     is_missing = np.zeros(len(column), bool)

@@ -190,10 +190,8 @@ def _numbers(items: Any) -> list[float]:
 
 
 def _words(items: Any) -> tuple[str, ...]:
-    _require(
-        isinstance(items, list) and all(isinstance(item, str) for item in items),
-        "expected a list of text",
-    )
+    is_text = isinstance(items, list) and all(isinstance(item, str) for item in items)
+    _require(is_text, "expected a list of text")
     _require(len(set(items)) == len(items), "a name is repeated")
     return tuple(items)
 

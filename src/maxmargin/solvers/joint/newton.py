@@ -17,14 +17,10 @@ from maxmargin.solvers.joint.descent import project_rows
 from maxmargin.solvers.joint.problem import JointProblem
 from maxmargin.solvers.linear.solver import NEARLY_THERE
 from maxmargin.solvers.losses import Smooth
+from maxmargin.solvers.newton import system
 from maxmargin.solvers.newton.lagrangian import OFFSET_DAMPING, SmoothedPenalty, first_stiffness
 from maxmargin.solvers.newton.method import newton_rounds
-from maxmargin.solvers.newton.system import (
-    LARGEST_FACTOR,
-    MOST_CG_STEPS,
-    conjugate_gradients,
-    solve_positive,
-)
+from maxmargin.solvers.newton.system import LARGEST_FACTOR, MOST_CG_STEPS
 
 
 def newton_candidates(
@@ -81,7 +77,7 @@ class _JointLagrangian:
         curvature = curvature.reshape(-1, self._shape[0])
         shares = curvature.max(axis=1) / np.maximum(np.count_nonzero(curvature, axis=1), 1)
         if len(rhs) <= LARGEST_FACTOR:
-            return solve_positive(self._hessian(curvature > 0, shares), ridge, rhs)
+            return system.solve_positive(self._hessian(curvature > 0, shares), ridge, rhs)
         X, workers = self._problem.X, self._workers
         bands = [np.flatnonzero(column) for column in curvature.T]
 
@@ -101,9 +97,8 @@ class _JointLagrangian:
             own = curvature[band, c] - shares[band]
             diagonal[c, :-1] = X.transposed_times(own, workers, band, squared=True)
             diagonal[c, -1] = self.scaling**2 * own.sum()
-        return conjugate_gradients(
-            product, diagonal.ravel() + ridge, rhs, MOST_CG_STEPS, self._monitor
-        )[0]
+        jacobi = diagonal.ravel() + ridge
+        return system.conjugate_gradients(product, jacobi, rhs, MOST_CG_STEPS, self._monitor)[0]
 
     def _hessian(self, free: Array, shares: Array) -> Array:
         """A row's curvature is a sum over the pairs in F, so the Hessian is a block Laplacian."""

@@ -50,9 +50,8 @@ def solve_factored(
     inner = Monitor(replace(monitor.control, max_iter=np.inf, report=None))
     idle, best_gain, offsets = 0, 0.0, np.zeros(len(offset.totals))
     lagrangian = BinaryLagrangian(problem, Design(factor), start, inner)
-    rounds = newton_rounds(
-        lagrangian, lagrangian.point(weights, offsets), start, inner, lambda: True
-    )
+    point = lagrangian.point(weights, offsets)
+    rounds = newton_rounds(lagrangian, point, start, inner, lambda: True)
     for iterate in islice(rounds, MOST_ROUNDS):
         beta = balanced(problem, iterate.beta)
         check(beta)

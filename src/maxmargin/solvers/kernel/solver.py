@@ -142,12 +142,9 @@ class _KernelSolver:
             stalled = monitor.stalled or self.finds_no_margin(bounds)
             ended = monitor.accepts(bounds) or monitor.limit or stalled
             if ended and self.kernel.dtype == np.float64:
-                best = (
-                    candidate
-                    if monitor.accepts(bounds)
-                    else self.incumbent(self.without_drift(candidate))
-                )
-                return monitor.solution(self.problem, best)
+                if not monitor.accepts(bounds):
+                    candidate = self.incumbent(self.without_drift(candidate))
+                return monitor.solution(self.problem, candidate)
             if self.lowest is None or bounds.primal < self.lowest[0]:
                 self.lowest = bounds.primal, candidate.beta.copy()
             if not ended and (worst := violation(self.terms.slopes())) <= target:
@@ -182,7 +179,7 @@ class _KernelSolver:
             earlier.append(starting_point(problem, None))
         for beta in earlier:
             scores = self.product(problem.per_row(beta), self.every_row)
-            other = kernel_candidate(problem, beta, scores, self.diagonal, self.exact.sensitivity)
+            other = self.candidate_of(beta, scores)
             # Below the dual only if the kernel is indefinite, where a low primal is no merit.
             if last.bounds.dual <= other.bounds.primal < best.bounds.primal:
                 best = other
@@ -280,11 +277,10 @@ class _KernelSolver:
             self.members = np.concatenate([self.members, new])
         else:
             budget, itemsize = self.control.cache_bytes, self.kernel.dtype.itemsize
-            budget -= 2 * padded(min(BLOCK, largest_block(budget, itemsize))) ** 2 * itemsize
+            side = padded(min(BLOCK, largest_block(budget, itemsize)))
+            budget = max(budget - 2 * side**2 * itemsize, 0)
             capacity = min(len(self.terms), int(CACHE_GROWTH * len(chosen)))
-            cache = self.cache = RowCache(
-                self.kernel, capacity, max(budget, 0), self.control.workers
-            )
+            self.cache = cache = RowCache(self.kernel, capacity, budget, self.control.workers)
             self.members = new = chosen
         self.kernel.focus(self.terms.rows[self.members])
         cache.add_members(self.terms.rows[new])
@@ -338,9 +334,7 @@ class _KernelSolver:
         terms, problem = self.terms, self.problem
         while True:
             scores = terms.scores[: problem.n_rows]
-            candidate = kernel_candidate(
-                problem, terms.beta, scores, self.diagonal, self.exact.sensitivity
-            )
+            candidate = self.candidate_of(terms.beta, scores)
             if self.kernel.dtype != np.float64 or not self.inexact.any():
                 return candidate
             shortfall = terms.targets - problem.with_offsets(scores, candidate.offsets)
@@ -350,6 +344,9 @@ class _KernelSolver:
             if len(rows) == 0:
                 return candidate
             self.correct(rows, self.product(problem.per_row(terms.beta), rows))
+
+    def candidate_of(self, beta: Array, scores: Array) -> Candidate:
+        return kernel_candidate(self.problem, beta, scores, self.diagonal, self.exact.sensitivity)
 
     def check_bounded(self) -> None:
         """Multipliers without an upper bound grow for ever where the dual curves the wrong way."""
@@ -364,8 +361,6 @@ class _KernelSolver:
         raise ValueError(UNBOUNDED)
 
     def check_separable(self) -> None:
-        terms = self.terms
+        terms, stalled = self.terms, self.monitor.stalled
         squared_norm = terms.beta @ terms.scores + terms.penalised_offset() * terms.beta.sum()
-        check_kernel_margin(
-            terms.beta, squared_norm, self.diagonal, terms.rows, self.monitor.stalled
-        )
+        check_kernel_margin(terms.beta, squared_norm, self.diagonal, terms.rows, stalled)

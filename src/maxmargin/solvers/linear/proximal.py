@@ -56,9 +56,8 @@ def proximal_rounds(
     if offset.is_free:
         l1[d] = l2[d] = 0
     stiffness, growth = first_stiffness(problem.loss.costs, 1.0, X.squared_norms), 1.0
-    squares = np.append(
-        X.transposed_times(stiffness, workers, squared=True), scaling**2 * stiffness.sum()
-    )
+    squares = X.transposed_times(stiffness, workers, squared=True)
+    squares = np.append(squares, scaling**2 * stiffness.sum())
 
     def scores_of(vector: Array) -> Array:
         return np.asarray(X.times(vector[:d], workers) + scaling * vector[d])
@@ -68,12 +67,9 @@ def proximal_rounds(
         goal = ROUND_ACCURACY * problem.penalty.l1 * max(last_gap(), monitor.control.tol)
         for step in range(MOST_ROUND_STEPS + 1):
             beta, curvature = loss.derivatives(scores)
-            descent = (
-                np.append(X.transposed_times(beta, workers), scaling * beta.sum()) - l2 * point
-            )
-            excess = np.where(
-                point == 0, np.abs(descent) - l1, np.abs(descent - l1 * np.sign(point))
-            )
+            descent = np.append(X.transposed_times(beta, workers), scaling * beta.sum())
+            descent -= l2 * point
+            excess = np.abs(descent - l1 * np.sign(point)) - l1 * (point == 0)
             if (step and excess.max() <= goal) or step == MOST_ROUND_STEPS or monitor.limit:
                 break
             used = int(np.count_nonzero(point))
@@ -84,17 +80,15 @@ def proximal_rounds(
             new = point[columns]
             passes = int(np.clip(ENTRIES_AT_ONCE // max(len(block[2]), 1), 1, MOST_PASSES))
             model = descent[columns], l1[columns], l2[columns] + DAMPING * squares[columns]
-            _minimise_model(
-                *block, curvature[band], *model, STEP_ACCURACY * excess.max(), passes, new
-            )
+            tol = STEP_ACCURACY * excess.max()
+            _minimise_model(*block, curvature[band], *model, tol, passes, new)
             del block  # The next one should not have to sit beside it.
             direction = np.zeros(d + 1)
             direction[columns] = new - point[columns]
             change = scores_of(direction)
-            length = _step_length(
-                loss, scores, change, point[columns], new, l1[columns], l2[columns]
-            )
-            point[columns] = new if length == 1 else point[columns] + length * direction[columns]
+            old = point[columns]
+            length = _step_length(loss, scores, change, old, new, l1[columns], l2[columns])
+            point[columns] = new if length == 1 else old + length * direction[columns]
             scores += length * change
             monitor.iterations += 1
         yield point[:d].copy(), scaling * point[d:], beta

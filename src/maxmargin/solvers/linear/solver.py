@@ -88,9 +88,8 @@ def _quick_candidates(
         return None
     if problem.penalty.l1:
         return _proximal_candidates(problem, X, weights, offsets, beta, monitor)
-    return (
-        _descent_candidates(problem, X, beta, monitor) if isinstance(problem.loss, Hinges) else None
-    )
+    is_hinge = isinstance(problem.loss, Hinges)
+    return _descent_candidates(problem, X, beta, monitor) if is_hinge else None
 
 
 def while_quick(candidates: Iterable[Candidate], monitor: Monitor) -> Candidate:
@@ -180,11 +179,8 @@ def _proximal_candidates(
 
 
 def _check_separable(problem: Problem, X: Design, candidate: Candidate, monitor: Monitor) -> None:
-    beta, dual_weights, sizes = (
-        candidate.beta,
-        candidate.dual_weights,
-        X.column_sizes(monitor.control.workers),
-    )
+    beta, dual_weights = candidate.beta, candidate.dual_weights
+    sizes = X.column_sizes(monitor.control.workers)
     assert dual_weights is not None
     if not problem.offset.is_free:
         dual_weights = np.append(dual_weights, problem.offset.scaling * beta.sum())

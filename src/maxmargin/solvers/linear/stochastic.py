@@ -107,9 +107,8 @@ def solve_stochastic(
         best = candidate if best is None else best.merged(candidate)
         monitor.record(best.bounds)
         if monitor.accepts(best.bounds) or monitor.limit or monitor.stalled:
-            return Solution(
-                np.zeros(0), best.offsets, monitor.certificate(best.bounds), best.weights
-            )
+            certificate = monitor.certificate(best.bounds)
+            return Solution(np.zeros(0), best.offsets, certificate, best.weights)
         stage *= STAGE_GROWTH
 
 
@@ -150,9 +149,7 @@ def _steps(
             add_row(starts, features, values, row, change * reach, lag)
             offset += size * offset_rate * change
         share = steps**AVERAGING_POWER
-        reach, weight, offset_sum = (
-            reach + share * size,
-            weight + share,
-            offset_sum + share * offset,
-        )
+        reach += share * size
+        weight += share
+        offset_sum += share * offset
     sums[0], sums[1], sums[2], sums[3], sums[4] = steps, offset, offset_sum, reach, weight

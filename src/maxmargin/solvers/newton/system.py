@@ -104,9 +104,8 @@ class NewtonSystem:
         solved = solve_positive(gram, 1 / curvature, np.column_stack([drift, offsets.T]))
         corner = offsets @ solved[:, 1:] + np.diag(ridge[d:])
         offset_step = np.linalg.solve(corner, rhs[d:] - offsets @ solved[:, 0])
-        correction = X.transposed_times(
-            solved[:, 0] + solved[:, 1:] @ offset_step, self._workers, rows
-        )
+        q = solved[:, 0] + solved[:, 1:] @ offset_step
+        correction = X.transposed_times(q, self._workers, rows)
         return np.concatenate([(rhs[:d] - correction) / ridge[:d], offset_step])
 
     def _by_iteration(

@@ -19,15 +19,9 @@ from maxmargin.compute.partitioned.shard import Shard
 from maxmargin.solvers.candidate import Bounds, Candidate
 from maxmargin.solvers.control import Control, Monitor
 from maxmargin.solvers.linear.solver import NEARLY_THERE, until_settled
+from maxmargin.solvers.newton import system
 from maxmargin.solvers.newton.lagrangian import OFFSET_DAMPING, Unknowns, stiffness_per_cost
 from maxmargin.solvers.newton.method import Schedule, minimise_round
-from maxmargin.solvers.newton.system import (
-    LARGEST_FACTOR,
-    MOST_CG_STEPS,
-    QUICK_FACTOR,
-    conjugate_gradients,
-    solve_positive,
-)
 from maxmargin.solvers.partitioned.shard_terms import ShardTerms, Sums, Verdict
 from maxmargin.solvers.problem import Offset, Penalty, Solution
 
@@ -48,9 +42,8 @@ def solve_partitioned(
 ) -> Solution:
     """The multipliers stay on the workers, so the solution has none."""
     monitor = Monitor(control)
-    rounds = partial(
-        _candidates, _AllTerms(X, make_terms, monitor), offset, penalty, start, monitor
-    )
+    terms = _AllTerms(X, make_terms, monitor)
+    rounds = partial(_candidates, terms, offset, penalty, start, monitor)
     best = until_settled(rounds(), monitor, lambda candidate: True)
     if monitor.limit and not monitor.accepts(best.bounds):
         # Past the limit a round takes no step, so this is the start. Early rounds can be worse.
@@ -114,7 +107,7 @@ class _AllTerms:
     def __init__(self, X: PartitionedRows, make_terms: TermsMaker, monitor: Monitor) -> None:
         self._X, self._make_terms, self._monitor = X, make_terms, monitor
         self._name, self.width = uuid.uuid4().hex, X.shape[1]
-        self._iterates = self.width > QUICK_FACTOR
+        self._iterates = self.width > system.QUICK_FACTOR
 
     def open(self) -> Sums:
         """Give its terms to each shard that lacks them."""
@@ -137,11 +130,13 @@ class _AllTerms:
                 return np.asarray(self.sum(ShardTerms.hessian_times, vector) + ridge * vector)
 
             diagonal = ridge + self.sum(ShardTerms.hessian_diagonal)
-            step, solved = conjugate_gradients(product, diagonal, rhs, MOST_CG_STEPS, self._monitor)
-            self._iterates = solved or self.width > LARGEST_FACTOR
+            step, solved = system.conjugate_gradients(
+                product, diagonal, rhs, system.MOST_CG_STEPS, self._monitor
+            )
+            self._iterates = solved or self.width > system.LARGEST_FACTOR
             if self._iterates:
                 return step
-        return solve_positive(self.sum(ShardTerms.hessian), ridge, rhs)
+        return system.solve_positive(self.sum(ShardTerms.hessian), ridge, rhs)
 
     def aim(self, direction: Array) -> None:
         self._direction: Array | None = direction  # it travels with the first trial

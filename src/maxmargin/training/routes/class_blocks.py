@@ -26,9 +26,7 @@ def row_groups(data: Dataset) -> list[Array]:
 
 def groups_of(subproblem: Subproblem) -> list[int]:
     """The `row_groups` that a kernel machine's subproblem draws its rows from."""
-    return (
-        [0] if subproblem.classes is None else [subproblem.classes[1] or 0, subproblem.classes[0]]
-    )
+    return [subproblem.classes[1] or 0, subproblem.classes[0]] if subproblem.classes else [0]
 
 
 class ClassBlocks:
@@ -52,18 +50,14 @@ class ClassBlocks:
             return None
         members = {}
         for subproblem in subproblems:
-            if (
-                subproblem.classes is None
-                or subproblem.classes[1] is None
-                or len(subproblem.rows) > LARGEST_PAIR
-            ):
+            later, earlier = subproblem.classes or (0, None)
+            if earlier is None or len(subproblem.rows) > LARGEST_PAIR:
                 return None
-            members[subproblem.classes[0]] = subproblem.rows[subproblem.y > 0]
-            members[subproblem.classes[1]] = subproblem.rows[subproblem.y < 0]
+            members[later] = subproblem.rows[subproblem.y > 0]
+            members[earlier] = subproblem.rows[subproblem.y < 0]
         groups = [members[code] for code in sorted(members)]
-        entries = (
-            sum(len(rows) ** 2 for rows in groups) + max(len(t.rows) for t in subproblems) ** 2
-        )
+        largest = max(len(subproblem.rows) for subproblem in subproblems)
+        entries = sum(len(rows) ** 2 for rows in groups) + largest**2
         fits = 2 * entries * kernel.dtype.itemsize <= control.cache_bytes
         return cls(kernel, groups, True, control.workers) if fits else None
 

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, is_every_row
+from maxmargin.compute.arrays import is_every_row
 from maxmargin.compute.kernels.matrix import KernelMatrix, SubsetKernel
 from maxmargin.compute.kernels.supplied import StoredKernel
-from maxmargin.compute.threads import Workers
 from maxmargin.solvers.certificate import with_added_cost
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.kernel.chunk import largest_block
@@ -18,7 +17,7 @@ from maxmargin.training.routes.class_blocks import ClassBlocks
 from maxmargin.training.routes.intercepts import matters, stored_error
 from maxmargin.training.subproblems import Subproblem
 
-# Tasks whose kernel rows cost less than this are too quick to share among threads.
+# A subproblem whose kernel rows cost less than this is too quick to share among threads.
 SIDE_BY_SIDE_COST = 6000
 # The solvers square kernel values.
 LARGEST_KERNEL_VALUE = 1e150
@@ -62,10 +61,7 @@ class KernelRoute:
     ) -> Solution:
         exact, single = self.exact, self.single
         if not is_every_row(subproblem.rows, len(exact.diagonal)):
-            exact, single = (
-                SubsetKernel(exact, subproblem.rows),
-                SubsetKernel(single, subproblem.rows),
-            )
+            exact, single = (SubsetKernel(matrix, subproblem.rows) for matrix in (exact, single))
         if self._pairs and np.array_equal(subproblem.rows, self._pairs.rows(subproblem)):
             single = StoredKernel(self._pairs.values(subproblem, control.workers), as_stored=True)
         problem = subproblem.problem(recipe)
@@ -76,14 +72,8 @@ class KernelRoute:
         error = stored_error(solution.offsets, subproblem.shift)
         if not matters(error, recipe, subproblem, solution) or problem.loss.is_hard:
             return solution
-        scores = self.scores(subproblem, solution, subproblem.rows, control.workers)
+        used, rows = np.flatnonzero(solution.coefficients), subproblem.rows
+        scores = self.exact.product(rows[used], solution.coefficients[used], rows, control.workers)
         scores = problem.with_offsets(scores, solution.offsets)
         cost = problem.loss.value(scores + error) - problem.loss.value(scores)
         return replace(solution, certificate=with_added_cost(solution.certificate, cost))
-
-    def scores(
-        self, subproblem: Subproblem, solution: Solution, rows: Array, workers: Workers
-    ) -> Array:
-        """w·φ(x) for any rows of the data."""
-        used = np.flatnonzero(solution.coefficients)
-        return self.exact.product(subproblem.rows[used], solution.coefficients[used], rows, workers)

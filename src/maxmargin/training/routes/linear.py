@@ -12,7 +12,6 @@ import numpy as np
 from maxmargin.compute.arrays import Array, Matrix, dense, is_every_row, is_sparse
 from maxmargin.compute.centring import column_medians, sample_rows, shifted
 from maxmargin.compute.design import Design
-from maxmargin.compute.threads import Workers
 from maxmargin.compute.used_columns import narrowed, sparse_row
 from maxmargin.solvers.candidate import Candidate
 from maxmargin.solvers.certificate import with_added_cost
@@ -89,11 +88,8 @@ class LinearRoute:
 
     def _is_narrow(self, subproblem: Subproblem) -> bool:
         """Whether the subproblem's rows have fewer entries than the data has columns."""
-        X = self._given
-        return (
-            is_sparse(X)
-            and 0 < (X.indptr[subproblem.rows + 1] - X.indptr[subproblem.rows]).sum() < X.shape[1]
-        )
+        X, rows = self._given, subproblem.rows
+        return is_sparse(X) and 0 < (X.indptr[rows + 1] - X.indptr[rows]).sum() < X.shape[1]
 
     def _solve_narrow(
         self, recipe: Recipe, subproblem: Subproblem, control: Control, start: Solution | None
@@ -146,15 +142,8 @@ class LinearRoute:
     def _solve_centred(
         self, recipe: Recipe, subproblem: Subproblem, control: Control, start: Solution | None
     ) -> Solution:
-        return recipe.linear_solver(
-            subproblem.problem(recipe), self.design_of(subproblem.rows), control, start
-        )
-
-    def scores(
-        self, subproblem: Subproblem, solution: Solution, rows: Array, workers: Workers
-    ) -> Array:
-        weights = solution.weights_on(None, self._X.shape[1])
-        return self.design.times(weights, workers, rows) + self.drift(weights)
+        design = self.design_of(subproblem.rows)
+        return recipe.linear_solver(subproblem.problem(recipe), design, control, start)
 
 
 def _far_centre(X: Matrix) -> Matrix | None:

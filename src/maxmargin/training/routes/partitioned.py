@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -43,13 +44,12 @@ class PartitionedLinearRoute(LinearRoute):
 
     def __init__(self, data: SummarisedDataset, recipe: Recipe) -> None:
         self._rows: PartitionedRows = data.X
-        self._recipe = recipe
         super().__init__(sample_rows(self._rows), recipe)
         steps: list[Step] = [*self._rows.steps]
         if self._centre is not None:
             steps.append(partial(shifted, shift=self._centre))
         self._preparation = _Preparation(
-            uuid.uuid4().hex, (*steps, _as_designed), data.classes, data.class_weights
+            uuid.uuid4().hex, (*steps, _as_designed), recipe, data.classes, data.class_weights
         )
 
     def share(self, subproblems: list[Subproblem], control: Control) -> tuple[Control, int]:
@@ -61,8 +61,7 @@ class PartitionedLinearRoute(LinearRoute):
     def _solve_centred(
         self, recipe: Recipe, subproblem: Subproblem, control: Control, start: Solution | None
     ) -> Solution:
-        own = partial(_own_problem, self._preparation, recipe, subproblem.classes, subproblem.shift)
-        make_terms = partial(_shard_terms, own)
+        make_terms = partial(_shard_terms, self._own_problem(subproblem))
         offset = Offset(recipe.offset_scaling)
         return solve_partitioned(self._rows, make_terms, offset, recipe.penalty, control, start)
 
@@ -75,14 +74,10 @@ class PartitionedLinearRoute(LinearRoute):
         control: Control,
     ) -> float:
         """Each shard adds up its own rows' share, since `problem` is only the summary's."""
-        own = partial(
-            _own_problem,
-            self._preparation,
-            self._recipe,
-            subproblem.classes,
-            subproblem.shift,
-        )
-        return sum(self._rows.each(_cost_on_shard, own, solution, error))
+        return sum(self._rows.each(_cost_on_shard, self._own_problem(subproblem), solution, error))
+
+    def _own_problem(self, subproblem: Subproblem) -> OwnProblem:
+        return partial(self._preparation.own_problem, subproblem.classes, subproblem.shift)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +86,30 @@ class _Preparation:
 
     name: str
     steps: tuple[Step, ...]
+    recipe: Recipe
     classes: Array | None
     class_weights: Array | None
+
+    def own_problem(self, pair: Any, shift: float, shard: Shard) -> tuple[Problem, Design] | None:
+        """`pair` and `shift` are those of the summary's subproblem."""
+        if shard.y is None or not len((subproblem := self._subproblem(pair, shift, shard)).rows):
+            return None
+        X = shard.derived(self.name, self.steps)
+        if len(subproblem.rows) < X.shape[0]:
+            X = shard.keep("subproblem", _as_designed(X[subproblem.rows]))
+        else:
+            subproblem = subproblem.take(np.argsort(subproblem.rows))
+        return subproblem.problem(self.recipe), Design(X)
+
+    def _subproblem(self, pair: Any, shift: float, shard: Shard) -> Subproblem:
+        classes, y, sample_weights = self.classes, np.asarray(shard.y), shard.sample_weights
+        if classes is None:
+            rows = np.flatnonzero(sample_weights > 0)
+            return Subproblem(rows, y[rows] - shift, sample_weights[rows])
+        data = Dataset(
+            shard.X, classes.searchsorted(y), sample_weights, classes, self.class_weights
+        )
+        return next(each for each in signed_subproblems(data, self.recipe) if each.classes == pair)
 
 
 def _as_designed(X: Matrix) -> Matrix:
@@ -115,40 +132,3 @@ def _cost_on_shard(
     assert solution.weights is not None
     scores = problem.with_offsets(X.times(solution.weights, shard.workers), solution.offsets)
     return problem.loss.value(scores + error) - problem.loss.value(scores)
-
-
-def _own_problem(
-    preparation: _Preparation,
-    recipe: Recipe,
-    pair: tuple[int, int | None] | None,
-    shift: float,
-    shard: Shard,
-) -> tuple[Problem, Design] | None:
-    if shard.y is None:
-        return None
-    subproblem = _own_subproblem(preparation, recipe, pair, shift, shard)
-    if len(subproblem.rows) == 0:
-        return None
-    X = shard.derived(preparation.name, preparation.steps)
-    if len(subproblem.rows) < X.shape[0]:
-        X = shard.keep("task", _as_designed(X[subproblem.rows]))
-    else:
-        subproblem = subproblem.take(np.argsort(subproblem.rows))
-    return subproblem.problem(recipe), Design(X)
-
-
-def _own_subproblem(
-    preparation: _Preparation,
-    recipe: Recipe,
-    pair: tuple[int, int | None] | None,
-    shift: float,
-    shard: Shard,
-) -> Subproblem:
-    classes, y, weights = preparation.classes, np.asarray(shard.y), shard.sample_weights
-    if classes is None:
-        rows = np.flatnonzero(weights > 0)
-        return Subproblem(rows, y[rows] - shift, weights[rows])
-    data = Dataset(shard.X, classes.searchsorted(y), weights, classes, preparation.class_weights)
-    return next(
-        subproblem for subproblem in signed_subproblems(data, recipe) if subproblem.classes == pair
-    )

@@ -9,13 +9,8 @@ from pathlib import Path
 
 from maxmargin.data.files import LibsvmData, Source, is_parquet_file, read_part
 from maxmargin.formats.tables.options import TableOptions
-from maxmargin.workflow.parts.memory_estimate import (
-    BYTES_PER_LANDMARK,
-    PARSER_COPIES,
-    Rates,
-    parquet_row_memory,
-    sampled_rates,
-)
+from maxmargin.workflow.parts import memory_estimate
+from maxmargin.workflow.parts.memory_estimate import BYTES_PER_LANDMARK, PARSER_COPIES, Rates
 
 # The smallest worker can read a partition of this much memory. Huge data gets larger ones, as each
 # holds a file open on its worker.
@@ -88,7 +83,10 @@ def partitions_of(paths: list[str], landmarks: int = 0) -> list[Partition]:
         from maxmargin.formats.tables.parquet import parquet_shape, parquet_spans
 
         shapes = {path: parquet_shape(path) for path in tables}
-    rows = {path: parquet_row_memory(*shapes[path], sizes[path]) + map_bytes for path in shapes}
+    rows = {
+        path: memory_estimate.parquet_row_memory(*shapes[path], sizes[path]) + map_bytes
+        for path in shapes
+    }
     rates = _rates({path: size for path, size in sizes.items() if path not in shapes})
     total = sum(rows[path] * shapes[path][0] for path in rows)
     total += sum(rates[path].memory_with(map_bytes) * sizes[path] for path in rates)
@@ -106,7 +104,7 @@ def partitions_of(paths: list[str], landmarks: int = 0) -> list[Partition]:
 def _rates(sizes: dict[str, int]) -> dict[str, Rates]:
     """The largest files matter most, so those are sampled."""
     largest = sorted(sizes, key=sizes.__getitem__)[-MOST_SAMPLED:]
-    sampled = {path: sampled_rates(path) for path in largest}
+    sampled = {path: memory_estimate.sampled_rates(path) for path in largest}
     densest = max(sampled.values(), key=lambda rates: rates.memory, default=None)
     return {path: rates for path in sizes if (rates := sampled.get(path, densest))}
 

@@ -72,9 +72,7 @@ def opened(
     # Only a cluster waits for Polars, whatever the kind of data.
     from maxmargin.workflow.parts.training_data import partitioned_training_data
 
-    largest = max(
-        partitions, key=lambda partition: partition.worker_memory, default=Partition(path, 0)
-    )
+    largest = max(partitions, key=lambda each: each.worker_memory, default=Partition(path, 0))
     where: str | Shares | None = scheduler
     if where is None:
         where = shares_of(int(limit), largest.path, largest.worker_memory, resources.n_jobs)

@@ -12,7 +12,7 @@ from maxmargin.data.files import LibsvmData, Source
 from maxmargin.data.numbers import NumberReader
 from maxmargin.data.table_rows import respelled, sample_weights_of, typed_frame, with_targets
 from maxmargin.formats.tables.options import TableOptions
-from maxmargin.model.labels import label_text
+from maxmargin.messages import label_text
 from maxmargin.model.preprocessing.cells import distinct
 from maxmargin.model.preprocessing.frames import find_column
 from maxmargin.workflow.parts.partitions import Partition

@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import partial, reduce
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
@@ -50,10 +50,8 @@ class PartitionedTrainingData(TrainingData):
         from dask.delayed import delayed
 
         shared = [delayed(each, traverse=False) for each in (self.read, steps)]
-        features = delayed(_features, nout=3)
-        delayed_rows = [
-            features(*shared, delayed(partition, traverse=False)) for partition in self.partitions
-        ]
+        features = partial(delayed(_features, nout=3), *shared)
+        delayed_rows = [features(delayed(each, traverse=False)) for each in self.partitions]
 
         def whole(item: int, *width: int) -> Any:
             shaped = zip(delayed_rows, self.lengths, strict=True)
@@ -64,9 +62,8 @@ class PartitionedTrainingData(TrainingData):
         return X, None if self.y is None else whole(1), whole(2)
 
     def digest(self) -> str:
-        files = _each(
-            self.client, _file_digest, list(dict.fromkeys(each.path for each in self.partitions))
-        )
+        paths = list(dict.fromkeys(each.path for each in self.partitions))
+        files = _each(self.client, _file_digest, paths)
         return hashlib.sha256("".join([super().digest(), *files]).encode()).hexdigest()
 
 
@@ -75,14 +72,12 @@ def partitioned_training_data(
 ) -> PartitionedTrainingData:
     options, target = choices.reading, choices.target
     if client.cluster is not None:  # it is on this machine, so its workers share a scratch folder
-        split = partial(
-            Partition.split, options=options, folder=client.cluster.scheduler.local_directory
-        )
+        folder = client.cluster.scheduler.local_directory
+        split = partial(Partition.split, options=options, folder=folder)
         # A file may take minutes, and Ctrl-C could not end it on another thread of this process.
         is_here = bool(client.cluster.workers)
-        partitions = list(
-            chain(*(map(split, partitions) if is_here else _each(client, split, partitions)))
-        )
+        splits = map(split, partitions) if is_here else _each(client, split, partitions)
+        partitions = list(chain(*splits))
     sample, lengths = _sample(client, name, partitions, options, [target] if target else [], notes)
     if not isinstance(sample, LibsvmData):
         # A column is left out if it never varies, so a rare value must not be missed.
@@ -90,19 +85,14 @@ def partitioned_training_data(
         if flat:
             covered = [target, *flat] if target else flat
             sample, lengths = _sample(client, name, partitions, options, covered, notes)
-    partitions = [
-        partition for partition, length in zip(partitions, lengths, strict=True) if length
-    ]
+    partitions = list(compress(partitions, lengths))
     data, lengths = training_data(sample, choices, notes), tuple(filter(None, lengths))
     read, steps = _reader(data, options), None
     if data.decisions or data.scale != "none":
         outline = outline_of(data.raw, data.target, data.missing) if data.decisions else None
         surveys = _each(client, partial(_survey, read, outline), partitions)
-        unlabelled, lengths = (
-            sum(lengths),
-            tuple(each.spread.count if each else 0 for each in surveys),
-        )
-        if unlabelled := unlabelled - sum(lengths):
+        rows, lengths = sum(lengths), tuple(each.spread.count if each else 0 for each in surveys)
+        if unlabelled := rows - sum(lengths):
             notes.add(f"in all, left out {counted(unlabelled, 'row')} without a target")
         steps = reduce(Survey.merged, filter(None, surveys)).finished(data.scale, outline)
     known = {field.name: getattr(data, field.name) for field in fields(data)}
@@ -131,9 +121,8 @@ def _sample(
 ) -> tuple[Source, tuple[int, ...]]:
     """The sample, and the number of rows in each partition."""
     share = SAMPLE_BYTES / max(sum(partition.memory for partition in partitions), 1)
-    samples = _each(
-        client, partial(sample_of, options=options, share=share, covered=covered), partitions
-    )
+    sample_rows = partial(sample_of, options=options, share=share, covered=covered)
+    samples = _each(client, sample_rows, partitions)
     if not (sources := [pass_on_notes(sample[0], notes) for sample in samples if sample]):
         raise ValueError(f"{name} holds no rows")
     return join(sources, name), tuple(sample[1] if sample else 0 for sample in samples)
