@@ -14,9 +14,7 @@ from .api.storage import save as save
 from .estimators.approximate import ApproximateSVC as ApproximateSVC
 from .estimators.approximate import ApproximateSVR as ApproximateSVR
 from .estimators.kernel_classifiers import SVC as SVC
-from .estimators.kernel_classifiers import (
-    MarginDistributionSVC as MarginDistributionSVC,
-)
+from .estimators.kernel_classifiers import MarginDistributionSVC as MarginDistributionSVC
 from .estimators.kernel_classifiers import NuSVC as NuSVC
 from .estimators.kernel_regressors import SVR as SVR
 from .estimators.kernel_regressors import NuSVR as NuSVR

@@ -69,6 +69,11 @@ def listed(names: Sequence[object]) -> str:
     return ", ".join(map(repr, names[:LISTED_NAMES])) + more
 
 
+def missing_extra(who_needs: str, extra: str) -> ImportError:
+    install = f'in the maxmargin source folder, run: pip install ".[{extra}]"'
+    return ImportError(f"{who_needs} the {extra} extra; {install}")
+
+
 def cause(error: Exception) -> str:
     """An error in words, without its number."""
     if isinstance(error, OSError) and error.strerror:

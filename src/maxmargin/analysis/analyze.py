@@ -1,6 +1,7 @@
 """From a Model and labelled rows to their `Analysis`."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from maxmargin.analysis import ball, guarantees
 from maxmargin.analysis.baseline import baseline_notes
 from maxmargin.analysis.bound import Bound
 from maxmargin.analysis.bounds import margin_vc_dimension, mistake_bound
-from maxmargin.analysis.division import Division, SignedRows, Survey, roles_of, uses_hinge
+from maxmargin.analysis.division import Census, Division, SignedRows, roles_of, uses_hinge
 from maxmargin.analysis.guarantees import NEW_ROWS, TITLES, Geometry, Theorems
 from maxmargin.analysis.learned import Preparation, stored_steps
 from maxmargin.analysis.leave_one_out import (
@@ -76,7 +77,7 @@ class Analyzer:
         self.division = Division(model, X, codes, n_jobs)
 
     def whole(self) -> Analysis | MultiClassAnalysis:
-        found = self.of(*self.division.survey(range(len(self.division.pairs))))
+        found = self.of(*self.division.census(range(len(self.division.pairs))))
         if isinstance(found, Analysis):
             return self.with_roles(found)
         return replace(found, problems=tuple(map(self.with_roles, found.problems)))
@@ -85,7 +86,7 @@ class Analyzer:
         roles = roles_of(self._model, problem.functional_margins, problem.alphas)
         return replace(problem, roles=roles)
 
-    def of(self, survey: Survey, divided: list[SignedRows]) -> Analysis | MultiClassAnalysis:
+    def of(self, census: Census, divided: list[SignedRows]) -> Analysis | MultiClassAnalysis:
         """With only these problems, which are in the order of the model's scores.
 
         Their roles are left to `with_roles`: as words, they take more room than all the rest.
@@ -103,15 +104,15 @@ class Analyzer:
             geometry = Geometry(signed.margins, norm, offset, radius, among)
             problems.append(self._binary(signed, geometry, own))
 
-        notes = self._provenance.notes + baseline_notes(model, self._codes, survey.is_wrong)
+        notes = self._provenance.notes + baseline_notes(model, self._codes, census.is_wrong)
         if len(self.division.pairs) == 1:
             return replace(problems[0], notes=problems[0].notes + notes)
         heavy = greatest_heaviness(model) if is_training else None
         return MultiClassAnalysis(
             tuple(problems),
-            float(survey.is_wrong.mean()),
-            self._whole_model_bounds(survey, divided, problems),
-            ranked_suspects(survey.is_wrong, survey.row_margins, heavy),
+            float(census.is_wrong.mean()),
+            self._whole_model_bounds(census, divided, problems),
+            ranked_suspects(census.is_wrong, census.row_margins, heavy),
             notes,
         )
 
@@ -119,12 +120,8 @@ class Analyzer:
         kernel, X = self._model.kernel, self._X
         if all(len(signed.rows) == X.shape[0] for signed in problems):
             return [ball.enclosing_radius(kernel, X, workers, problems[0].rows)] * len(problems)
-        alone = workers.alone()
-        return workers.map(
-            lambda signed: ball.enclosing_radius(kernel, X, alone, signed.rows),
-            problems,
-            1 if kernel.function else None,
-        )
+        radius = partial(ball.enclosing_radius, kernel, X, workers.alone())
+        return workers.map(radius, [s.rows for s in problems], 1 if kernel.function else None)
 
     def _binary(self, signed: SignedRows, geometry: Geometry, alphas: Array | None) -> Analysis:
         model, margins, norm = self._model, signed.margins, geometry.norm
@@ -175,18 +172,16 @@ class Analyzer:
             found["held_out"] = guarantees.held_out_bound(errors, len(signed.rows), delta, subject)
         found |= {key: theorems.bound(TITLES[key], value, subject) for key, value in values.items()}
         dimension = guarantees.feature_dimension(model.kernel, model.n_features)
-        return found | {
-            "vc_margin": guarantees.margin_vc_estimate(geometry, dimension, delta, subject)
-        }
+        found["vc_margin"] = guarantees.margin_vc_estimate(geometry, dimension, delta, subject)
+        return found
 
     def _whole_model_bounds(
-        self, survey: Survey, divided: list[SignedRows], problems: list[Analysis]
+        self, census: Census, divided: list[SignedRows], problems: list[Analysis]
     ) -> dict[str, Bound]:
         model, n_rows, found = self._model, len(self._codes), {}
         if self._provenance.may_be_held_out:
-            found["held_out"] = guarantees.held_out_bound(
-                int(survey.is_wrong.sum()), n_rows, self._delta
-            )
+            errors = int(census.is_wrong.sum())
+            found["held_out"] = guarantees.held_out_bound(errors, n_rows, self._delta)
         counts = self.division.counts
         is_complete = len(problems) == np.count_nonzero(counts)
         if is_complete:
@@ -197,7 +192,7 @@ class Analyzer:
         if self._provenance.is_training:
             assert model.support is not None
             # Leaving out a row changes nothing unless it is a support vector of some problem.
-            counted = survey.is_wrong.copy()
+            counted = census.is_wrong.copy()
             counted[model.support.indices] = True
             is_held = (is_complete or not has_loose_offset(model)) and all(
                 holds_offset(model, p.signs, p.functional_margins, np.asarray(p.alphas))

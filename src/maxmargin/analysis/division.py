@@ -63,7 +63,7 @@ class Tally:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Census:
     """What one pass over the rows shows of every problem, without keeping their margins."""
 
     #: By row: whether the whole model mislabels it, and its least margin in any problem.
@@ -87,11 +87,11 @@ class Division:
         self.counts = np.zeros(len(self.pairs), np.intp)
         np.add.at(self.counts, self._problems, sizes[:, None])
 
-    def survey(self, kept: Sequence[int] = ()) -> tuple[Survey, list[SignedRows]]:
+    def census(self, kept: Sequence[int] = ()) -> tuple[Census, list[SignedRows]]:
         """Of all the problems; and those of the `kept` ones that have rows, in full."""
         model, codes = self.model, self.codes
         assert model.classes is not None
-        found = Survey(np.empty(len(codes), bool), np.empty(len(codes)), Tally.empty(self.counts))
+        found = Census(np.empty(len(codes), bool), np.empty(len(codes)), Tally.empty(self.counts))
         store = _MarginStore(self.counts, kept)
         for batch, scores in model.scored_batches(self.X, self._n_jobs):
             problems, margins = self._margins(codes[batch], scores)
@@ -102,7 +102,7 @@ class Division:
         return found, self._signed(store, kept)
 
     def tally(self) -> Tally:
-        """As from `survey`, but nothing is kept by row."""
+        """As from `census`, but nothing is kept by row."""
         found = Tally.empty(self.counts)
         for batch, scores in self.model.scored_batches(self.X, self._n_jobs):
             found.add(*self._margins(self.codes[batch], scores))
@@ -124,7 +124,7 @@ class Division:
         return self._with_signs(index, rows, margins)
 
     def signed(self, kept: Sequence[int]) -> list[SignedRows]:
-        """As from `survey`, but only these problems' rows are scored."""
+        """As from `census`, but only these problems' rows are scored."""
         takes_part = np.asarray(np.isin(self._problems, kept).any(axis=1))
         rows = np.flatnonzero(takes_part[self.codes])
         store = _MarginStore(self.counts, kept)

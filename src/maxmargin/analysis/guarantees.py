@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -48,10 +50,9 @@ class Theorems:
     def __init__(self, kernel: Kernel, n_features: int, steps: Sequence[Step], n_rows: int) -> None:
         bits, stationary = learned.kernel_bits(kernel), kernel.family.is_stationary
         # Moving every row alike changes no stationary kernel, and no distance in a linear model.
-        self._distances = learned.price_of(
-            steps, bits, n_rows, not (kernel.is_linear or stationary)
-        )
-        self._angles = learned.price_of(steps, bits, n_rows, not stationary)
+        price = partial(learned.price_of, steps, bits, n_rows)
+        self._distances = price(shifts_matter=not (kernel.is_linear or stationary))
+        self._angles = price(shifts_matter=not stationary)
         self._classes = _polynomial_classes(kernel, n_features, steps, n_rows)
         #: How many bounds there are to choose from.
         self.count = 2 + bool(self._classes)
@@ -59,7 +60,7 @@ class Theorems:
         doubts = [VALID_KERNEL] * kernel.is_supplied
         if unknown := [step.name for step in steps if step.bits is None]:
             doubts += [f"that {in_words(unknown)} learned nothing from these rows"]
-        self._is_proved = not doubts
+        self._kind: Any = "conditional" if doubts else "guarantee"
         self._assumes = ", and ".join(["independent rows", *doubts, NOTHING_HIDDEN])
         paid = ["C"] + ["the kernel"] * (not kernel.is_supplied)
         paid += [step.name for step in steps if step.bits is not None]
@@ -68,9 +69,7 @@ class Theorems:
         )
 
     def bound(self, title: str, value: float, subject: str = NEW_ROWS) -> Bound:
-        if self._is_proved:
-            return Bound(title, value, "guarantee", subject, self._conditions, self._assumes)
-        return Bound(title, value, "conditional", subject, self._conditions, self._assumes)
+        return Bound(title, value, self._kind, subject, self._conditions, self._assumes)
 
     def values(self, problem: Geometry, delta: float) -> dict[str, float]:
         """Each holds with probability 1 − delta, on its own."""
@@ -116,7 +115,7 @@ def _evidence(margins: Array, price: Price) -> Array:
 
 def _polynomial_classes(
     kernel: Kernel, n_features: int, steps: Sequence[Step], n_rows: int
-) -> list[tuple[float, Price]]:
+) -> list[tuple[int, Price]]:
     """Classes that hold the model, each with its dimension.
 
     A polynomial behind affine steps is one in the columns before them, whatever they learned.
@@ -128,15 +127,11 @@ def _polynomial_classes(
     if first < len(steps):
         ways += [(steps[first].affine_width or 0, steps[:first])]
     # A sparse file is as wide as its rows make it, so the width is paid for too.
-    return [
-        (
-            math.comb(width + degree, degree) - 1,
-            learned.price_of(
-                paid, learned.family_bits(kernel) + learned.whole_number_bits(width), n_rows
-            ),
-        )
-        for width, paid in ways
-    ]
+    classes = []
+    for width, paid in ways:
+        bits = learned.family_bits(kernel) + learned.whole_number_bits(width)
+        classes += [(math.comb(width + degree, degree) - 1, learned.price_of(paid, bits, n_rows))]
+    return classes
 
 
 def delta_of_each(delta: float, n_problems: int) -> float:
@@ -185,13 +180,10 @@ def margin_vc_estimate(problem: Geometry, dimension: float, delta: float, subjec
     for least in (margins.min(), 1.0) if norm else ():
         # Rows within a margin count as errors.
         choices += [(float((margins < least).mean()), least / norm)] if least > 0 else []
-    dimensions = (bounds.margin_vc_dimension(problem.radius, g, dimension) for _, g in choices)
+    dimension_at = partial(bounds.margin_vc_dimension, problem.radius, dimension=dimension)
     return Bound(
         "VC bound from the margin",
-        min(
-            bounds.vc_risk(share, h, len(margins), delta)
-            for (share, _), h in zip(choices, dimensions, strict=True)
-        ),
+        min(bounds.vc_risk(share, dimension_at(g), len(margins), delta) for share, g in choices),
         "estimate",
         subject,
         "The theorem needs the radius and the margin to be fixed before the rows are seen.",

@@ -134,10 +134,8 @@ class Analysis:
                 f"Signed distances: {spread}",
             ]
         if self.margin > 0:
-            lines += [
-                f"VC dimension at most {self.vc_bound:,}; "
-                f"a perceptron makes at most {self.mistake_bound:,.0f} mistakes"
-            ]
+            mistakes = f"a perceptron makes at most {self.mistake_bound:,.0f} mistakes"
+            lines += [f"VC dimension at most {self.vc_bound:,}; {mistakes}"]
         lines += _bound_lines(self.bounds, self.delta)
         return "\n".join([*lines, *_suspect_lines(self.suspects), *self.notes])
 

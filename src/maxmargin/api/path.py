@@ -58,7 +58,7 @@ def regularization_path(
             "This model holds preprocessing that has seen every row, so its folds would not be "
             "honest. Pass an unfitted estimator, with X as numbers."
         )
-    return path_behind((), model, X, y, Cs, cv, sample_weight, groups, delta)
+    return path_behind((), clone(model), (X, y, sample_weight, groups), Cs, cv, delta)
 
 
 def _has_path(model: Any) -> bool:
@@ -69,19 +69,10 @@ def _has_path(model: Any) -> bool:
 
 
 def path_behind(
-    steps: Sequence[Step],
-    model: Any,
-    X: Any,
-    y: Any,
-    Cs: Any,
-    cv: Any,
-    sample_weight: Any,
-    groups: Any,
-    delta: float,
+    steps: Sequence[Step], estimator: Any, rows: tuple[Any, ...], Cs: Any, cv: Any, delta: float
 ) -> RegularizationPath:
-    """The path on rows that went through these steps, which its bound pays for."""
-    estimator = clone(model)
-    data, recipe, limits = pose(estimator, X, y, sample_weight, groups)
+    """`rows` are (X, y, sample_weight, groups). The bound pays for the steps that made X."""
+    (data, recipe, limits), groups = pose(estimator, *rows), rows[3]
     grid = Grid(sorted(set(Grid.over_C(estimator, data, Cs).Cs)), [])
     folds = [whole_fold(data)]
     if cv is not None:

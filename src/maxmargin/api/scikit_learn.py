@@ -121,11 +121,8 @@ def _from_libsvm(theirs: Any, model: Model) -> Model:
         slopes, offsets = -getattr(theirs, "_probA", np.zeros(0)), getattr(theirs, "_probB", [])
         # Their NuSVC has class weights, but never applies them.
         applied = theirs.class_weight_ if model.estimator == "SVC" else np.ones(len(model.classes))
-        model = replace(
-            model,
-            class_weights=np.array(applied),
-            calibration=Calibration(slopes, np.array(offsets)) if len(slopes) else None,
-        )
+        calibration = Calibration(slopes, np.array(offsets)) if len(slopes) else None
+        model = replace(model, class_weights=np.array(applied), calibration=calibration)
     if kernel.function is None:
         try:
             check_consistent(model)

@@ -1,7 +1,8 @@
-"""Printing. Results go to standard output, and everything else to standard error."""
+"""Printing and exit statuses. Results go to standard output, and all else to standard error."""
 
 import json
 import math
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import Any, Literal
 
 from maxmargin.messages import Notes
 
+FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 # The options that the library's messages name, each of which is the flag of the same name.
 _OPTIONS = (
     "categorical|checkpoint|cv|decimal|delimiter|drop|encoding|header_line|landmarks|memory_limit|"
@@ -65,3 +67,8 @@ def _strict(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_strict(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def abandon_output() -> None:
+    """After a broken pipe, as under `| head`, of which Python would complain again on exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -13,10 +13,9 @@ import typer
 from typer.core import TyperCommand
 
 from maxmargin import __version__
-from maxmargin.cli.console import say
+from maxmargin.cli.console import FAILED, INTERRUPTED, MISUSED, abandon_output, say
 from maxmargin.cli.convert import convert
 from maxmargin.cli.evaluate import evaluate
-from maxmargin.cli.failures import FAILED, INTERRUPTED, MISUSED, abandon_output
 from maxmargin.cli.predict import predict
 from maxmargin.cli.report import report
 from maxmargin.cli.signals import ignore_stop_signals, interruptible

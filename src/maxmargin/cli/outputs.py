@@ -23,16 +23,15 @@ def check_output(path: str, *inputs: str | None) -> None:
 def is_same_file(one: str | TextIO, other: str | TextIO) -> bool:
     """Whether both are one regular file, by whatever name, link or redirection."""
     try:
-        # Resolved as `atomic_write` resolves it, for which "absent/../a" is "a".
-        found = [
-            Path(os.path.realpath(file)).stat()
-            if isinstance(file, str)
-            else os.fstat(file.fileno())
-            for file in (one, other)
-        ]
+        found = [_status(one), _status(other)]
     except (OSError, ValueError):  # no such file, or a stream that is none
         return False
     return stat.S_ISREG(found[0].st_mode) and os.path.samestat(*found)
+
+
+def _status(file: str | TextIO) -> os.stat_result:
+    """A path is resolved as `atomic_write` resolves it, for which "absent/../a" is "a"."""
+    return Path(os.path.realpath(file)).stat() if isinstance(file, str) else os.fstat(file.fileno())
 
 
 def check_checkpoint(

@@ -1,7 +1,7 @@
 """The flags of `maxmargin train`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from maxmargin.cli import options as shared
 from maxmargin.cli.console import say, show, show_json, spoken_notes
@@ -9,16 +9,7 @@ from maxmargin.cli.model_flags import ModelFlags
 from maxmargin.cli.options import option
 from maxmargin.formats.tables.options import TableOptions
 
-if TYPE_CHECKING:
-    from maxmargin.model.model import Task
-
 DATA, LARGE = "Data", "Large data"
-
-_TASKS: "dict[str | None, Task]" = {
-    "classification": "classification",
-    "regression": "regression",
-    "one-class": "one_class",
-}
 
 
 def _columns(help: str) -> Any:
@@ -94,7 +85,7 @@ def train(
         check_checkpoint(checkpoint, output, data, test, tune)
     options = TrainingOptions(
         reading=reading,
-        task=_TASKS.get(task) or flags.implied_task(),
+        task="one_class" if task == "one-class" else task or flags.implied_task(),
         scale=None if scale == "auto" else scale,
         zero_based=zero_based,
         target=target,

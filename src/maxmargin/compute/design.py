@@ -32,6 +32,8 @@ SPAN_ENTRIES = 1 << 17
 MOST_SPANS = 8
 # Large accumulators get fewer spans, down to two, so that together they stay near 32 MB.
 ACCUMULATOR_ENTRIES = 1 << 22
+#: Adds the share of a span of rows to a total.
+Adder = Callable[[slice, Array], None]
 
 
 class Design:
@@ -171,14 +173,7 @@ class Design:
         # An even number, for the sake of two threads.
         return spans(count, -(-count // (n_spans - n_spans % 2)))
 
-    def _sum(
-        self,
-        add: Callable[[slice, Array], None],
-        count: int,
-        work: float,
-        shape: tuple[int, ...],
-        workers: Workers,
-    ) -> Array:
+    def _sum(self, add: Adder, count: int, work: float, shape: Any, workers: Workers) -> Array:
         def sum_span(span: slice) -> Array:
             total = np.zeros(shape)
             add(span, total)

@@ -16,12 +16,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Compiled functions may call into their own file and into these, and into no other.
 _SHARED_SOURCES = ("jit.py", "simd.py", "row_loops.py")
 _REORDER = {"reassoc", "contract", "nsz"}
-_INLINE = {
-    "error_model": "numpy",
-    "forceinline": True,
-    "no_cfunc_wrapper": True,
-    "no_cpython_wrapper": True,
-}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINE = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
 
 
 def compiled(function: Function) -> Function:
@@ -46,8 +42,7 @@ def inlined_sums(function: Function) -> Function:
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     # Numba notices a change to the function's own file only, but it names the cache after this.
     function.__qualname__ += f"_{_shared_digest():08x}"
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    dispatcher = numba.njit(fastmath=fastmath, **options)(function)
+    dispatcher = numba.njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
     with suppress(RuntimeError, OSError):  # no writable folder
         dispatcher._cache = HealingCache(function)
     return cast(Function, dispatcher)

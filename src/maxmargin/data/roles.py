@@ -1,7 +1,7 @@
 """What each column of a training table is: numbers, categories, or of no use to a model."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -54,10 +54,7 @@ class _Pattern(NamedTuple):
 
 
 def choose_roles(
-    reader: NumberReader,
-    names: Sequence[str],
-    numeric: Collection[str],
-    categorical: Collection[str],
+    reader: NumberReader, names: list[str], numeric: Collection[str], categorical: Collection[str]
 ) -> list[Decision]:
     """What becomes of each of these columns. `numeric` and `categorical` are the user's word."""
     decisions, numeric = [], set(numeric)
@@ -82,9 +79,7 @@ def choose_roles(
     return decisions
 
 
-def _readings(
-    reader: NumberReader, names: Sequence[str]
-) -> Iterator[tuple[str, Reading, _Pattern]]:
+def _readings(reader: NumberReader, names: list[str]) -> Iterator[tuple[str, Reading, _Pattern]]:
     for span in stack_spans(len(names), len(reader.table.frame)):
         readings = list(map(reader.read, names[span]))
         values = np.array([reading.values for reading in readings])

@@ -50,12 +50,11 @@ def respelled(y: Array, classes: Array) -> Array:
 def typed_frame(reader: NumberReader, are_numbers: Mapping[str, bool]) -> pl.DataFrame:
     """These columns, each as Float64 or as text, which is how preprocessing takes them."""
     columns = reader.table.columns
-    return frame_of(
-        {
-            name: reader.numbers(name) if is_number else as_text(columns[name])
-            for name, is_number in are_numbers.items()
-        }
-    )
+    typed = {
+        n: reader.numbers(n) if is_number else as_text(columns[n])
+        for n, is_number in are_numbers.items()
+    }
+    return frame_of(typed)
 
 
 def kept_columns(decisions: Iterable[Decision]) -> dict[str, bool]:

@@ -15,14 +15,8 @@ _SIGNATURES: dict[bytes, Format] = {
     b"PK\x03\x04": "zip",
     b"\xd0\xcf\x11\xe0": "xls",
 }
-_SUFFIXES: dict[str, Format] = {
-    ".csv": "delimited",
-    ".tsv": "delimited",
-    ".arff": "arff",
-    ".svm": "libsvm",
-    ".libsvm": "libsvm",
-    ".svmlight": "libsvm",
-}
+_SUFFIXES: dict[str, Format] = {".csv": "delimited", ".tsv": "delimited", ".arff": "arff"}
+_SUFFIXES |= dict.fromkeys((".svm", ".libsvm", ".svmlight"), "libsvm")
 _LIBSVM_ROW = re.compile(
     r"([-+.\d][^\s:;]*\s+|(?i:nan)\s+)?(qid:\S+\s+)?\d+:[^\s,;:]*(\s+\d+:|\s*$|\s*#)"
 )

@@ -22,6 +22,8 @@ _COMPRESSED = (".gz", ".bz2", ".xz")
 COMPRESSION_LEVEL = 6
 # A pipe may deliver fewer bytes at first than it takes to recognise a compression.
 SIGNATURE_BYTES = 6
+# Read at a time: enough that the calls do not show.
+SEGMENT_BYTES = 1 << 22
 
 
 def display_name(path: PathLike) -> str:
@@ -66,6 +68,14 @@ class _Decompressed(io.RawIOBase):
                 raise  # from the system
             cause = f"the compressed data is damaged or cut short ({error})"
             raise ValueError(f"{self._name}: {cause}") from None
+
+
+def read_up_to(stream: BinaryIO, limit: int) -> bytes:
+    """Memory grows with the bytes that arrive, where `stream.read(limit)` would take it at once."""
+    content = io.BytesIO()
+    while segment := stream.read(min(SEGMENT_BYTES, limit - content.tell())):
+        content.write(segment)
+    return content.getvalue()
 
 
 def peek(stream: BinaryIO, size: int) -> tuple[bytes, BinaryIO]:

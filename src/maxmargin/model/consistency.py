@@ -1,7 +1,6 @@
 """Whether the parts of a Model fit together. Models from files are checked before any use,
 because compiled loops trust shapes and indices."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -22,10 +21,8 @@ def check_consistent(model: Model) -> None:
     kernel = model.kernel
     is_function = kernel.is_supplied and not kernel.is_precomputed
     _require(not is_function, "its kernel is a function, which a file cannot hold")
-    _require(
-        math.isfinite(kernel.gamma) and math.isfinite(kernel.coef0) and 0 <= kernel.degree < 2**31,
-        "its kernel's gamma, coef0 or degree is out of range",
-    )
+    in_range = np.isfinite([kernel.gamma, kernel.coef0]).all() and 0 <= kernel.degree < 2**31
+    _require(bool(in_range), "its kernel's gamma, coef0 or degree is out of range")
     if kernel.is_linear:
         _check_numbers("weights", model.weights, (n_problems, model.n_features))
     else:

@@ -1,7 +1,7 @@
 """Scores of a batch of new rows, in float64, before the intercepts."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -48,24 +48,18 @@ class KernelScorer:
         self._classes = 0 if support.counts is None else len(support.counts)
 
     def __call__(self, X: Matrix, workers: Workers) -> Array:
-        support = self._support
-        if self._matrix.is_expanded and X.shape[0] <= MOST_ROWS:
+        support, coefficients, n_rows = self._support, self._support.coefficients, X.shape[0]
+        if self._matrix.is_expanded and n_rows <= MOST_ROWS:
             values = self._few_rows.values(X, workers)
-            return self._sums(
-                lambda span: support.coefficients[:, span] @ values[:, span].T, X.shape[0]
-            )
+            return self._sums(lambda span: coefficients[:, span] @ values[:, span].T, n_rows)
         vectors = np.arange(len(support))
         precomputed = self._kernel.is_precomputed
         matrix = self._matrix.against(X[:, support.indices] if precomputed else X)
-        columns = np.arange(X.shape[0])
-        if len(support.coefficients) == 1:
-            return matrix.product(vectors, support.coefficients[0], columns, workers)[:, None]
-        return self._sums(
-            lambda span: matrix.product(
-                vectors[span], support.coefficients[:, span], columns, workers
-            ),
-            X.shape[0],
-        )
+        columns = np.arange(n_rows)
+        if len(coefficients) == 1:
+            return matrix.product(vectors, coefficients[0], columns, workers)[:, None]
+        product = partial(matrix.product, columns=columns, workers=workers)
+        return self._sums(lambda span: product(vectors[span], coefficients[:, span]), n_rows)
 
     def _sums(self, weighted: Callable[[slice], Array], n_rows: int) -> Array:
         """`weighted` gives coefficients @ kernel values, over a span of the support vectors."""

@@ -75,6 +75,11 @@ class Support:
     def __len__(self) -> int:
         return int(self.coefficients.shape[1])
 
+    def regrouped(self, moved: Array, coefficients: Array, counts: Array) -> "Support":
+        """The vectors at these positions, in a new one-vs-one layout."""
+        indices, vectors = (v if v is None else v[moved] for v in (self.indices, self.vectors))
+        return Support(indices, vectors, coefficients, counts)
+
     def class_spans(self) -> list[slice]:
         """Where each class's vectors lie, in the one-vs-one layout."""
         assert self.counts is not None
@@ -105,9 +110,5 @@ class Support:
             return
         spans = self.class_spans()
         for i, j in class_pairs(len(spans)):
-            yield (
-                np.concatenate([positions[spans[i]], positions[spans[j]]]),
-                np.concatenate(
-                    [self.coefficients[j - 1, spans[i]], self.coefficients[i, spans[j]]]
-                ),
-            )
+            lines = self.coefficients[j - 1, spans[i]], self.coefficients[i, spans[j]]
+            yield np.concatenate([positions[spans[i]], positions[spans[j]]]), np.concatenate(lines)

@@ -11,17 +11,9 @@ from matplotlib.patches import Patch
 from maxmargin.analysis.division import ROLES, Division, SignedRows, roles_of
 from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.model.model import Model
+from maxmargin.report import style
 from maxmargin.report.choice import chosen_problem, shown_places, shown_rows
-from maxmargin.report.style import (
-    GREY,
-    INK,
-    SIDE_COLOURS,
-    class_colours,
-    finish,
-    legend,
-    literal,
-    side_names,
-)
+from maxmargin.report.style import GREY, INK, SIDE_COLOURS, finish, legend, literal
 
 # Points along each side of the plane, or fewer if they would take more scores than this.
 GRID, GRID_SCORES = 360, 1 << 28
@@ -62,7 +54,7 @@ def _is_flat(model: Model) -> bool:
 
 def draw_slab(ax: Axes, division: Division, index: int, is_hardest: bool) -> Axes:
     model, signed = division.model, shown_rows(division, index)
-    is_flat, names = _is_flat(model), side_names(*signed.labels(model))
+    is_flat, names = _is_flat(model), style.side_names(*signed.labels(model))
     rows, scores = division.X[signed.rows], signed.signs * signed.margins
     if is_flat:
         points, axes = dense(rows), _column_names(model)
@@ -90,11 +82,11 @@ def draw_regions(ax: Axes, division: Division) -> Axes:
     model, codes = division.model, division.codes
     classes, shown = model.classes, shown_places(len(codes))
     assert classes is not None
-    palette, points = class_colours(len(classes)), dense(division.X[shown])
-    survey, _ = Division(model, points, codes[shown]).survey()
-    roles = roles_of(model, survey.row_margins, None)
+    palette, points = style.class_colours(len(classes)), dense(division.X[shown])
+    census, _ = Division(model, points, codes[shown]).census()
+    roles = roles_of(model, census.row_margins, None)
     roles[roles == "misclassified"] = "inside_margin"
-    roles[survey.is_wrong] = "misclassified"
+    roles[census.is_wrong] = "misclassified"
     named = zip(palette[:LISTED_CLASSES], classes.tolist(), strict=False)
     keys: list[Any] = [Patch(color=colour, label=f"class {literal(x)}") for colour, x in named]
     keys += _scatter(ax, points, np.array(palette)[codes[shown]], roles)
@@ -140,9 +132,9 @@ def _scatter(ax: Axes, points: Array, colours: Array, roles: Array) -> list[Any]
     scale = min(1.0, (300 / len(points)) ** 0.5)
     for role, mark in MARKS.items():
         if (chosen := roles == role).any():
-            style = mark | {"s": scale * mark["s"], "linewidths": scale * mark["linewidths"]}
+            look = mark | {"s": scale * mark["s"], "linewidths": scale * mark["linewidths"]}
             xs, ys = points[chosen].T
-            ax.scatter(xs, ys, c=colours[chosen], zorder=3, gid=role, **style)
+            ax.scatter(xs, ys, c=colours[chosen], zorder=3, gid=role, **look)
             keys[role] = Line2D(
                 [],
                 [],

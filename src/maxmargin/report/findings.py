@@ -9,10 +9,10 @@ import numpy as np
 from maxmargin.analysis.baseline import weighs_classes
 from maxmargin.analysis.bound import percent_up
 from maxmargin.analysis.result import Analysis, MultiClassAnalysis
-from maxmargin.compute.arrays import Array, Matrix
+from maxmargin.compute.arrays import Array
+from maxmargin.data.model_data import ModelData
 from maxmargin.messages import label_text
 from maxmargin.model.model import Model
-from maxmargin.model.settings import settings_of
 from maxmargin.workflow.evaluate import Evaluation
 from maxmargin.workflow.metrics import positions
 
@@ -29,19 +29,13 @@ class Subject:
 
     model: Model
     model_name: str
-    settings: Mapping[str, Any]
     data_name: str
-    #: As `model.scores` takes it.
-    X: Matrix
-    y: Array | None
+    rows: ModelData
     #: For a classifier, each row's position in `model.classes`, or −1 for another label.
     codes: Array | None
     predicted: Array
     #: As `metrics` gives them.
     scores: Mapping[str, Any]
-    #: Where each row stands in its file, and whether that is a "line" or a "row".
-    places: Array
-    place_word: str
 
     @classmethod
     def of(cls, evaluation: Evaluation, model_name: str, data_name: str) -> "Subject":
@@ -49,19 +43,7 @@ class Subject:
         if model.classes is not None and rows.y is not None:
             codes = positions(rows.y, model.classes.tolist())
             codes[codes >= len(model.classes)] = -1
-        return cls(
-            model,
-            model_name,
-            settings_of(model),
-            data_name,
-            rows.X,
-            rows.y,
-            codes,
-            predictions.labels,
-            scores,
-            rows.places,
-            rows.place_word,
-        )
+        return cls(model, model_name, data_name, rows, codes, predictions.labels, scores)
 
 
 def number(value: Any) -> str:
@@ -149,9 +131,9 @@ def extreme_rows(subject: Subject, order: Array, figures: Array) -> list[dict[st
 
 
 def _row(subject: Subject, at: int) -> dict[str, Any]:
-    label = None if subject.y is None else subject.y[at : at + 1].tolist()[0]
+    label = None if subject.rows.y is None else subject.rows.y[at : at + 1].tolist()[0]
     predicted = subject.predicted[at : at + 1].tolist()[0]
-    return {"place": subject.places[at], "label": label, "predicted": predicted}
+    return {"place": subject.rows.places[at], "label": label, "predicted": predicted}
 
 
 def largest_weights(model: Model, hardest: list[Analysis]) -> list[dict[str, Any]]:
@@ -168,13 +150,10 @@ def largest_weights(model: Model, hardest: list[Analysis]) -> list[dict[str, Any
     for place in places or range(min(len(model.intercepts), len(pairs), WEIGHED_PROBLEMS)):
         weights = model.weights_of(place)
         largest = [j for j in np.argsort(-np.abs(weights))[:LISTED_WEIGHTS] if weights[j]]
-        rows = [
-            {
-                "name": names[j] if names else f"feature {j + (not model.zero_based)}",
-                "weight": weights[j],
-                "share": abs(weights[j] / weights[largest[0]]),
-            }
-            for j in largest
-        ]
+        rows = []
+        for j in largest:
+            name = names[j] if names else f"feature {j + (not model.zero_based)}"
+            share = abs(weights[j] / weights[largest[0]])
+            rows.append({"name": name, "weight": weights[j], "share": share})
         tables.append({"positive": pairs[place][0], "negative": pairs[place][1], "rows": rows})
     return tables

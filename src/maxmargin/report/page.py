@@ -19,6 +19,7 @@ from maxmargin.analysis.ball import NoGeometryError
 from maxmargin.analysis.bound import percent_up
 from maxmargin.analysis.learned import Preparation, stored_steps
 from maxmargin.messages import label_text
+from maxmargin.model.settings import settings_of
 from maxmargin.report import charts, findings, tuning
 from maxmargin.report.boundary import ROLE_NAMES, draw_regions, draw_slab, has_regions
 from maxmargin.report.findings import Subject
@@ -37,30 +38,31 @@ SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "maxmargin", "text.usete
 
 
 def page(subject: Subject, delta: float, refit: bool, n_jobs: int | None) -> str:
-    model = subject.model
+    model, X, y = subject.model, subject.rows.X, subject.rows.y
     pictures: dict[str, str] = {}
     context: dict[str, Any] = {"analysis": None, "problems": [], "notes": [], "rows": None}
-    context["pictures"] = pictures
     if model.task == "classification":
-        context |= _classification(subject, delta, n_jobs)
+        context |= _classification(subject, delta, n_jobs, pictures)
     elif model.task == "regression":
-        errors = subject.predicted - subject.y
+        errors = subject.predicted - y
         context["rows"] = findings.extreme_rows(subject, np.argsort(-np.abs(errors)), errors)
-        pictures["predictions"] = _picture(charts.draw_predictions, subject.y, subject.predicted)
+        pictures["predictions"] = _picture(charts.draw_predictions, y, subject.predicted)
     else:
-        scores = np.concatenate([s[:, 0] for _, s in model.scored_batches(subject.X, n_jobs)])
+        scores = np.concatenate([s[:, 0] for _, s in model.scored_batches(X, n_jobs)])
         outliers = np.argsort(scores)[: subject.scores["outliers"]]
         context["rows"] = findings.extreme_rows(subject, outliers, scores)
-        context["pictures"]["scores"] = _picture(charts.draw_inlier_scores, scores)
+        pictures["scores"] = _picture(charts.draw_inlier_scores, scores)
     if charts.recorded_rounds(model.certificate) >= FEWEST_ROUNDS:
-        context["pictures"]["gap"] = _picture(charts.draw_gap, model.certificate)
+        pictures["gap"] = _picture(charts.draw_gap, model.certificate)
     if refit:
-        context["pictures"] |= _refitted(subject, delta, n_jobs)
+        pictures |= _refitted(subject, delta, n_jobs)
 
     return _template().render(
         context,
+        pictures=pictures,
         subject=subject,
         model=model,
+        settings=settings_of(model),
         scores=subject.scores,
         delta=delta,
         headline=findings.headline(subject.scores),
@@ -74,11 +76,13 @@ def page(subject: Subject, delta: float, refit: bool, n_jobs: int | None) -> str
     )
 
 
-def _classification(subject: Subject, delta: float, n_jobs: int | None) -> dict[str, Any]:
+def _classification(
+    subject: Subject, delta: float, n_jobs: int | None, pictures: dict[str, str]
+) -> dict[str, Any]:
     model = subject.model
     assert subject.codes is not None
     known, notes = np.flatnonzero(subject.codes >= 0), []
-    X, codes = subject.X, subject.codes[known]
+    X, codes = subject.rows.X, subject.codes[known]
     if strangers := len(subject.codes) - len(known):
         X = X[known]
         notes += [
@@ -92,20 +96,19 @@ def _classification(subject: Subject, delta: float, n_jobs: int | None) -> dict[
     assert model.classes is not None
     division = analyzer.division
     if len(model.classes) <= MEASURED_CLASSES:
-        survey, divided = division.survey(range(len(division.pairs)))
+        census, divided = division.census(range(len(division.pairs)))
     else:
-        survey, _ = division.survey()
-        divided = division.signed(sorted(survey.tally.hardest(findings.LISTED_ROWS)))
-    analysis = analyzer.of(survey, divided)
+        census, _ = division.census()
+        divided = division.signed(sorted(census.tally.hardest(findings.LISTED_ROWS)))
+    analysis = analyzer.of(census, divided)
     places = {signed.index: place for place, signed in enumerate(divided)}
-    order = [places[index] for index in survey.tally.hardest(len(divided))]
+    order = [places[index] for index in census.tally.hardest(len(divided))]
     problems, hardest = [analysis.problems[place] for place in order], divided[order[0]]
     problems[0] = analyzer.with_roles(problems[0])
-    pictures = {
-        "boundary": _picture(draw_regions, division)
-        if has_regions(model)
-        else _picture(draw_slab, division, hardest.index, True)
-    }
+    if has_regions(model):
+        pictures["boundary"] = _picture(draw_regions, division)
+    else:
+        pictures["boundary"] = _picture(draw_slab, division, hardest.index, True)
     if norm := problems[0].norm:
         pictures["distances"] = _picture(charts.draw_distances, model, hardest, [hardest], norm)
     suspects = analysis.suspects[: findings.LISTED_ROWS]
@@ -114,8 +117,7 @@ def _classification(subject: Subject, delta: float, n_jobs: int | None) -> dict[
         "problems": problems,
         "n_problems": np.count_nonzero(division.counts),
         "notes": [*notes, *analysis.notes],
-        "rows": findings.suspicious_rows(subject, known[suspects], survey.row_margins[suspects]),
-        "pictures": pictures,
+        "rows": findings.suspicious_rows(subject, known[suspects], census.row_margins[suspects]),
     }
 
 
@@ -124,20 +126,20 @@ def _refitted(subject: Subject, delta: float, n_jobs: int | None) -> dict[str, s
     from maxmargin.api.path import path_behind
     from maxmargin.estimators.core.access import from_model
 
-    model, y = subject.model, subject.y
+    model, X, y = subject.model, subject.rows.X, subject.rows.y
     if model.task == "one_class" or not model.knows_its_problem:
         raise ValueError("`refit` needs a classifier or a regressor that records its C or nu")
     estimator = from_model(replace(model, preprocessing=None)).set_params(n_jobs=n_jobs)
     if "probability" in model.parameters:
         estimator.set_params(probability=False)
     y = y if subject.codes is None else np.unique(np.asarray(y), return_inverse=True)[1]
-    curve = _picture(tuning.draw_learning_curve, estimator, subject.X, y, tuning.FOLDS, None)
+    curve = _picture(tuning.draw_learning_curve, estimator, X, y, tuning.FOLDS, None)
     pictures = {"learning": curve}
     C = model.parameters.get("C", math.inf)
     if model.task == "classification" and math.inf > C:
         Cs = C * np.logspace(-PATH_DECADES, PATH_DECADES, 4 * PATH_DECADES + 1)
         steps, folds = stored_steps(model.preprocessing), tuning.FOLDS
-        path = path_behind(steps, estimator, subject.X, y, Cs, folds, None, None, delta)
+        path = path_behind(steps, estimator, (X, y, None, None), Cs, folds, delta)
         pictures["path"] = _picture(tuning.draw_path, path)
     return pictures
 

@@ -19,6 +19,8 @@ from maxmargin.training.train import Training
 
 #: Is told of each further share of one fit that is done.
 Tick = Callable[[float], None]
+#: One fit's solutions, and the seconds that each took, by subproblem.
+_Solved = dict[int, tuple[Solution, float]]
 
 
 @dataclass(eq=False)
@@ -58,7 +60,7 @@ class LinearFits(_Fits):
                 if model.certificate.limit == "time":
                     return
                 seconds = time.perf_counter() - started
-                trials[k].append(Trial(self.folds[k], training, model, (), seconds))
+                trials[k].append(Trial(self.folds[k], training, model, [], seconds))
                 self.tick(1)
 
         self.side_by_side(work, len(self.folds))
@@ -84,8 +86,7 @@ class KernelFits(_Fits):
         # Folds that share a matrix stay on one thread, where the matrix is.
         teams = [[*every_fold]] if self._blocks else [[k] for k in every_fold]
         jobs = [(index, team) for index in range(n_subproblems) for team in teams]
-        solved: list[list[dict[int, tuple[Solution, float]]]]
-        solved = [[{} for _ in formulations] for _ in every_fold]
+        solved: list[list[_Solved]] = [[{} for _ in formulations] for _ in every_fold]
 
         def work(job: int, control: Control) -> None:
             index, team = jobs[job]
@@ -93,10 +94,8 @@ class KernelFits(_Fits):
             if time.monotonic() > control.deadline:
                 return
             if self._blocks and not all(chain.is_settled for chain in chains):
-                held = held_kernel(
-                    self._blocks, chains[0].subproblem, self._has_float32, control.workers
-                )
-                route = KernelRoute(held)
+                own, workers = chains[0].subproblem, control.workers
+                route = KernelRoute(held_kernel(self._blocks, own, self._has_float32, workers))
             for step, formulation in enumerate(formulations):
                 for k, chain in zip(team, chains, strict=True):
                     solution, seconds = chain.solve(formulation, route, control)
@@ -106,19 +105,15 @@ class KernelFits(_Fits):
                 self.tick(len(team) / n_subproblems)
 
         self.side_by_side(work, len(jobs))
-        return [
-            [
-                self._trial(k, formulation, [parts[index] for index in range(n_subproblems)])
-                for formulation, parts in zip(formulations, solved[k], strict=True)
-                if len(parts) == n_subproblems
-            ]
-            for k in every_fold
-        ]
 
-    def _trial(
-        self, k: int, formulation: Formulation, parts: list[tuple[Solution, float]]
-    ) -> Trial:
-        solutions, seconds = zip(*parts, strict=True)
+        def trials(k: int) -> list[Trial]:
+            steps = zip(formulations, solved[k], strict=True)
+            return [self._trial(k, *step) for step in steps if len(step[1]) == n_subproblems]
+
+        return list(map(trials, every_fold))
+
+    def _trial(self, k: int, formulation: Formulation, solved: _Solved) -> Trial:
+        solutions = [solved[index][0] for index in sorted(solved)]
         training = with_formulation(self.trainings[k], formulation)
         bare = bare_model(training.data, training.recipe, training.subproblems, solutions)
-        return Trial(self.folds[k], training, bare, solutions, sum(seconds))
+        return Trial(self.folds[k], training, bare, solutions, sum(s for _, s in solved.values()))

@@ -36,19 +36,12 @@ class RiskJudge:
         if training_scores is None:
             return {"validation_error": self._error(trial, trial.fold.held_out, held_out_scores)}
         model = trial.model()
-        measures = {
-            "training_error": self._error(trial, trial.fold.trained, training_scores),
-            "margin": math.nan,
-            "bound": math.nan,
-            "risk": math.nan,
-        }
+        measures = {"training_error": self._error(trial, trial.fold.trained, training_scores)}
+        measures |= dict.fromkeys(("margin", "bound", "risk"), math.nan)
         places = np.zeros(len(self._sample_weights), np.intp)
         places[trial.fold.trained] = np.arange(len(trial.fold.trained))
-        subproblems = [
-            (k, subproblem)
-            for k, subproblem in enumerate(trial.training.subproblems)
-            if not subproblem.is_one_sided
-        ]
+        every = enumerate(trial.training.subproblems)
+        subproblems = [(k, each) for k, each in every if not each.is_one_sided]
         scores = [training_scores[places[subproblem.rows], k] for k, subproblem in subproblems]
         margins = [each.y * own for (_, each), own in zip(subproblems, scores, strict=True)]
         if model.support is None:

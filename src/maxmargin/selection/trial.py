@@ -37,14 +37,14 @@ class Trial:
     #: Enough to turn scores into predictions. A kernel model's support vectors are left out.
     outline: Model
     #: For a kernel model, one for each subproblem.
-    solutions: Sequence[Solution]
+    solutions: list[Solution]
     seconds: float
 
     def model(self) -> Model:
         if not self.solutions:
             return self.outline
         training = self.training
-        return assemble(training.data, training.recipe, training.subproblems, list(self.solutions))
+        return assemble(training.data, training.recipe, training.subproblems, self.solutions)
 
 
 class Judge(Protocol):

@@ -90,11 +90,8 @@ class Monitor:
         progress |= bounds.violation < (1 - 10 * LEAST_PROGRESS) * best.violation
         self._idle_rounds = 0 if progress else self._idle_rounds + 1
         if progress:
-            self._best = Bounds(
-                float(min(best.primal, bounds.primal)),
-                max(best.dual, bounds.dual),
-                min(best.violation, bounds.violation),
-            )
+            primal, dual = float(min(best.primal, bounds.primal)), max(best.dual, bounds.dual)
+            self._best = Bounds(primal, dual, min(best.violation, bounds.violation))
 
     def keep(self, candidate: Candidate) -> None:
         if self.control.keep:

@@ -132,12 +132,7 @@ def _threshold(problem: Problem, best: Array, scores: Array, beta: Array, roundi
 
 
 def _loss(
-    problem: Problem,
-    scores: Array,
-    rounding: Array,
-    beta: Array,
-    penalty: float,
-    adjust: bool,
+    problem: Problem, scores: Array, rounding: Array, beta: Array, penalty: float, adjust: bool
 ) -> tuple[float, float]:
     """A factor to scale the model by, and its loss after that.
 

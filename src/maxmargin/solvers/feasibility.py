@@ -21,10 +21,9 @@ def balanced(problem: Problem, beta: Array) -> Array:
     beta = np.asarray(beta * (sizes > DUST * np.minimum(sizes.max(), problem.loss.costs)))
     if not problem.offset.is_free:
         return beta
+    low, high = problem.loss.low, problem.loss.high
     for group, total in zip(problem.groups, problem.offset.totals, strict=True):
-        beta[group] = _balance(
-            beta[group], problem.loss.low[group], problem.loss.high[group], total
-        )
+        beta[group] = _balance(beta[group], low[group], high[group], total)
     return beta
 
 

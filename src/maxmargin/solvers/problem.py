@@ -78,7 +78,6 @@ class Problem:
 
     @property
     def terms_per_row(self) -> int:
-        """Terms in each row."""
         return len(self.loss.low) // self.n_rows
 
     @property

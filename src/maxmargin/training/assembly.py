@@ -1,6 +1,5 @@
 """From the subproblems' solutions to a Model, and from a Model back to starting points."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,16 +25,14 @@ INDEFINITE = (
 ASSUMED_VALID = "The bound assumes that the supplied kernel is positive semidefinite."
 
 
-def scales_of(
-    recipe: Recipe, subproblems: list[Subproblem], solutions: Sequence[Solution]
-) -> Array:
+def scales_of(recipe: Recipe, subproblems: list[Subproblem], solutions: list[Solution]) -> Array:
     """The factor between each solution and the model that users see."""
     solved, scale = zip(subproblems, solutions, strict=True), recipe.formulation.scale
     return np.array([1.0 if each.is_one_sided else scale(solution) for each, solution in solved])
 
 
 def bare_model(
-    data: Dataset, recipe: Recipe, subproblems: list[Subproblem], solutions: Sequence[Solution]
+    data: Dataset, recipe: Recipe, subproblems: list[Subproblem], solutions: list[Solution]
 ) -> Model:
     """The model without its weights and support vectors: enough to turn scores into predictions."""
     offsets = np.array([solution.offsets.mean() for solution in solutions])
@@ -154,13 +151,11 @@ def earlier_solutions(
     earlier: Model | None, data: Dataset, recipe: Recipe, subproblems: list[Subproblem]
 ) -> list[Solution | None]:
     """Starting points from a model of the same subproblems. Any start leads to the same optimum."""
-    if (
-        earlier is None
-        or len(earlier.intercepts) != len(subproblems)
-        or (earlier.scheme == "one_vs_one")
-        != (data.classes is not None and recipe.scheme == "one_vs_one")
-        or (earlier.weights is not None and earlier.n_features != data.X.shape[1])
-    ):
+    by_pairs = data.classes is not None and recipe.scheme == "one_vs_one"
+    if earlier is None or (earlier.scheme == "one_vs_one") != by_pairs:
+        return [None] * len(subproblems)
+    has_other_width = earlier.weights is not None and earlier.n_features != data.X.shape[1]
+    if has_other_width or len(earlier.intercepts) != len(subproblems):
         return [None] * len(subproblems)
     earlier = replace(earlier, intercepts=usable_offsets(earlier.intercepts))
     starts = solutions_of(earlier, subproblems, len(data.y))

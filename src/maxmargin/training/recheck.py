@@ -1,6 +1,8 @@
 """The certificate of any model on given data, computed afresh in float64."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +24,7 @@ from maxmargin.training.formulations import NuMargin
 from maxmargin.training.joint import JointFit
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.routes.linear import LinearRoute
-from maxmargin.training.subproblems import Dataset, Subproblem, subproblems_of
+from maxmargin.training.subproblems import Dataset, subproblems_of
 
 # A model without multipliers is held against an optimum that is this much closer than `tol`.
 REFERENCE_SHARE = 0.01
@@ -33,20 +35,15 @@ def recheck(model: Model, data: Dataset, recipe: Recipe, control: Control) -> Ce
     subproblems = subproblems_of(data, recipe)
     is_linear = model.weights is not None
     source = LinearRoute(data.X, recipe) if is_linear else kernel_matrix(recipe.kernel, data.X)
-    reference = replace(control, tol=max(REFERENCE_SHARE * control.tol, 1e-12))
     if recipe.scheme == "crammer_singer" and not all(each.is_one_sided for each in subproblems):
         assert isinstance(source, LinearRoute)
         joint = JointFit(data, recipe, source)
         weights, offsets = joint.per_class(model)
-        optimum = solve_jointly(joint.problem, Monitor(reference), weights, offsets)
+        optimum = solve_jointly(joint.problem, Monitor(_stricter(control)), weights, offsets)
         # Where rounding stalls that solve, the model's own multipliers still prove what it did.
-        bounds = max(
-            (
-                joint.problem.candidate(weights, offsets, beta, control.workers).bounds
-                for beta in (optimum.beta, joint.multipliers(model))
-            ),
-            key=lambda bounds: bounds.dual,
-        )
+        judged = partial(joint.problem.candidate, weights, offsets, workers=control.workers)
+        both = [judged(beta).bounds for beta in (optimum.beta, joint.multipliers(model))]
+        bounds = max(both, key=lambda bounds: bounds.dual)
         return _verdict(replace(bounds, violation=0.0), control, conditions=False)
 
     parts, solutions = [], solutions_of(model, subproblems, len(data.y))
@@ -57,11 +54,13 @@ def recheck(model: Model, data: Dataset, recipe: Recipe, control: Control) -> Ce
         problem = subproblem.problem(recipe)
         if isinstance(recipe.formulation, NuMargin):
             solution = unscaled(problem.offset.totals[0], solution)
-        if isinstance(source, LinearRoute):
-            parts.append(_linear(problem, subproblem, solution, source, control, reference))
-        else:
-            parts.append(_kernel(problem, subproblem.rows, solution, source, control))
+        judge: Any = _linear if is_linear else _kernel
+        parts.append(judge(problem, subproblem.rows, solution, source, control))
     return qualified(parts, recipe)
+
+
+def _stricter(control: Control) -> Control:
+    return replace(control, tol=max(REFERENCE_SHARE * control.tol, 1e-12))
 
 
 def _kernel(
@@ -82,21 +81,16 @@ def _kernel(
 
 
 def _linear(
-    problem: Problem,
-    subproblem: Subproblem,
-    model: Solution,
-    route: LinearRoute,
-    control: Control,
-    reference: Control,
+    problem: Problem, rows: Array, model: Solution, route: LinearRoute, control: Control
 ) -> Certificate:
-    X, workers = route.design_of(subproblem.rows), control.workers
+    X, workers = route.design_of(rows), control.workers
     weights = model.weights_on(None, X.shape[1])
     model = replace(model, offsets=model.offsets + route.drift(weights))
     offsets = _offsets(problem, model, X.times(weights, workers))
     has_multipliers = bool(model.coefficients.any())
     coefficients = model.coefficients
     if not has_multipliers:
-        coefficients = solve_linear(problem, X, reference).coefficients
+        coefficients = solve_linear(problem, X, _stricter(control)).coefficients
     beta = _feasible(problem, coefficients)
     bounds = linear_candidate(problem, X, weights, offsets, beta, workers, adjust=False).bounds
     return _verdict(bounds, control, conditions=has_multipliers)

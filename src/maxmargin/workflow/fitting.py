@@ -56,7 +56,8 @@ def fit(
     """A fit that stops short does not warn here: the caller reports its certificate."""
     estimator = cloned_for(estimator, rows.data.y)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fit_watched(estimator, rows.X, rows.y, rows.sample_weights, None, observer, checkpoint)
+        data = rows.X, rows.y, rows.sample_weights
+        fit_watched(estimator, *data, observer=observer, checkpoint=checkpoint)
     return rows.completed(model_of(estimator))
 
 

@@ -96,10 +96,8 @@ def _train(
     if steps.tune:
         estimator, scores["tuning"] = tune(estimator, data, steps.fixed, cv, seed, notes, bars)
     started = time.perf_counter()
-    with (
-        opened_checkpoint(steps.checkpoint, estimator, data, notes) as checkpoint,
-        bars.fit("Training") as observer,
-    ):
+    saving = opened_checkpoint(steps.checkpoint, estimator, data, notes)
+    with saving as checkpoint, bars.fit("Training") as observer:
         model = fit(estimator, rows, observer, checkpoint)
     seconds = time.perf_counter() - started
     saved, failures = (None, []) if steps.output is None else _saved(model, steps.output)

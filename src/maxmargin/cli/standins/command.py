@@ -11,8 +11,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from maxmargin.cli.console import with_flags
-from maxmargin.cli.failures import FAILED, INTERRUPTED, abandon_output
+from maxmargin.cli.console import FAILED, INTERRUPTED, abandon_output, with_flags
 from maxmargin.messages import cause
 
 

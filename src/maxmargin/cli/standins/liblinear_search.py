@@ -5,7 +5,8 @@ until the weights stop moving.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from maxmargin.cli.standins.command import Arguments
 from maxmargin.cli.standins.liblinear_fit import fit_linear
 from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.formats.models.liblinear import Solver
+from maxmargin.model.model import Model
 from maxmargin.selection.folds import Split, in_row_order, out_of_fold
 
 LARGEST_C = {"classification": 2.0**10, "regression": 2.0**20}
@@ -38,9 +40,12 @@ def search(
     largest_C = LARGEST_C[solver.task]
     largest_square = X.multiply(X).sum(axis=1).max() + max(arguments.number("B", -1), 0) ** 2
 
-    def sweep(first_C: float, **changes: float) -> Iterator[tuple[float, Array]]:
+    def fit(rows: Array, **changes: float) -> Model:
+        return fit_linear(solver, parameters | changes, X[rows], y[rows])
+
+    def sweep(first_C: float, **changes: Any) -> Iterator[tuple[float, Array]]:
         C = min(arguments.number("c", _power_of_two_below(first_C, largest_C)), largest_C)
-        return _doublings(solver, parameters | changes, X, y, splits, C, largest_C)
+        return _doublings(partial(fit, **changes), X, splits, C, largest_C)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         first_C = 1 / (len(y) * largest_square) / (1 if solver.is_logistic else 2)
@@ -79,19 +84,13 @@ def _tube_widths(y: Array, widest: float) -> list[float]:
 
 
 def _doublings(
-    solver: Solver,
-    parameters: dict[str, Any],
-    X: Matrix,
-    y: Array,
-    splits: list[Split],
-    C: float,
-    largest_C: float,
+    fit: Callable[..., Model], X: Matrix, splits: list[Split], C: float, largest_C: float
 ) -> Iterator[tuple[float, Array]]:
     """Each C with its held-out predictions."""
     earlier, settled, weights = None, 0, list[Array]()
 
     def predict(trained: Array, held_out: Array) -> Array:
-        model = fit_linear(solver, parameters | {"C": C}, X[trained], y[trained])
+        model = fit(trained, C=C)
         weights.append(np.ravel(dense(model.weights)))
         return model.decide(model.scores(X[held_out]))
 

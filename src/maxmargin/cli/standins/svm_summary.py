@@ -29,16 +29,11 @@ def summary(model: Model, X: Matrix, y: Array, own_columns: Array | None) -> Ite
         positions, coefficients = positions[coefficients != 0], coefficients[coefficients != 0]
         n_rows = len(y) if labels is None else int(np.isin(y, labels).sum())
         intercept = model.intercepts[problem]
+        own, labelled = scores[positions, problem], y[rows[positions]]
         figure, objective, bounds = _figures(
-            model,
-            problem,
-            coefficients,
-            scores[positions, problem],
-            y[rows[positions]],
-            n_rows,
-            labels,
+            model, problem, coefficients, own, labelled, n_rows, labels
         )
-        objective += coefficients @ (scores[positions, problem] - intercept) / 2
+        objective += coefficients @ (own - intercept) / 2
         n_bounded = (np.abs(coefficients) >= bounds * (1 - BOUND_TOLERANCE)).sum()
         yield f"optimization finished, #iter = {certificates[problem].iterations}"
         yield from figure

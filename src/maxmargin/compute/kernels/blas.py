@@ -4,7 +4,6 @@ A row is stored as (z, h, 1). With the last two entries swapped on one side, a s
 the whole argument z·z′ + h + h′.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from maxmargin.compute.arrays import Array, Matrix, dense, small_batches, spans
 from maxmargin.compute.kernels.expansion import Expansion
 from maxmargin.compute.kernels.loops import apply_kernel_function
 from maxmargin.compute.kernels.matrix import KernelMatrix
-from maxmargin.compute.kernels.tiled import TiledKernel
+from maxmargin.compute.kernels.tiled import TiledKernel, Tiles
 from maxmargin.compute.packing import expand_rows
 from maxmargin.compute.simd import WIDE_BYTES
 from maxmargin.compute.threads import Workers
@@ -100,9 +99,7 @@ class BlasKernel(TiledKernel):
         cuts = 2 * max(1, -(-n_columns // (2 * self.tile[1])))
         return min(max(-(-n_columns // cuts), NARROWEST_SPAN), self.tile[1])
 
-    def _tiles(
-        self, rows: Array, columns: Array, workers: Workers
-    ) -> Iterator[tuple[slice, Array]]:
+    def _tiles(self, rows: Array, columns: Array, workers: Workers) -> Tiles:
         scratch, lanes = workers.scratch, WIDE_BYTES // self.dtype.itemsize
         right = scratch.array("right", (len(columns), self._width), self.dtype)
         self._columns.gather(columns, right)

@@ -15,6 +15,8 @@ from maxmargin.compute.threads import Workers
 SYMMETRIC_SUMS = 16
 # Less work than this, in units of `cost`, is over before a second thread would wake (50 µs).
 WORTH_A_THREAD = 400_000
+#: Each span of some rows, with its values.
+Tiles = Iterator[tuple[slice, Array]]
 
 
 class TiledKernel(KernelMatrix):
@@ -55,13 +57,7 @@ class TiledKernel(KernelMatrix):
         def sum_from(first: int) -> Array:
             total = np.zeros(len(rows))
             for span in column_spans[first::SYMMETRIC_SUMS]:
-                self._add_product(
-                    rows[span],
-                    coefficients[span],
-                    rows[span],
-                    total[span],
-                    workers,
-                )
+                self._add_product(rows[span], coefficients[span], rows[span], total[span], workers)
                 for above, values in self._tiles(rows[: span.start], rows[span], workers):
                     total[span] += coefficients[above] @ values
                     total[above] += values @ coefficients[span]
@@ -82,9 +78,7 @@ class TiledKernel(KernelMatrix):
         for row_span in spans(len(rows), self.tile[0]):
             self.fill(rows[row_span], columns, out[row_span], start, workers)
 
-    def _tiles(
-        self, rows: Array, columns: Array, workers: Workers
-    ) -> Iterator[tuple[slice, Array]]:
+    def _tiles(self, rows: Array, columns: Array, workers: Workers) -> Tiles:
         """K[rows[span], columns] for each span of the rows. Each tile overwrites the last."""
         for row_span in spans(len(rows), self.tile[0]):
             yield row_span, self._tile(rows[row_span], columns, workers)

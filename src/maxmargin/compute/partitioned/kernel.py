@@ -37,7 +37,7 @@ class _Plan:
 
 
 @dataclass(frozen=True, eq=False)
-class _Survey:
+class _ShardFacts:
     diagonal: Array
     sensitivity: float
     #: The cost of a value, in each precision that suits these rows.
@@ -49,11 +49,11 @@ class PartitionedKernel(KernelMatrix):
 
     concurrent = False
 
-    def __init__(self, X: PartitionedRows, plan: _Plan, surveys: list[_Survey]) -> None:
-        self._X, self._plan, self._surveys = X, plan, surveys
+    def __init__(self, X: PartitionedRows, plan: _Plan, facts: list[_ShardFacts]) -> None:
+        self._X, self._plan, self._facts = X, plan, facts
         self.dtype = np.dtype(np.float32 if plan.is_float32 else np.float64)
-        self.cost = max(survey.costs[self.dtype] for survey in surveys)
-        self.sensitivity = max(survey.sensitivity for survey in surveys)
+        self.cost = max(each.costs[self.dtype] for each in facts)
+        self.sensitivity = max(each.sensitivity for each in facts)
         #: Each row's place in the copy here, or −1.
         self._places = np.full(X.shape[0], -1)
         self._near_rows, self._near = plan.sample[:0], plan.matrix(plan.sample)
@@ -61,16 +61,16 @@ class PartitionedKernel(KernelMatrix):
     @classmethod
     def of(cls, kernel: Kernel, X: PartitionedRows) -> "PartitionedKernel":
         plan = _Plan(kernel, sample_rows(X))
-        return cls(X, plan, [survey for survey in X.each(_survey, plan) if survey])
+        return cls(X, plan, [each for each in X.each(_facts_of, plan) if each])
 
     def _diagonal(self) -> Array:
-        return np.concatenate([survey.diagonal for survey in self._surveys])
+        return np.concatenate([each.diagonal for each in self._facts])
 
     def in_float32(self) -> KernelMatrix:
-        if not all(np.dtype(np.float32) in survey.costs for survey in self._surveys):
+        if not all(np.dtype(np.float32) in each.costs for each in self._facts):
             return self
         plan = _Plan(self._plan.kernel, self._plan.sample, is_float32=True)
-        return PartitionedKernel(self._X, plan, self._surveys)
+        return PartitionedKernel(self._X, plan, self._facts)
 
     def focus(self, rows: Array) -> None:
         rows = np.unique(rows)
@@ -117,7 +117,7 @@ class PartitionedKernel(KernelMatrix):
         return stacked([self._near_rows, self._X[rows[missing]]])[places]
 
 
-def _survey(shard: Shard, plan: _Plan) -> _Survey | None:
+def _facts_of(shard: Shard, plan: _Plan) -> _ShardFacts | None:
     if shard.X.shape[0] == 0:
         return None
     exact = plan.matrix(shard.X)
@@ -125,7 +125,7 @@ def _survey(shard: Shard, plan: _Plan) -> _Survey | None:
     by_differences = isinstance(exact, FunctionKernel)
     sensitivity = EXPANSION_SENSITIVITY if by_differences else exact.sensitivity
     costs = {matrix.dtype: matrix.cost for matrix in (exact, exact.in_float32())}
-    return _Survey(exact.diagonal, sensitivity, costs)
+    return _ShardFacts(exact.diagonal, sensitivity, costs)
 
 
 def _product(

@@ -12,6 +12,7 @@ import scipy.sparse
 
 from maxmargin.compute.arrays import Array, Matrix, is_sparse
 from maxmargin.compute.partitioned.shard import Shard, Step
+from maxmargin.messages import missing_extra
 
 Reply = TypeVar("Reply")
 
@@ -30,10 +31,7 @@ class Rounds(Protocol):
 
 def require_dask() -> None:
     if not all(map(find_spec, ("dask", "distributed"))):
-        raise ImportError(
-            "Training on a cluster needs the dask extra; in the maxmargin source folder, run: "
-            'pip install ".[dask]"'
-        )
+        raise missing_extra("Training on a cluster needs", "dask")
 
 
 @dataclass(frozen=True, eq=False)

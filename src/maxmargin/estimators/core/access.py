@@ -15,8 +15,6 @@ from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.estimators.core.base import Estimator, parameters_of, with_groups
 from maxmargin.estimators.validation.parameters import Rules
 from maxmargin.model.model import Model
-from maxmargin.solvers.control import Observer
-from maxmargin.training.checkpoint import Checkpoint
 from maxmargin.training.recipe import Limits, Recipe
 from maxmargin.training.subproblems import Dataset
 from maxmargin.training.train import Training
@@ -50,17 +48,9 @@ def rules_of(estimator: Estimator) -> Rules:
     return estimator._rules
 
 
-def fit_watched(
-    estimator: Estimator,
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    groups: Any = None,
-    observer: Observer | None = None,
-    checkpoint: Checkpoint | None = None,
-) -> Any:
-    """`fit`, with what only other parts of this package may give it."""
-    return estimator._fit(X, y, sample_weight, groups, observer=observer, checkpoint=checkpoint)
+def fit_watched(estimator: Estimator, *data: Any, **watchers: Any) -> Any:
+    """`fit` of (X, y, sample_weight, groups), which also takes an `observer` and a `checkpoint`."""
+    return estimator._fit(*data, **watchers)
 
 
 def rows_for(estimator: Estimator, X: Any) -> Matrix:

@@ -265,11 +265,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 def with_groups(data: Dataset, groups: Any) -> Dataset:
-    return (
-        data
-        if groups is None
-        else replace(data, groups=inputs.checked_groups(groups, data.X.shape[0]))
-    )
+    codes = None if groups is None else inputs.checked_groups(groups, data.X.shape[0])
+    return replace(data, groups=codes)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

@@ -30,6 +30,11 @@ def _gives_probabilities(classifier: "Classifier") -> bool:
     raise AttributeError("predict_proba is not available when probability=False")
 
 
+def _scored(metric: Any, *columns: Any) -> float:
+    y, predicted, sample_weight = computed(*columns) if is_dask(columns[1]) else columns
+    return float(metric(y, predicted, sample_weight=sample_weight))
+
+
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     """y holds labels, and the scores can be calibrated to probabilities."""
 
@@ -74,9 +79,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are predicted correctly."""
-        columns = y, self.predict(X), sample_weight
-        y, predicted, sample_weight = computed(*columns) if is_dask(X) else columns
-        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+        return _scored(accuracy_score, y, self.predict(X), sample_weight)
 
     @by_partition
     def decision_function(self, X: Any) -> Array:
@@ -132,9 +135,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the targets' variance that the predictions explain."""
-        columns = y, self.predict(X), sample_weight
-        y, predicted, sample_weight = computed(*columns) if is_dask(X) else columns
-        return float(r2_score(y, predicted, sample_weight=sample_weight))
+        return _scored(r2_score, y, self.predict(X), sample_weight)
 
     def _dataset(self, X: Matrix, y: Any, sample_weights: Array) -> Dataset:
         targets, epsilon = inputs.checked_targets(y), getattr(self, "epsilon", 0)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from copy import copy
-from functools import wraps
+from functools import partial, wraps
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
@@ -93,12 +93,9 @@ def _mapped(estimator: Any, name: str, X: Any) -> Any:
     # A copy, so that a later fit does not change this result.
     shared = delayed(copy(estimator), traverse=False)
     results = (delayed(_apply)(shared, name, partition, empty) for partition in partitions)
-    return dask.array.concatenate(
-        [
-            dask.array.from_delayed(result, (length, *empty.shape[1:]), meta=empty)
-            for result, length in zip(results, lengths, strict=True)
-        ]
-    )
+    shapes = [(length, *empty.shape[1:]) for length in lengths]
+    arrays = map(partial(dask.array.from_delayed, meta=empty), results, shapes)
+    return dask.array.concatenate(list(arrays))
 
 
 def _apply(estimator: Any, name: str, partition: Any, empty: Any) -> Any:

@@ -12,12 +12,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.compute.arrays import Array, is_sparse
-from maxmargin.estimators.core.access import Posed, fit_watched, pose, rules_of
+from maxmargin.estimators.core.access import Posed, fit_watched, model_of, pose, rules_of
 from maxmargin.estimators.core.base import Estimator, parameters_of, warn
 from maxmargin.estimators.search.plan import Grid, folds_of, run_search, splits_of, whole_fold
 from maxmargin.estimators.search.results import best_point, cautions, results_table
 from maxmargin.estimators.search.scoring import ScoringJudge
-from maxmargin.estimators.validation.parameters import FLAG, NONE, Rule, Rules, check_parameters
+from maxmargin.estimators.validation import parameters
+from maxmargin.estimators.validation.parameters import FLAG, NONE, Rule, Rules
 from maxmargin.selection.risk import RiskJudge
 from maxmargin.selection.search import Findings
 from maxmargin.solvers.certificate import Certificate
@@ -29,10 +30,8 @@ _SEARCH_RULES: Rules = {
     **dict.fromkeys(("Cs", "gammas", "cv"), _CHECKED_BY_USE),
     "scoring": NONE
     | Rule("a scorer or its name", lambda value: callable(value) or isinstance(value, str))
-    | Rule("a list or dict of them", lambda value: isinstance(value, list | tuple | set | dict)),
-    "refit": FLAG
-    | Rule("a metric's name", lambda value: isinstance(value, str))
-    | Rule("a function", callable),
+    | parameters.instance_of("a list or dict of them", list | tuple | set | dict),
+    "refit": FLAG | parameters.instance_of("a metric's name", str) | Rule("a function", callable),
     "return_train_score": FLAG,
 }
 
@@ -69,7 +68,7 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
         """
         estimator = self._estimator()
         rules = {**rules_of(estimator), **_SEARCH_RULES}
-        check_parameters(type(self).__name__, parameters_of(self), rules)
+        parameters.check_parameters(type(self).__name__, parameters_of(self), rules)
         data, _, limits = posed = pose(estimator, X, y, sample_weight, groups)
         grid = Grid.of(estimator, data, self.Cs, getattr(self, "gammas", None))
         if isinstance(self.cv, str):
@@ -179,8 +178,7 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
     @property
     def certificate_(self) -> Certificate:
         """How close to optimal the best estimator's fit is."""
-        certificate: Certificate = self._best().certificate_
-        return certificate
+        return model_of(self._best()).certificate
 
     @property
     def coef_(self) -> Any:

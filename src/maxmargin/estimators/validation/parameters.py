@@ -30,6 +30,10 @@ def number(description: str, within: Callable[[Any], bool], kind: type = Real) -
     return Rule(description, lambda value: isinstance(value, kind) and bool(within(value)))
 
 
+def instance_of(description: str, kind: Any) -> Rule:
+    return Rule(description, lambda value: isinstance(value, kind))
+
+
 def one_of(*options: str) -> Rule:
     description = " or ".join(map(repr, options))
     return Rule(description, lambda value: isinstance(value, str) and value in options)
@@ -43,7 +47,7 @@ def kernel_from(names: Callable[[], list[str]]) -> Rule:
 Rules: TypeAlias = Mapping[str, Rule]
 
 NONE = Rule("None", lambda value: value is None)
-FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+FLAG = instance_of("True or False", bool | np.bool_)
 POSITIVE = number("a finite number above 0", lambda value: 0 < value < math.inf)
 NOT_NEGATIVE = number("a finite number, 0 or more", lambda value: 0 <= value < math.inf)
 COUNT = number("a whole number, 0 or more", lambda value: value >= 0, Integral)
@@ -59,7 +63,7 @@ RULES: Rules = {
     "average": FLAG,
     "break_ties": FLAG,
     "cache_size": POSITIVE,
-    "class_weight": NONE | one_of("balanced") | Rule("a dict", lambda v: isinstance(v, Mapping)),
+    "class_weight": NONE | one_of("balanced") | instance_of("a dict", Mapping),
     "coef0": number("a finite number", math.isfinite),
     "decision_function_shape": one_of("ovr", "ovo"),
     "degree": COUNT,
@@ -81,9 +85,7 @@ RULES: Rules = {
     "penalized_intercept": FLAG,
     "penalty": one_of("l2", "l1", "elasticnet"),
     "probability": FLAG | one_of("deprecated") | SPLITTER,
-    "random_state": NONE
-    | COUNT
-    | Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState)),
+    "random_state": NONE | COUNT | instance_of("a RandomState", np.random.RandomState),
     "shrinking": FLAG,
     "shuffle": FLAG,
     "theta": number("a number from 0 up to, but not including, 1", lambda value: 0 <= value < 1),

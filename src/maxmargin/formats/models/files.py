@@ -8,6 +8,7 @@ from maxmargin.formats.models import liblinear, libsvm_reader, native
 from maxmargin.formats.models.libsvm_writer import write_libsvm
 from maxmargin.formats.streams import PathLike, compressed_write, display_name, open_bytes, peek
 from maxmargin.formats.text import as_utf8
+from maxmargin.messages import missing_extra
 from maxmargin.model.consistency import check_consistent
 from maxmargin.model.model import Model
 
@@ -21,9 +22,7 @@ def _write_onnx(model: Model, file: BinaryIO) -> list[str]:
     except ModuleNotFoundError as error:
         if error.name != "onnx":
             raise
-        raise ImportError(
-            'ONNX needs the onnx extra; in the maxmargin source folder, run: pip install ".[onnx]"'
-        ) from None
+        raise missing_extra("ONNX needs", "onnx") from None
     return write_onnx(model, file)
 
 

@@ -135,9 +135,8 @@ def write_liblinear(
         columns = _listed(columns, order, solver)
     header += [f"nr_feature {model.n_features}", text_model.header_line("bias", [bias])]
     if model.task == "one_class":
-        header.append(
-            text_model.header_line("rho", text_model.rho_from_intercept(model.intercepts))
-        )
+        rho = text_model.rho_from_intercept(model.intercepts)
+        header.append(text_model.header_line("rho", rho))
     file.write("\n".join([*header, "w\n"]).encode())
     line = "%.17g " * len(columns) + "\n"
     for rows in small_batches(columns.T):
@@ -189,11 +188,8 @@ def _listed(columns: Array, order: Array, solver: Solver) -> Array:
 
 
 def _left_out(model: Model, solver: Solver) -> list[str]:
-    has_probabilities = (
-        model.laplace_scale is not None
-        or model.density_marks is not None
-        or (model.calibration is not None and not solver.is_logistic)
-    )
+    has_extras = model.laplace_scale is not None or model.density_marks is not None
+    has_probabilities = has_extras or (model.calibration is not None and not solver.is_logistic)
     parts = {
         "the probabilities": has_probabilities,
         "the support vectors": model.support is not None and model.support.vectors is not None,

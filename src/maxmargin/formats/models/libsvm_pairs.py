@@ -40,9 +40,4 @@ class Relabelling:
             signs = np.where(same_way_round, -1.0, 1.0)[:, None]
             blocks.append(signs * old.coefficients[rows, spans[old_class]] + 0.0)  # no −0
         moved = np.concatenate([np.arange(spans[c].start, spans[c].stop) for c in self.order])
-        return Support(
-            indices=None if old.indices is None else old.indices[moved],
-            vectors=None if old.vectors is None else old.vectors[moved],
-            coefficients=np.hstack(blocks),
-            counts=old.counts[self.order],
-        )
+        return old.regrouped(moved, np.hstack(blocks), old.counts[self.order])

@@ -143,11 +143,8 @@ def _with_classes(model: Model, support: Support, text: ModelText) -> Model:
 def _weights(model: Model, text: ModelText) -> Array:
     shape = (len(model.intercepts), model.n_features)
     if shape[0] * shape[1] > MAX_IMPLIED_ENTRIES:
-        raise text.error(
-            None,
-            f"a linear model with {model.n_features:,} features is past the limit of "
-            f"{MAX_IMPLIED_ENTRIES:,} weights",
-        )
+        cause = f"a linear model with {model.n_features:,} features is past the limit"
+        raise text.error(None, f"{cause} of {MAX_IMPLIED_ENTRIES:,} weights")
     assert model.support is not None
     weights, vectors = np.zeros(shape), model.support.vectors
     assert vectors is not None

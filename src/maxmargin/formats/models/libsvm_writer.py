@@ -9,23 +9,18 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from maxmargin.compute.arrays import small_batches
+from maxmargin.formats.models import text_model
 from maxmargin.formats.models.libsvm_pairs import Relabelling
 from maxmargin.formats.models.libsvm_reader import KERNEL_SETTINGS, KERNEL_TYPES, SVM_TYPES
-from maxmargin.formats.models.text_model import (
-    always_left_out,
-    header_line,
-    rho_from_intercept,
-    whole_labels,
-    without_preprocessing,
-)
+from maxmargin.formats.models.text_model import header_line, rho_from_intercept
 from maxmargin.model.model import Model
 from maxmargin.model.support import Support
 
 
 def write_libsvm(model: Model, file: BinaryIO) -> list[str]:
     """Write the model, and return what had to be left out."""
-    model = without_preprocessing(model)
-    left_out = always_left_out(model)
+    model = text_model.without_preprocessing(model)
+    left_out = text_model.always_left_out(model)
     if model.breaks_ties:
         raise ValueError(
             "it gives a tied vote to the earliest class, and this model has break_ties=True. "
@@ -73,24 +68,15 @@ def _as_pairs(model: Model, support: Support) -> tuple[Model, Support]:
         # A zero there goes to the later class, so the order for ties is reversed.
         groups = [np.flatnonzero(row) for row in support.coefficients]
         rivals = np.arange(n_classes - 1)[:, None]
-        coefficients = np.hstack(
-            [
-                np.where(rivals < own, 1.0, -1.0) * support.coefficients[own, group]
-                for own, group in enumerate(groups)
-            ]
-        )
+        lines = (support.coefficients[own, group] for own, group in enumerate(groups))
+        coefficients = np.hstack([np.where(rivals < k, v, -v) for k, v in enumerate(lines)])
         first, second = np.triu_indices(n_classes, 1)
         intercepts = model.intercepts[second] - model.intercepts[first]
         model = replace(model, intercepts=intercepts, class_order=order[::-1], calibration=None)
     else:
         raise ValueError("it needs the support vectors of each pair, which this model lacks")
-    moved = np.concatenate(groups)
-    return model, Support(
-        indices=None if support.indices is None else support.indices[moved],
-        vectors=None if support.vectors is None else support.vectors[moved],
-        coefficients=coefficients,
-        counts=np.array([len(group) for group in groups]),
-    )
+    counts = np.array([len(group) for group in groups])
+    return model, support.regrouped(np.concatenate(groups), coefficients, counts)
 
 
 def _type_header(model: Model) -> list[str]:
@@ -118,7 +104,7 @@ def _class_header(model: Model, listed: Support, to_listed: Relabelling) -> list
     assert listed.counts is not None
     lines = [
         header_line("rho", -to_listed.pair_values(model.intercepts)),
-        header_line("label", whole_labels(model)[to_listed.order]),
+        header_line("label", text_model.whole_labels(model)[to_listed.order]),
     ]
     if model.calibration is not None:
         lines.append(header_line("probA", -to_listed.pair_values(model.calibration.slopes, False)))

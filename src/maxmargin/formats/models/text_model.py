@@ -10,13 +10,13 @@ from typing import BinaryIO
 import numpy as np
 
 from maxmargin.compute.arrays import Array, dense
+from maxmargin.formats.streams import read_up_to
 from maxmargin.formats.text import as_utf8
 from maxmargin.model.model import Model
 from maxmargin.model.preprocessing.steps import Scaling
 
 #: The whole text is held in memory while it is parsed.
 MAX_TEXT_BYTES = 4 << 30
-READ_BYTES = 1 << 22
 _LARGEST_INT = 2**31 - 1
 
 
@@ -26,7 +26,9 @@ class ModelText:
     def __init__(self, stream: BinaryIO, name: str, keywords: Collection[str], last: str) -> None:
         self.name = name
         self._header: dict[str, tuple[int, list[bytes]]] = {}
-        text = self._read(stream)
+        if len(text := read_up_to(stream, MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
+            raise self.error(None, f"it is past the limit of {MAX_TEXT_BYTES >> 30} GB")
+        text = as_utf8(text)
         lines = [(n, line) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
         for position, (number, line) in enumerate(lines):
             first, *words = line.split()
@@ -41,14 +43,6 @@ class ModelText:
         else:
             raise self.error(None, f"it is cut short: there is no line {last!r}")
         self._has_last_line_end = text.rstrip(b" \t").endswith((b"\n", b"\r"))
-
-    def _read(self, stream: BinaryIO) -> bytes:
-        text = bytearray()
-        while segment := stream.read(READ_BYTES):
-            text += segment
-            if len(text) > MAX_TEXT_BYTES:
-                raise self.error(None, f"it is past the limit of {MAX_TEXT_BYTES >> 30} GB")
-        return as_utf8(bytes(text))
 
     def __contains__(self, keyword: str) -> bool:
         return keyword in self._header

@@ -36,12 +36,8 @@ def write_svmlight(X: Any, y: Any, path: PathLike, zero_based: bool = False) -> 
             batch.eliminate_zeros()
             values, indices = _words(_real(batch.data, "X"), "X"), (batch.indices + base).tolist()
             entries = [f" {index}:{value}" for index, value in zip(indices, values, strict=True)]
-            lines = [
-                label + "".join(entries[start:end])
-                for label, (start, end) in zip(
-                    _words(y[rows], "y"), pairwise(batch.indptr.tolist()), strict=True
-                )
-            ]
+            labelled = zip(_words(y[rows], "y"), pairwise(batch.indptr.tolist()), strict=True)
+            lines = [label + "".join(entries[start:end]) for label, (start, end) in labelled]
             has_width = has_width or last in batch.indices
             if rows.stop == len(y) and not has_width:
                 lines[-1] += f" {last + base}:0"

@@ -7,7 +7,7 @@ import zlib
 from typing import BinaryIO
 
 from maxmargin.formats.detect import HEAD_BYTES, Format, detect_format
-from maxmargin.formats.streams import format_suffix
+from maxmargin.formats.streams import format_suffix, read_up_to
 from maxmargin.formats.tables.arff import parse_arff
 from maxmargin.formats.tables.delimited import delimited_tables
 from maxmargin.formats.tables.options import TableOptions
@@ -17,15 +17,12 @@ from maxmargin.formats.tables.workbook import parse_workbook
 
 #: After decompression. A table is parsed in memory, where it takes several times this.
 MAX_TABLE_BYTES = 2 << 30
-_READ_BYTES = 1 << 24
+_DAMAGE = zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError
 
 
 def parse_table(stream: BinaryIO, format: Format, name: str, options: TableOptions) -> Table:
-    whole = io.BytesIO()
-    while segment := stream.read(_READ_BYTES):
-        whole.write(segment)
-        _check_size(whole.tell(), name)
-    data = whole.getvalue()
+    data = read_up_to(stream, MAX_TABLE_BYTES + 1)
+    _check_size(len(data), name)
     if format == "zip":
         data, format = _unzipped(data, name)
     if format == "parquet":
@@ -46,14 +43,7 @@ def _unzipped(data: bytes, name: str) -> tuple[bytes, Format]:
             if {"[Content_Types].xml", "mimetype"} & set(files):
                 return data, "zip"
             inner = archive.read(files[0]) if len(files) == 1 else None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        lzma.LZMAError,
-        EOFError,
-        RuntimeError,
-        ValueError,
-    ) as e:
+    except _DAMAGE as e:
         raise ValueError(f"{name} cannot be unpacked ({e})") from None
     if inner is None:
         raise ValueError(f"{name} is an archive of {len(files)} files; unpack the one to read")

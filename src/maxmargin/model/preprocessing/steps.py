@@ -181,11 +181,8 @@ def _column(stored: Mapping[str, Any]) -> Column:
 
 
 def _numbers(items: Any) -> list[float]:
-    _require(
-        isinstance(items, list)
-        and all(type(item) in (int, float) and math.isfinite(item) for item in items),
-        "expected finite numbers",
-    )
+    are_numbers = isinstance(items, list) and all(type(item) in (int, float) for item in items)
+    _require(are_numbers and all(map(math.isfinite, items)), "expected finite numbers")
     return [float(item) for item in items]
 
 

@@ -32,10 +32,10 @@ def newton_candidates(
     def thorough() -> bool:
         return min(gaps) <= NEARLY_THERE * monitor.control.tol
 
-    for iterate in newton_rounds(lagrangian, point, beta.ravel(), monitor, thorough):
-        weights, offsets = lagrangian.model(iterate.point)
+    for reached, multipliers in newton_rounds(lagrangian, point, beta.ravel(), monitor, thorough):
+        weights, offsets = lagrangian.model(reached)
         offsets = offsets - offsets.mean() if problem.offset.is_free else offsets
-        beta = iterate.beta.reshape(problem.members.shape)
+        beta = multipliers.reshape(problem.members.shape)
         candidate = problem.candidate(weights, offsets, beta, monitor.control.workers)
         gaps.append(candidate.bounds.gap)
         yield candidate
@@ -131,7 +131,7 @@ class _SmoothedMaximum:
 
     def along(self, scores: Array, direction: Array, step: float) -> tuple[float, float]:
         beta, curvature = self.derivatives(scores + step * direction)
-        bent = curvature * direction
-        sums, totals = (v.reshape(self.targets.shape).sum(axis=1) for v in (bent, curvature))
+        curved = curvature * direction
+        sums, totals = (v.reshape(self.targets.shape).sum(axis=1) for v in (curved, curvature))
         common = sums @ (sums / np.where(totals > 0, totals, 1))
-        return -float(beta @ direction), float(bent @ direction - common)
+        return -float(beta @ direction), float(curved @ direction - common)

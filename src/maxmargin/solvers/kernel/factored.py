@@ -50,10 +50,10 @@ def solve_factored(
     inner = Monitor(replace(monitor.control, max_iter=np.inf, report=None))
     idle, best_gain, offsets = 0, 0.0, np.zeros(len(offset.totals))
     lagrangian = BinaryLagrangian(problem, Design(factor), start, inner)
-    point = lagrangian.point(weights, offsets)
+    point = lagrangian.unknowns.point(weights, offsets)
     rounds = newton_rounds(lagrangian, point, start, inner, lambda: True)
-    for iterate in islice(rounds, MOST_ROUNDS):
-        beta = balanced(problem, iterate.beta)
+    for _, reached in islice(rounds, MOST_ROUNDS):
+        beta = balanced(problem, reached)
         check(beta)
         change = beta - start
         moved = problem.per_term(times(problem.per_row(change)))

@@ -21,8 +21,8 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.solvers.control import Monitor
 from maxmargin.solvers.losses import SmoothedHinges
-from maxmargin.solvers.newton import method
 from maxmargin.solvers.newton.lagrangian import BinaryLagrangian, BinaryTerms, SmoothedPenalty
+from maxmargin.solvers.newton.method import LossRound, Schedule, line_search, minimise_round
 from maxmargin.solvers.newton.system import NewtonSystem
 
 # The reach is the scores' last root-mean-square move. One quiet round does not make the next one
@@ -41,9 +41,9 @@ def screened_rounds(
     monitor: Monitor,
     thorough: Callable[[], bool],
     growth: float,
-) -> Iterator[method.Iterate]:
+) -> Iterator[tuple[Array, Array]]:
     """As `newton_rounds`."""
-    schedule, scores, reach = method.Schedule(growth), lagrangian.scores(point), math.inf
+    schedule, scores, reach = Schedule(growth), lagrangian.scores(point), math.inf
     while True:
         loss, penalty, stiffness = lagrangian.smoothed(point, beta, schedule.growth)
         assert isinstance(loss, SmoothedHinges)
@@ -52,7 +52,7 @@ def screened_rounds(
         minimisation = _Minimisation(lagrangian, *smoothed, beta, accuracy, predicts, monitor)
         before = scores
         point, scores, beta, steps = _screened(minimisation, lagrangian, point, scores, reach)
-        yield method.Iterate(point, beta)
+        yield point, beta
         schedule.end_round(steps)
         if len(beta) >= LEAST_TERMS:
             move = float(np.linalg.norm(scores - before)) / math.sqrt(len(beta))
@@ -78,15 +78,13 @@ class _Minimisation:
 
     def minimise(self, point: Array, scores: Array) -> tuple[Array, Array, int]:
         """The point, the multipliers, and the number of steps. `scores` is used up."""
-        state = method.LossRound(self.terms, self.loss, self.stiffness, self.anchor, scores)
+        state = LossRound(self.terms, self.loss, self.stiffness, self.anchor, scores)
         if self.predicts:
             point = self._predict(state, point)
-        point, steps = method.minimise_round(
-            state, self.penalty, point, self.accuracy, self.monitor
-        )
+        point, steps = minimise_round(state, self.penalty, point, self.accuracy, self.monitor)
         return point, state.beta, steps
 
-    def _predict(self, state: method.LossRound, point: Array) -> Array:
+    def _predict(self, state: LossRound, point: Array) -> Array:
         band, loss, terms = self.last_band, self.loss, self.terms
         guess = np.where(band, loss.rates * (loss.targets - state.scores), self.anchor)
         penalty_descent, ridge = self.penalty.derivatives(point)
@@ -95,7 +93,7 @@ class _Minimisation:
         direction = terms.solve(loss.rates * band, ridge, guessed_descent)
         if not 0 < descent @ direction < np.inf:
             return point
-        step = method.line_search(state, self.penalty, point, direction)
+        step = line_search(state, self.penalty, point, direction)
         state.advance(step)
         self.monitor.iterations += 1
         return np.asarray(point + step * direction)
@@ -111,14 +109,12 @@ def _screened(
         beta = loss.derivatives(scores)[0]
         while np.count_nonzero(near) <= MOST_NEAR * len(near):
             chosen = near.nonzero()[0]
+            penalty = minimisation.penalty
             screened = replace(
                 minimisation,
                 terms=whole.system.among(chosen),
                 loss=loss.take(chosen),
-                penalty=replace(
-                    minimisation.penalty,
-                    linear=minimisation.penalty.linear + whole.adjoint(beta * ~near),
-                ),
+                penalty=replace(penalty, linear=penalty.linear + whole.adjoint(beta * ~near)),
                 stiffness=minimisation.stiffness[chosen],
                 anchor=minimisation.anchor[chosen],
             )

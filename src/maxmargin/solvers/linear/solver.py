@@ -155,13 +155,13 @@ def _newton_candidates(
     def thorough() -> bool:
         return min(gaps) <= NEARLY_THERE * monitor.control.tol
 
-    loss, point = problem.loss, lagrangian.point(weights, offsets)
+    loss, point = problem.loss, lagrangian.unknowns.point(weights, offsets)
     rounds = screened_rounds if isinstance(loss, Hinges) else newton_rounds
     is_smooth = isinstance(loss, Hinges) and loss.is_squared and not problem.penalty.l1
     growth = SMOOTH_GROWTH if is_smooth else 1.0
-    for iterate in rounds(lagrangian, point, beta, monitor, thorough, growth):
-        model = lagrangian.model(iterate)
-        candidate = linear_candidate(problem, X, *model, iterate.beta, monitor.control.workers)
+    for reached, multipliers in rounds(lagrangian, point, beta, monitor, thorough, growth):
+        model = lagrangian.unknowns.model(reached)
+        candidate = linear_candidate(problem, X, *model, multipliers, monitor.control.workers)
         if candidate.bounds.primal == math.inf:
             _check_separable(problem, X, candidate, monitor)
         gaps.append(candidate.bounds.gap)

@@ -14,7 +14,6 @@ from maxmargin.compute.design import Design
 from maxmargin.solvers.control import Monitor
 from maxmargin.solvers.losses import Hinges, Smooth
 from maxmargin.solvers.newton.band import TermMatrix
-from maxmargin.solvers.newton.method import Iterate
 from maxmargin.solvers.newton.system import NewtonSystem
 from maxmargin.solvers.problem import Offset, Penalty, Problem
 
@@ -145,20 +144,14 @@ class BinaryLagrangian(BinaryTerms):
         shortfall, squared_norms = self._typical_shortfall(start), problem.per_term(X.squared_norms)
         self._stiffness = first_stiffness(problem.loss.costs, shortfall, squared_norms)
         sizes = X.column_sizes(monitor.control.workers) if problem.penalty.l1 else 1.0
-        self._unknowns = Unknowns(problem.offset, problem.penalty, X.shape[1], sizes, shortfall)
-
-    def point(self, weights: Array, offsets: Array) -> Array:
-        return self._unknowns.point(weights, offsets)
-
-    def model(self, iterate: Iterate) -> tuple[Array, Array]:
-        return self._unknowns.model(iterate.point)
+        self.unknowns = Unknowns(problem.offset, problem.penalty, X.shape[1], sizes, shortfall)
 
     def smoothed(
         self, point: Array, beta: Array, growth: float
     ) -> tuple[Smooth, SmoothedPenalty, Array]:
         stiffness = growth * self._stiffness
         damping = OFFSET_DAMPING * min(stiffness.mean(), self._problem.loss.costs.mean())
-        penalty = self._unknowns.penalty.smoothed(point, growth, damping)
+        penalty = self.unknowns.penalty.smoothed(point, growth, damping)
         return self._problem.loss.smoothed(beta, stiffness), penalty, stiffness
 
     def _typical_shortfall(self, start: Array) -> float:

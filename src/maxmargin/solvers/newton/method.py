@@ -120,15 +120,6 @@ class Schedule:
             self.growth *= QUICK_GROWTH if steps <= QUICK_ROUND else GROWTH
 
 
-@dataclass(frozen=True, eq=False)
-class Iterate:
-    """Where a round ends."""
-
-    #: The weights, followed by the offsets' weights.
-    point: Array
-    beta: Array
-
-
 def newton_rounds(
     lagrangian: Lagrangian,
     point: Array,
@@ -136,15 +127,15 @@ def newton_rounds(
     monitor: Monitor,
     thorough: Callable[[], bool],
     growth: float = 1.0,
-) -> Iterator[Iterate]:
-    """Yield after each round, without end. While `thorough()`, rounds are solved to rounding."""
+) -> Iterator[tuple[Array, Array]]:
+    """The point and β after each round. While `thorough()`, rounds are solved to rounding."""
     schedule = Schedule(growth)
     while True:
         smoothed, penalty, stiffness = lagrangian.smoothed(point, beta, schedule.growth)
         loss = LossRound(lagrangian, smoothed, stiffness, beta, lagrangian.scores(point))
         point, steps = minimise_round(loss, penalty, point, schedule.accuracy(thorough()), monitor)
         beta = loss.beta
-        yield Iterate(point, beta)
+        yield point, beta
         schedule.end_round(steps)
 
 

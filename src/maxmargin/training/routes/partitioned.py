@@ -74,7 +74,7 @@ class PartitionedLinearRoute(LinearRoute):
         control: Control,
     ) -> float:
         """Each shard adds up its own rows' share, since `problem` is only the summary's."""
-        return sum(self._rows.each(_cost_on_shard, self._own_problem(subproblem), solution, error))
+        return sum(self._rows.each(_shard_cost, self._own_problem(subproblem), solution, error))
 
     def _own_problem(self, subproblem: Subproblem) -> OwnProblem:
         return partial(self._preparation.own_problem, subproblem.classes, subproblem.shift)
@@ -102,13 +102,11 @@ class _Preparation:
         return subproblem.problem(self.recipe), Design(X)
 
     def _subproblem(self, pair: Any, shift: float, shard: Shard) -> Subproblem:
-        classes, y, sample_weights = self.classes, np.asarray(shard.y), shard.sample_weights
+        classes, y, own = self.classes, np.asarray(shard.y), shard.sample_weights
         if classes is None:
-            rows = np.flatnonzero(sample_weights > 0)
-            return Subproblem(rows, y[rows] - shift, sample_weights[rows])
-        data = Dataset(
-            shard.X, classes.searchsorted(y), sample_weights, classes, self.class_weights
-        )
+            rows = np.flatnonzero(own > 0)
+            return Subproblem(rows, y[rows] - shift, own[rows])
+        data = Dataset(shard.X, classes.searchsorted(y), own, classes, self.class_weights)
         return next(each for each in signed_subproblems(data, self.recipe) if each.classes == pair)
 
 
@@ -122,9 +120,7 @@ def _shard_terms(own_problem: OwnProblem, shard: Shard) -> ShardTerms | None:
     return own and ShardTerms(*own, shard.workers)
 
 
-def _cost_on_shard(
-    shard: Shard, own_problem: OwnProblem, solution: Solution, error: float
-) -> float:
+def _shard_cost(shard: Shard, own_problem: OwnProblem, solution: Solution, error: float) -> float:
     shard.state = None  # the solver is done, and its vectors make room for these
     if (own := own_problem(shard)) is None:
         return 0.0

@@ -11,16 +11,9 @@ from maxmargin.data.training_data import TrainingData, TrainingOptions
 from maxmargin.data.training_source import training_data
 from maxmargin.formats.parts import part_paths
 from maxmargin.messages import Notes, counted
+from maxmargin.workflow.parts import memory_limit
 from maxmargin.workflow.parts.cluster import cluster_client
-from maxmargin.workflow.parts.memory_limit import (
-    LIBRARIES,
-    SMALLEST_WORKER,
-    Shares,
-    default_memory_limit,
-    megabytes,
-    memory_in_bytes,
-    shares_of,
-)
+from maxmargin.workflow.parts.memory_limit import LIBRARIES, SMALLEST_WORKER, Shares, megabytes
 from maxmargin.workflow.parts.partitions import Partition, memory_in_one_process, partitions_of
 
 
@@ -45,12 +38,16 @@ def opened(
     notes: Notes,
 ) -> Iterator[TrainingData]:
     """`in_memory_option` names an option of this job that does not work on a cluster."""
-    memory_limit, scheduler = resources.memory_limit, resources.scheduler
-    if scheduler is not None and memory_limit is not None:
+    stated, scheduler = resources.memory_limit, resources.scheduler
+    if scheduler is not None and stated is not None:
         raise ValueError("`memory_limit` is for local workers; those of `scheduler` have their own")
-    limit = default_memory_limit() if memory_limit is None else memory_in_bytes(memory_limit)
+    limit = (
+        memory_limit.default_memory_limit()
+        if stated is None
+        else memory_limit.memory_in_bytes(stated)
+    )
     paths = part_paths(path)
-    if paths is None and (scheduler is not None or memory_limit is not None):
+    if paths is None and (scheduler is not None or stated is not None):
         if path == "-" or (Path(path).exists() and not Path(path).is_file()):
             raise ValueError("`memory_limit` and `scheduler` need files, not a pipe")
         paths = [path]
@@ -60,7 +57,7 @@ def opened(
     data = memory_in_one_process(partitions)
     # Below its own least needs, a worker would save nothing.
     if scheduler is None and data <= min(limit, max(limit, SMALLEST_WORKER) - LIBRARIES):
-        if memory_limit is not None and LIBRARIES + data > limit:
+        if stated is not None and LIBRARIES + data > limit:
             notes.warn(f"the libraries take up to {megabytes(LIBRARIES)} of `memory_limit`")
         yield training_data(read_data(path, options.reading, True, notes), options, notes)
         return
@@ -75,7 +72,9 @@ def opened(
     largest = max(partitions, key=lambda each: each.worker_memory, default=Partition(path, 0))
     where: str | Shares | None = scheduler
     if where is None:
-        where = shares_of(int(limit), largest.path, largest.worker_memory, resources.n_jobs)
+        where = memory_limit.shares_of(
+            int(limit), largest.path, largest.worker_memory, resources.n_jobs
+        )
         require_dask()
         workers = f"{counted(where.count, 'worker')} of {where.memory // 10**6:,} MB"
         notes.add(f"the data is too large to hold in memory; starting {workers}")

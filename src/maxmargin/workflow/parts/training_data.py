@@ -70,7 +70,7 @@ class PartitionedTrainingData(TrainingData):
 def partitioned_training_data(
     client: Any, name: str, partitions: list[Partition], choices: TrainingOptions, notes: Notes
 ) -> PartitionedTrainingData:
-    options, target = choices.reading, choices.target
+    options, targets = choices.reading, [choices.target] if choices.target else []
     if client.cluster is not None:  # it is on this machine, so its workers share a scratch folder
         folder = client.cluster.scheduler.local_directory
         split = partial(Partition.split, options=options, folder=folder)
@@ -78,13 +78,22 @@ def partitioned_training_data(
         is_here = bool(client.cluster.workers)
         splits = map(split, partitions) if is_here else _each(client, split, partitions)
         partitions = list(chain(*splits))
-    sample, lengths = _sample(client, name, partitions, options, [target] if target else [], notes)
+    share = SAMPLE_BYTES / max(sum(partition.memory for partition in partitions), 1)
+
+    def sampled(covered: list[str]) -> tuple[Source, tuple[int, ...]]:
+        """The sample, and the number of rows in each partition."""
+        sample_rows = partial(sample_of, options=options, share=share, covered=covered)
+        samples = _each(client, sample_rows, partitions)
+        if not (sources := [pass_on_notes(sample[0], notes) for sample in samples if sample]):
+            raise ValueError(f"{name} holds no rows")
+        return join(sources, name), tuple(sample[1] if sample else 0 for sample in samples)
+
+    sample, lengths = sampled(targets)
     if not isinstance(sample, LibsvmData):
         # A column is left out if it never varies, so a rare value must not be missed.
         flat = [c.name for c in sample.frame.iter_columns() if c.drop_nulls().n_unique() <= 1]
         if flat:
-            covered = [target, *flat] if target else flat
-            sample, lengths = _sample(client, name, partitions, options, covered, notes)
+            sample, lengths = sampled(targets + flat)
     partitions = list(compress(partitions, lengths))
     data, lengths = training_data(sample, choices, notes), tuple(filter(None, lengths))
     read, steps = _reader(data, options), None
@@ -101,31 +110,8 @@ def partitioned_training_data(
         each._replace(detail="") if each.role in ("number", "category") else each
         for each in data.decisions
     )
-    return PartitionedTrainingData(
-        **known,
-        client=client,
-        partitions=tuple(partitions),
-        lengths=lengths,
-        read=read,
-        steps=steps,
-    )
-
-
-def _sample(
-    client: Any,
-    name: str,
-    partitions: list[Partition],
-    options: TableOptions,
-    covered: list[str],
-    notes: Notes,
-) -> tuple[Source, tuple[int, ...]]:
-    """The sample, and the number of rows in each partition."""
-    share = SAMPLE_BYTES / max(sum(partition.memory for partition in partitions), 1)
-    sample_rows = partial(sample_of, options=options, share=share, covered=covered)
-    samples = _each(client, sample_rows, partitions)
-    if not (sources := [pass_on_notes(sample[0], notes) for sample in samples if sample]):
-        raise ValueError(f"{name} holds no rows")
-    return join(sources, name), tuple(sample[1] if sample else 0 for sample in samples)
+    known |= {"partitions": tuple(partitions), "lengths": lengths}
+    return PartitionedTrainingData(**known, client=client, read=read, steps=steps)
 
 
 def _reader(data: TrainingData, options: TableOptions) -> PartitionReader:
