@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib import pyplot
 
 import maxmargin as mm
+from maxmargin.data.model_data import ModelData
 from maxmargin.estimators.core.access import model_of
 from maxmargin.report.findings import Subject
 from maxmargin.report.page import page
@@ -35,12 +36,14 @@ def report(estimator, X, y):
     """`maxmargin report`, once its file is read."""
     model = model_of(estimator)
     said = predictions_of(model, X)
-    subject = Subject(model, "", {}, "", X, y, y, said.labels, metrics(said, y), y, "row")
+    subject = Subject(model, "", "", ModelData(model, X, y, y), y, said.labels, metrics(said, y))
     return page(subject, 0.05, refit=False, n_jobs=None)
 
 
 def working_bytes(method, *arguments):
-    gc.collect()  # so that the collector's timing does not depend on what ran before
+    # Neither the collector's timing nor its cost should depend on what ran before.
+    gc.collect()
+    gc.freeze()
     tracemalloc.start()
     _result = method(*arguments)
     gc.collect()  # a discarded figure is no part of the result

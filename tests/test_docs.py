@@ -2,14 +2,13 @@
 
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 import maxmargin
+from maxmargin.cli.main import main
 from tests.data import ROOT
+from tests.forking import forked_workers
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -32,8 +31,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # A page's Python may use the model that its own command trained.
     for command in re.findall(r"^maxmargin (train examples/.*)", page.read_text(), re.MULTILINE):
-        subprocess.run([Path(sys.executable).with_name("maxmargin"), *command.split()], check=True)
-    exec(compile("\n".join(examples(page)), page.name, "exec"), {"__name__": "__main__"})
+        assert main(command.split()) == 0
+    with forked_workers():
+        exec(compile("\n".join(examples(page)), page.name, "exec"), {"__name__": "__main__"})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

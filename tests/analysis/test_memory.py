@@ -27,6 +27,11 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(batches, "BATCH_SCORES", 300 * 310)
 
 
+@pytest.fixture(scope="module")
+def of_300_classes():
+    return mm.LinearSVC(tol=0.1).fit(*blobs(900, 300, seed=1))
+
+
 def growth(method, model, classes, rows=ROWS):
     """In bytes for each added row."""
     method(model, *blobs(2 * classes + 20, classes))
@@ -42,15 +47,13 @@ def test_two_classes_behind_a_scaler(method):
 
 @pytest.mark.usefixtures("small_batches")
 @pytest.mark.parametrize("method", [mm.analyze, mm.plot.boundary, mm.plot.distances])
-def test_300_classes(method):
-    model = mm.LinearSVC(tol=0.1).fit(*blobs(900, 300, seed=1))
-    assert growth(method, model, 300, rows=930) < 8 * LABEL_BYTES
+def test_300_classes(method, of_300_classes):
+    assert growth(method, of_300_classes, 300, rows=930) < 8 * LABEL_BYTES
 
 
 @pytest.mark.usefixtures("small_batches")
-def test_a_report_keeps_nothing_for_each_row_and_class():
-    model = mm.LinearSVC(tol=0.1).fit(*blobs(900, 300, seed=1))
-    assert growth(report, model, 300, rows=620) < REPORT_BYTES
+def test_a_report_keeps_nothing_for_each_row_and_class(of_300_classes):
+    assert growth(report, of_300_classes, 300, rows=620) < REPORT_BYTES
 
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.coo_array, pd.DataFrame, pl.DataFrame])

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import maxmargin as mm
-from maxmargin.workflow import train as training_run
+from maxmargin.workflow import train
 from tests.data import ROOT
 from tests.observing import observe
 
@@ -44,7 +44,7 @@ def test_a_failure_in_cross_validation_leaves_the_other_results(maxmargin, monke
     def exhausted(*_):
         raise MemoryError
 
-    monkeypatch.setattr(training_run, "cross_validate", exhausted)
+    monkeypatch.setattr(train, "cross_validate", exhausted)
     command = "train a.csv --target y --numeric x --cv 2 --test a.csv -o model"
     status, out, err = maxmargin.run(*command.split())
     assert (status, err) == (1, "error: the model was fitted, but --cv failed: out of memory.\n")

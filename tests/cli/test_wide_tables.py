@@ -12,7 +12,7 @@ import pytest
 import maxmargin as mm
 from maxmargin.formats.tables.delimited import delimited_tables
 from maxmargin.formats.tables.options import TableOptions
-from maxmargin.model.preprocessing import column_stacks as column_blocks
+from maxmargin.model.preprocessing import column_stacks
 
 N_ROWS = 12
 # For three commands. Working on each column by itself takes 1,100 to 5,800, by format.
@@ -49,7 +49,7 @@ def test_a_column_costs_few_calls(maxmargin, name):
 
 @pytest.mark.parametrize("columns_in_a_block", [1, 4, 1000])
 def test_each_column_is_read_by_itself(maxmargin, monkeypatch, columns_in_a_block):
-    monkeypatch.setattr(column_blocks, "STACK_CELLS", N_ROWS * columns_in_a_block)
+    monkeypatch.setattr(column_stacks, "STACK_CELLS", N_ROWS * columns_in_a_block)
     random, cells, expected = np.random.default_rng(0), {}, []
     for j in range(15):
         values = (random.normal(size=N_ROWS) * 10**j).round(2)

@@ -8,7 +8,7 @@ import scipy.sparse
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from maxmargin.compute.arrays import dense, is_sparse
-from maxmargin.model.preprocessing import learn as learn_preprocessing
+from maxmargin.model.preprocessing import learn
 from maxmargin.model.preprocessing.learn import learn_scaling
 from maxmargin.model.preprocessing.learn_table import learn_columns
 from maxmargin.model.preprocessing.steps import Preprocessing
@@ -79,7 +79,7 @@ def test_constant_and_extreme_columns(scale):
 
 
 def test_large_sparse_data_is_divided_but_not_centred(monkeypatch):
-    monkeypatch.setattr(learn_preprocessing, "SMALL_DENSE_ENTRIES", 10)
+    monkeypatch.setattr(learn, "SMALL_DENSE_ENTRIES", 10)
     X = scipy.sparse.diags(np.arange(1.0, 21)).tocsr()
     scaled = learn_scaling(X, "standard").transform(X)
     assert is_sparse(scaled)

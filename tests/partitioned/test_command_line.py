@@ -15,9 +15,13 @@ from numpy.testing import assert_allclose
 import maxmargin as mm
 from maxmargin.data import model_data
 from maxmargin.formats.tables.options import TableOptions
-from maxmargin.workflow.parts import cluster, memory_estimate, memory_limit
-from maxmargin.workflow.parts import partitions as pieces
-from maxmargin.workflow.parts import training_data as training_parts
+from maxmargin.workflow.parts import (
+    cluster,
+    memory_estimate,
+    memory_limit,
+    partitions,
+    training_data,
+)
 from tests.data import ROOT, noisy
 from tests.observing import observe
 from tests.partitioned.watching import listening
@@ -74,8 +78,8 @@ def assert_same_model(maxmargin, flags, whole, parts, *where):
 
 @pytest.fixture(params=["here", "on a cluster"])
 def where(request, client, monkeypatch):
-    monkeypatch.setattr(training_parts, "SAMPLE_BYTES", 5000)
-    monkeypatch.setattr(pieces, "PARTITION_BYTES", 100_000)
+    monkeypatch.setattr(training_data, "SAMPLE_BYTES", 5000)
+    monkeypatch.setattr(partitions, "PARTITION_BYTES", 100_000)
     return () if request.param == "here" else ("--scheduler", client.scheduler.address)
 
 
@@ -131,9 +135,9 @@ def test_past_the_limit_it_starts_a_worker_on_loopback(maxmargin, libsvm_parts, 
 def test_a_csv_past_the_limit_is_read_a_batch_at_a_time(maxmargin, monkeypatch):
     table(2000).write_csv("whole.csv")
     monkeypatch.setattr(memory_estimate, "BYTES_PER_ROW", 300_000)
-    monkeypatch.setattr(pieces, "PARTITION_BYTES", 150_000_000)
-    [piece] = pieces.partitions_of(["whole.csv"])
-    assert len(piece.split(TableOptions(), ".")) > 2
+    monkeypatch.setattr(partitions, "PARTITION_BYTES", 150_000_000)
+    [partition] = partitions.partitions_of(["whole.csv"])
+    assert len(partition.split(TableOptions(), ".")) > 2
     flags = ["--target", "y", "--kernel", "linear", "--tol", "1e-7"]
     assert_same_model(maxmargin, flags, "whole.csv", "whole.csv", "--memory-limit", "700MB")
     Path("wide.csv").write_bytes(Path("whole.csv").read_text().encode("utf-16"))

@@ -16,6 +16,7 @@ from maxmargin.estimators.search.plan import folds_of
 from maxmargin.selection import sweep
 from maxmargin.selection.memory import plan_memory
 from maxmargin.training.routes.kernel import KernelRoute
+from tests.forking import forked_workers
 from tests.selection.sets import CS, blobs, mean_score
 
 MB = 1 << 20
@@ -125,6 +126,7 @@ def test_a_search_spreads_over_a_dask_cluster(tmp_path):
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     settings |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with (
+        forked_workers(),
         distributed.LocalCluster(n_workers=2, local_directory=tmp_path, **settings) as cluster,
         distributed.Client(cluster),
         joblib.parallel_config(backend="dask"),
