@@ -59,8 +59,8 @@ def distances(
     sample = division.signed([index])[0] if is_whole else shown_rows(division, index)
     with team(None) as workers:
         (norm,) = norms_of(fitted, [sample], is_training, workers)
-    parts = (division.signed_on(index, members) for members in division.members(index))
-    return _drawn(charts.draw_distances, ax, fitted, sample, parts, norm)
+    batches = (division.signed_on(index, members) for members in division.members(index))
+    return _drawn(charts.draw_distances, ax, fitted, sample, batches, norm)
 
 
 def path(path: RegularizationPath, ax: "Axes | None" = None) -> "Axes":

@@ -66,7 +66,10 @@ def test_a_precomputed_grid_follows_the_scale():
 def test_column_moments_count_weights_as_repeats(form):
     X = np.array([[0, 1e9 + 1, 7], [2, 1e9, 7], [0, 1e9 + 5, 7], [9, 9, 9.0]])
     weights = np.array([2, 1, 3, 0])
-    means, variances = column_moments(form(X), weights)
+    means, variances = column_moments(
+        form(X), weights, np.full(X.shape[1], 3.0), np.full(X.shape[1], 2.0)
+    )
+    means, variances = 3 + 2 * means, 4 * variances
     np.testing.assert_allclose(means, np.repeat(X, weights, axis=0).mean(axis=0))
     np.testing.assert_allclose(variances, np.repeat(X, weights, axis=0).var(axis=0), atol=1e-20)
 

@@ -11,7 +11,6 @@ import maxmargin as mm
 from maxmargin.estimators.search.plan import run_search
 from maxmargin.workflow import tune
 from maxmargin.workflow.cross_validation import folds
-from tests.cli.conftest import maxmargin  # noqa: F401  (a fixture)
 from tests.data import ROOT
 from tests.selection.sets import blobs, wave
 

@@ -79,10 +79,10 @@ def enclosing_radius(
         sphere = np.flatnonzero(beta)
         centre = beta[sphere] @ matrix.symmetric_product(sphere, beta[sphere], workers)
         for batch in row_batches(X, len(rows)):
-            part = moved(batch)
-            columns = np.arange(part.shape[0])
-            products = matrix.against(part).product(sphere, beta[sphere], columns, workers)
-            distances[batch] = squared_lengths(kernel, part) - 2 * products + centre
+            own = moved(batch)
+            columns = np.arange(own.shape[0])
+            products = matrix.against(own).product(sphere, beta[sphere], columns, workers)
+            distances[batch] = squared_lengths(kernel, own) - 2 * products + centre
         least = min(least, max(float(distances.max()), inner))
         size = min(max(SMALLEST_CORE, 3 * len(sphere)), LARGEST_CORE, len(rows))
         if least <= inner * (1 + RADIUS_TOL) or len(sphere) > 0.9 * LARGEST_CORE:

@@ -92,8 +92,8 @@ def overlap_of(X: Matrix, vectors: Matrix, n_trained: int | None) -> Overlap:
 
 def _projected(X: Matrix, directions: Array, rows: slice = slice(None)) -> Array:
     start, stop, _ = rows.indices(X.shape[0])
-    parts = (X[start + at.start : start + at.stop] for at in row_batches(X, stop - start))
-    return np.concatenate([dense(part @ directions) for part in parts])
+    batches = (X[start + at.start : start + at.stop] for at in row_batches(X, stop - start))
+    return np.concatenate([dense(batch @ directions) for batch in batches])
 
 
 def _nearest_row(X: Matrix, directions: Array, point: Array) -> int:

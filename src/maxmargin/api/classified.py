@@ -108,12 +108,12 @@ def _in_batches(prepared: Callable[[Any], Matrix], raw: Any) -> PreparedRows:
     entries = 0
     for at in spans(raw.shape[0], MOST_ROWS):
         try:
-            part = prepared(_safe_indexing(raw, at))
+            batch = prepared(_safe_indexing(raw, at))
         except ValueError as error:
             where = f" (Rows are counted from row {at.start:,} of X.)" * bool(at.start)
             raise ValueError(f"{error}{where}") from error
-        entries = max(entries, entries_a_row(part))
-    shape = raw.shape[0], part.shape[1]
+        entries = max(entries, entries_a_row(batch))
+    shape = raw.shape[0], batch.shape[1]
     return PreparedRows(lambda rows: prepared(_safe_indexing(raw, rows)), shape, entries)
 
 

@@ -40,14 +40,14 @@ def steps_of(transformer: Any) -> Iterator[Step]:
     if kind is preprocessing.FunctionTransformer and transformer.func is None:
         return
     if isinstance(transformer, Pipeline):
-        for _, part in transformer.steps:
-            yield from steps_of(part)
+        for _, inner in transformer.steps:
+            yield from steps_of(inner)
     elif kind is ColumnTransformer:
-        for _, part, columns in transformer.transformers_:
+        for _, inner, columns in transformer.transformers_:
             count = transformer.n_features_in_ if isinstance(columns, slice) else np.size(columns)
-            # Its columns and its weight. A part that was given no columns is never fitted.
+            # Its columns and its weight. One that was given no columns is never fitted.
             yield Step(kind.__name__, COLUMN_BITS * count + FLOAT_BITS, is_fitted=False)
-            yield from (step.as_any_map() for step in steps_of(part if count else None))
+            yield from (step.as_any_map() for step in steps_of(inner if count else None))
     else:
         yield _step(transformer)
 
@@ -69,9 +69,8 @@ def _step(transformer: Any) -> Step:
         mask = transformer.get_support()
         width, kept = len(mask), int(mask.sum())
         subsets = gammaln(width + 1) - gammaln(kept + 1) - gammaln(width - kept + 1)
-        return Step(
-            name, subsets / math.log(2) + learned.whole_number_bits(kept), affine_width=width
-        )
+        bits = subsets / math.log(2) + learned.whole_number_bits(kept)
+        return Step(name, bits, affine_width=width)
     if kind is SimpleImputer:
         width = len(transformer.statistics_)
         copied = 0 if transformer.statistics_.dtype.kind in "fiu" else width

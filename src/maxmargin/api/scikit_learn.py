@@ -262,8 +262,8 @@ def _norm(matrix: Matrix) -> float:
 
 
 def _int32_csr(rows: Matrix) -> Matrix:
-    parts = rows.data.astype(float), rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
-    return scipy.sparse.csr_matrix(parts, shape=rows.shape)
+    arrays = rows.data.astype(float), rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+    return scipy.sparse.csr_matrix(arrays, shape=rows.shape)
 
 
 def _with_every_entry(table: Array) -> Matrix:

@@ -63,17 +63,17 @@ def training_lines(result: Mapping[str, Any]) -> list[str]:
     lines += [result["certificate"]["verdict"]]
     if result["support_vectors"] is not None:
         lines += [f"Support vectors: {result['support_vectors']:,} of {result['rows']:,} rows"]
-    for part, title in (("training", "Training"), ("cv", "Cross-validation"), ("test", "Test")):
-        if part in result:
-            lines += [f"{title} {_headline(result[part])}" + _caveat(result) * (part == "cv")]
+    for key, title in (("training", "Training"), ("cv", "Cross-validation"), ("test", "Test")):
+        if key in result:
+            lines += [f"{title} {_headline(result[key])}" + _caveat(result) * (key == "cv")]
     return lines + ([f"Saved to {result['model']}"] if result["model"] else [])
 
 
 def training_json(result: Mapping[str, Any]) -> dict[str, Any]:
     """With the caveat beside each figure that it concerns."""
     caveat = _caveat(result).removeprefix("; ")
-    flattered = [part for part in ("tuning", "cv") if caveat and part in result]
-    return {**result, **{part: result[part] | {"caveat": caveat} for part in flattered}}
+    flattered = [key for key in ("tuning", "cv") if caveat and key in result]
+    return {**result, **{key: result[key] | {"caveat": caveat} for key in flattered}}
 
 
 def _caveat(result: Mapping[str, Any]) -> str:

@@ -1,6 +1,6 @@
 """Threads for loops that release the GIL, with BLAS held at one thread inside them.
 
-Work is always cut into pieces by its size, never by the number of threads, and results come back
+Work is always cut into spans by its size, never by the number of threads, and results come back
 in order. So no result depends on how many threads computed it.
 """
 

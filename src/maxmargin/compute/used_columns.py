@@ -14,8 +14,8 @@ def is_mostly_empty(X: Matrix) -> bool:
 def narrowed(X: Matrix) -> tuple[Array, Matrix]:
     """The columns of CSR data that hold an entry, and the data on those alone."""
     columns, places = np.unique(X.indices, return_inverse=True)
-    parts = X.data, places.astype(X.indices.dtype), X.indptr
-    return columns, scipy.sparse.csr_array(parts, shape=(X.shape[0], len(columns)))
+    arrays = X.data, places.astype(X.indices.dtype), X.indptr
+    return columns, scipy.sparse.csr_array(arrays, shape=(X.shape[0], len(columns)))
 
 
 def on_columns(X: Matrix, columns: Array) -> Matrix:
@@ -26,8 +26,8 @@ def on_columns(X: Matrix, columns: Array) -> Matrix:
     kept = places < len(columns)
     kept[kept] = columns[places[kept]] == X.indices[kept]
     starts = np.append(0, kept.cumsum())[X.indptr]
-    parts = X.data[kept], places[kept], starts
-    return scipy.sparse.csr_array(parts, shape=(X.shape[0], len(columns)))
+    arrays = X.data[kept], places[kept], starts
+    return scipy.sparse.csr_array(arrays, shape=(X.shape[0], len(columns)))
 
 
 def sparse_row(values: Array, columns: Array | None, width: int) -> Matrix:

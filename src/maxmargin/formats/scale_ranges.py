@@ -27,8 +27,8 @@ class Ranges:
     maxima: Array
 
     def only(self, chosen: Array) -> "Ranges":
-        parts = self.indices[chosen], self.minima[chosen], self.maxima[chosen]
-        return Ranges(self.lower, self.upper, *parts)
+        arrays = self.indices[chosen], self.minima[chosen], self.maxima[chosen]
+        return Ranges(self.lower, self.upper, *arrays)
 
 
 def write_ranges(path: PathLike, features: Ranges, labels: Ranges | None) -> None:

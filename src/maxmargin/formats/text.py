@@ -23,10 +23,8 @@ def encoding_of(data: bytes) -> str | None:
     matches = from_bytes(
         data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
-    possible = (
-        m.encoding for m in matches if m.encoding not in UNMARKED or _has_ascii(str(m)[:100])
-    )
-    return min(possible, key=ENCODINGS.index, default=None)
+    possible = (m for m in matches if m.encoding not in UNMARKED or _has_ascii(str(m)[:100]))
+    return min((m.encoding for m in possible), key=ENCODINGS.index, default=None)
 
 
 def _has_ascii(text: str) -> bool:

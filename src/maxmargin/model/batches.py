@@ -56,14 +56,14 @@ def rows_in(X: Any, batch: slice) -> Any:
     return type(X)((X.data[entries], X.indices[entries], starts - starts[0]), shape, copy=True)
 
 
-def gathered(parts: Iterable[tuple[slice, Array]], count: int) -> Array:
+def gathered(results: Iterable[tuple[slice, Array]], count: int) -> Array:
     """The batches' results as one array, without holding them twice."""
     whole = None
-    for batch, part in parts:
+    for batch, result in results:
         if whole is None:
-            if len(part) == count:
-                return part
-            whole = np.empty((count, *part.shape[1:]), part.dtype)
-        whole[batch] = part
+            if len(result) == count:
+                return result
+            whole = np.empty((count, *result.shape[1:]), result.dtype)
+        whole[batch] = result
     assert whole is not None
     return whole

@@ -66,8 +66,8 @@ class Model:
         """Float64 scores, one column a problem. X is finite, with `n_features` columns."""
         if X.shape[0] <= batches.FEWEST_ROWS:
             return self._scores_of_batch(X, n_jobs)
-        parts = self.scored_batches(X, n_jobs, most_rows=batches.PREDICTED_ROWS)
-        return batches.gathered(parts, X.shape[0])
+        scored = self.scored_batches(X, n_jobs, most_rows=batches.PREDICTED_ROWS)
+        return batches.gathered(scored, X.shape[0])
 
     def scored_batches(
         self,
@@ -79,8 +79,8 @@ class Model:
         """Each batch's place among `rows`, or among all of X's, and its scores."""
         count = X.shape[0] if rows is None else len(rows)
         for batch in batches.row_batches(X, count, min(most_rows, self.rows_at_once)):
-            part = batches.rows_in(X, batch) if rows is None else X[rows[batch]]
-            yield batch, self._scores_of_batch(part, n_jobs)
+            own = batches.rows_in(X, batch) if rows is None else X[rows[batch]]
+            yield batch, self._scores_of_batch(own, n_jobs)
 
     @property
     def rows_at_once(self) -> int:

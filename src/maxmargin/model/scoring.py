@@ -31,8 +31,8 @@ class LinearScorer:
             weights = weights[:, columns]
         if is_sparse(X):
             return dense(X @ weights.T)
-        parts = workers.map(lambda rows: X[rows] @ weights.T, list(small_batches(X)))
-        return np.concatenate(parts or [np.zeros((0, weights.shape[0]))])
+        scores = workers.map(lambda rows: X[rows] @ weights.T, list(small_batches(X)))
+        return np.concatenate(scores or [np.zeros((0, weights.shape[0]))])
 
 
 class KernelScorer:
@@ -66,10 +66,10 @@ class KernelScorer:
         if self._classes <= 2:
             return weighted(slice(None)).T
         # Each kernel value is computed once, and serves all of its class's pairs.
-        if n_rows <= MOST_ROWS:  # then holding every part is quicker than adding each in turn
-            parts = np.array([weighted(span) for span in self._class_spans])
+        if n_rows <= MOST_ROWS:  # then holding every class's is quicker than adding each in turn
+            sums = np.array([weighted(span) for span in self._class_spans])
             first, second = pair_members(self._classes)
-            return np.asarray(parts[first, second - 1] + parts[second, first]).T
+            return np.asarray(sums[first, second - 1] + sums[second, first]).T
         as_earlier_class = pairs_by_first(self._classes)
         sums = np.zeros((as_earlier_class[-1].stop, n_rows))
         for own, span in enumerate(self._class_spans):

@@ -12,7 +12,7 @@ from maxmargin.analysis.division import ROLES, Division, SignedRows, roles_of
 from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.model.model import Model
 from maxmargin.report import style
-from maxmargin.report.choice import chosen_problem, shown_places, shown_rows
+from maxmargin.report.choice import chosen_problem, sampled, shown_places, shown_rows
 from maxmargin.report.style import GREY, INK, SIDE_COLOURS, finish, legend, literal
 
 # Points along each side of the plane, or fewer if they would take more scores than this.
@@ -74,7 +74,7 @@ def draw_slab(ax: Axes, division: Division, index: int, is_hardest: bool) -> Axe
     title = "The boundary and its slab" if is_flat else "The slab, seen edge-on: a projection"
     if is_hardest and len(model.intercepts) > 1:
         title += f"\nThe hardest of {len(model.intercepts):,} binary problems"
-    return finish(ax, title + _sampled(len(scores), division.counts[index]), *axes)
+    return finish(ax, title + sampled(len(scores), division.counts[index]), *axes)
 
 
 def draw_regions(ax: Axes, division: Division) -> Axes:
@@ -97,12 +97,8 @@ def draw_regions(ax: Axes, division: Division) -> Axes:
         ax.contourf(xs, ys, inside, [0.5, 1.5], colors=[palette[code]], alpha=0.13, zorder=0)
         if not inside.all():
             ax.contour(xs, ys, inside, [0.5], colors=GREY, linewidths=0.7, zorder=1)
-    title = "Each class's region" + _sampled(len(shown), len(codes))
+    title = "Each class's region" + sampled(len(shown), len(codes))
     return finish(ax, title, *_column_names(model))
-
-
-def _sampled(shown: int, count: int) -> str:
-    return "" if shown == count else f"\nA random {shown:,} of {count:,} rows"
 
 
 def _column_names(model: Model) -> Sequence[str]:

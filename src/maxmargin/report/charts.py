@@ -10,7 +10,7 @@ from maxmargin.analysis.division import SignedRows
 from maxmargin.compute.arrays import Array
 from maxmargin.model.model import Model
 from maxmargin.report import style
-from maxmargin.report.choice import shown_places
+from maxmargin.report.choice import sampled, shown_places
 from maxmargin.report.style import BLUE, GREEN, GREY, INK, ORANGE, PINK, SIDE_COLOURS
 from maxmargin.solvers.certificate import Certificate
 
@@ -24,9 +24,9 @@ MOST_CURVES = 50
 
 
 def draw_distances(
-    ax: Axes, model: Model, sample: SignedRows, parts: Iterable[SignedRows], norm: float
+    ax: Axes, model: Model, sample: SignedRows, batches: Iterable[SignedRows], norm: float
 ) -> Axes:
-    """`sample` sets the range, and `parts` hold every row of its problem."""
+    """`sample` sets the range, and `batches` hold every row of its problem."""
     if not norm:
         raise ValueError("w is 0, so there is no boundary to measure distances from.")
     distances, edge = sample.margins / norm, 1 / norm
@@ -38,11 +38,11 @@ def draw_distances(
     step = (high - low) / min(BINS, 8 + len(distances) ** 0.5)
     edges = step * np.arange(np.floor(low / step), np.ceil(high / step) + 1)
     bars, cut = np.zeros((2, len(edges) - 1), int), False
-    for part in parts:
-        distances = part.margins / norm
+    for batch in batches:
+        distances = batch.margins / norm
         cut = cut or distances.min() < edges[0] or distances.max() > edges[-1]
         for counts, sign in zip(bars, (1, -1), strict=True):
-            counts += np.histogram(distances[part.signs == sign].clip(*edges[[0, -1]]), edges)[0]
+            counts += np.histogram(distances[batch.signs == sign].clip(*edges[[0, -1]]), edges)[0]
     names = style.side_names(*sample.labels(model))
     for counts, name, colour in zip(bars, names, SIDE_COLOURS, strict=True):
         ax.stairs(counts, edges, fill=True, color=colour, alpha=0.2, label=name)
@@ -93,9 +93,8 @@ def draw_gap(ax: Axes, certificate: Certificate) -> Axes:
     ax.set(yscale="log", xlim=(0, 1.08 * shown[0].history[-1][0]), ylim=(None, 2))
     ax.xaxis.set_major_locator(MaxNLocator(6))
     style.legend(ax, loc="best")
-    return style.finish(
-        ax, "How the fit closed in on the optimum", "Seconds", "Relative duality gap"
-    )
+    title = "How the fit closed in on the optimum"
+    return style.finish(ax, title, "Seconds", "Relative duality gap")
 
 
 def draw_predictions(ax: Axes, y: Array, predicted: Array) -> Axes:
@@ -103,10 +102,8 @@ def draw_predictions(ax: Axes, y: Array, predicted: Array) -> Axes:
     ax.scatter(y[shown], predicted[shown], s=12, color=BLUE, alpha=0.5, linewidths=0)
     ax.axline((y[0], y[0]), slope=1, color=INK, linewidth=1, label="exact prediction")
     style.legend(ax, loc="upper left")
-    sample = "" if len(shown) == len(y) else f"\nA random {len(shown):,} of {len(y):,} rows"
-    return style.finish(
-        ax, "Predictions against the truth" + sample, "True value", "Predicted value"
-    )
+    title = "Predictions against the truth" + sampled(len(shown), len(y))
+    return style.finish(ax, title, "True value", "Predicted value")
 
 
 def draw_inlier_scores(ax: Axes, scores: Array) -> Axes:

@@ -31,6 +31,10 @@ def shown_places(count: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(count, min(count, MOST_POINTS), replace=False))
 
 
+def sampled(shown: int, count: int) -> str:
+    return "" if shown == count else f"\nA random {shown:,} of {count:,} rows"
+
+
 def shown_rows(division: Division, index: int) -> SignedRows:
     """A problem on a sample of its rows."""
     places, chosen, passed = shown_places(division.counts[index]), [], 0

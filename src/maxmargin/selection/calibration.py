@@ -31,11 +31,9 @@ def calibrated(training: Training, model: Model, splits: Iterable[Split]) -> Mod
 
     def scored(by: Model, rows: Array) -> tuple[Array, Array]:
         """Each row's scores in the problems of its own class."""
-        parts = [
-            np.take_along_axis(scores, problems_of[data.y[rows[batch]]], axis=1)
-            for batch, scores in by.scored_batches(data.X, training.control.workers.count, rows)
-        ]
-        return rows, np.concatenate(parts)
+        own, threads = problems_of[data.y[rows]], training.control.workers.count
+        batches = by.scored_batches(data.X, threads, rows)
+        return rows, np.concatenate([np.take_along_axis(s, own[at], axis=1) for at, s in batches])
 
     folds = [scored(*fold) for fold in _fold_models(training, model, splits)]
     # A class that could not be held out, such as a single row, has only the model's own scores.
@@ -107,5 +105,5 @@ def _restored(data: Dataset, rows: Array) -> Array:
     So its scores have the model's scale, its solution is near the model's, and ν stays feasible.
     """
     sample_weights = _only(data, rows)
-    whole, part = np.bincount(data.y, data.sample_weights), np.bincount(data.y, sample_weights)
-    return np.asarray(sample_weights * (whole / np.where(part > 0, part, 1))[data.y])
+    whole, kept = np.bincount(data.y, data.sample_weights), np.bincount(data.y, sample_weights)
+    return np.asarray(sample_weights * (whole / np.where(kept > 0, kept, 1))[data.y])

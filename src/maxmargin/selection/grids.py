@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array
+from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.compute.kernels.choice import kernel_matrix
 from maxmargin.compute.kernels.kernel import Family, Kernel
 from maxmargin.compute.moments import column_moments
@@ -34,7 +34,7 @@ SAMPLE = 256
 def default_gammas(data: Dataset, family: Family, count: int | None) -> Array:
     """The unit makes the kernel's argument about 1 for two typical rows."""
     assert family.gamma_unit is not None
-    unit = family.gamma_unit(*column_moments(data.X, data.sample_weights))
+    unit = family.gamma_unit(*_moments(data.X, data.sample_weights))
     return _grid(unit, STATIONARY_GAMMAS if family.is_stationary else OTHER_GAMMAS, count)
 
 
@@ -42,7 +42,7 @@ def default_costs(data: Dataset, recipe: Recipe, count: int | None) -> Array:
     """The unit is 1 over the rows' variance in feature space, in the units of the targets."""
     kernel, spread, span = recipe.kernel, 1.0, KERNEL_CS
     if kernel.is_linear:
-        _, variances = column_moments(data.X, data.sample_weights)
+        _, variances = _moments(data.X, data.sample_weights)
         spread, span = variances.sum(), LINEAR_CS
         if recipe.penalty.l1:
             spread = data.sample_weights.sum() * math.sqrt(variances.max()) / recipe.penalty.l1
@@ -53,8 +53,15 @@ def default_costs(data: Dataset, recipe: Recipe, count: int | None) -> Array:
         span = REGRESSION_CS
         # A squared loss is in the same units as ‖w‖² already.
         if not getattr(recipe.formulation, "squared", False):
-            spread /= math.sqrt(column_moments(data.y[:, None], data.sample_weights)[1][0]) or 1.0
+            spread /= math.sqrt(_moments(data.y[:, None], data.sample_weights)[1][0]) or 1.0
     return _grid(spread, span, count)
+
+
+def _moments(X: Matrix, sample_weights: Array) -> tuple[Array, Array]:
+    """From the heaviest row, so that a constant column has a variance of exactly 0."""
+    origin = dense(X[[np.argmax(sample_weights)]])[0].astype(np.float64)
+    means, variances = column_moments(X, sample_weights, origin, np.ones(len(origin)))
+    return origin + means, variances
 
 
 def _sample_spread(kernel: Kernel, data: Dataset) -> float:

@@ -119,8 +119,8 @@ def _run_here(
         def run(sweep: Sweep) -> list[Outcome]:
             return sweep.run(control, plan, tick, products.get(id(sweep.folds[0].data.X)))
 
-        parts = workers.map(run, sweeps, None if across else 1)
-    return [outcome for batch in parts for outcome in batch]
+        results = workers.map(run, sweeps, None if across else 1)
+    return [outcome for result in results for outcome in result]
 
 
 def _has_cluster() -> bool:

@@ -60,8 +60,8 @@ def hints(
 def _long_rows(data: Dataset, recipe: Recipe) -> str | None:
     if not recipe.kernel.family.polynomial_degree or isinstance(data.X, PartitionedRows):
         return None
-    parts = (data.X[rows].astype(np.float64) for rows in small_batches(data.X))
-    squares = np.concatenate([(X.power(2) if is_sparse(X) else X**2).sum(axis=1) for X in parts])
+    copies = (data.X[rows].astype(np.float64) for rows in small_batches(data.X))
+    squares = np.concatenate([(X.power(2) if is_sparse(X) else X**2).sum(axis=1) for X in copies])
     expansion = Expansion.of(recipe.kernel, data.X)
     diagonal = np.abs(expansion.diagonal(expansion.scale**2 * np.ravel(squares)))
     typical, row = np.median(diagonal), int(diagonal.argmax())

@@ -4,7 +4,7 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.compute.kernels.kernel import Kernel
-from maxmargin.compute.moments import entry_moments, pooled_moments
+from maxmargin.compute.moments import entry_moments
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.partitioned.shard import Shard
 
@@ -17,10 +17,12 @@ KERNEL_ROUNDING = 1e-4
 def scale_gamma(X: Matrix, sample_weights: Array) -> float:
     """1 / (columns × the variance of all entries), or 1 if that variance is 0."""
     if isinstance(X, PartitionedRows):
-        _, variance = pooled_moments(*np.transpose([*filter(None, X.each(_shard_moments))]))
+        means, spreads, totals = np.transpose([*filter(None, X.each(_shard_moments))])
+        apart = means - np.average(means, weights=totals)
+        spread = np.average(spreads + X.shape[1] * apart**2, weights=totals)
     else:
-        _, variance = entry_moments(X, sample_weights)
-    return 1 / (X.shape[1] * variance) if X.shape[1] * variance > 1e-300 else 1.0
+        spread = entry_moments(X, sample_weights)[1]
+    return float(1 / spread) if spread > 1e-300 else 1.0
 
 
 def _shard_moments(shard: Shard) -> tuple[float, float, float] | None:

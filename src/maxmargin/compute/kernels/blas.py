@@ -27,7 +27,7 @@ NARROWEST_SPAN = 64
 
 
 class _Operand:
-    """Embedded rows: kept if `keep` was called, and otherwise made from X when they are needed."""
+    """Expanded rows: kept if `keep` was called, and otherwise made from X when they are needed."""
 
     def __init__(self, expansion: Expansion, X: Matrix) -> None:
         self.expansion, self.X = expansion, X

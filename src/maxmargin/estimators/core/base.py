@@ -219,7 +219,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             rows = self._rows(X)
             return gathered(self._finished(rows, 0, finish), rows.shape[0])
 
-        def parts() -> Iterator[tuple[slice, Array]]:
+        def results() -> Iterator[tuple[slice, Array]]:
             for batch in row_batches(X, count, PREDICTED_ROWS):
                 try:
                     rows = self._rows(rows_in(X, batch))
@@ -228,7 +228,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                     raise
                 yield from self._finished(rows, batch.start, finish)
 
-        return gathered(parts(), count)
+        return gathered(results(), count)
 
     def _finished(
         self, rows: Matrix, start: int, finish: Callable[[Array], Array]

@@ -149,8 +149,8 @@ class KernelEstimator(Estimator):
 
 def _read_only(matrix: Matrix) -> Matrix:
     if is_sparse(matrix):
-        parts = _read_only(matrix.data), matrix.indices, matrix.indptr
-        return type(matrix)(parts, shape=matrix.shape)
+        arrays = _read_only(matrix.data), matrix.indices, matrix.indptr
+        return type(matrix)(arrays, shape=matrix.shape)
     view = matrix.view()
     view.flags.writeable = False
     return view

@@ -47,20 +47,20 @@ class ScoringJudge:
     def __call__(
         self, trial: Trial, held_out_scores: Array, training_scores: Array | None
     ) -> Mapping[str, float]:
-        parts = {"test": (trial.fold.held_out, held_out_scores)}
+        judged = {"test": (trial.fold.held_out, held_out_scores)}
         if training_scores is not None:
-            parts["train"] = trial.fold.trained, training_scores
+            judged["train"] = trial.fold.trained, training_scores
         if self._is_accuracy:
-            return {f"{name}_score": self._accuracy(trial, *part) for name, part in parts.items()}
+            return {f"{name}_score": self._accuracy(trial, *own) for name, own in judged.items()}
         fitted = self._fitted(trial)
         measures: dict[str, float] = {}
-        for name, part in parts.items():
+        for name, own in judged.items():
             try:
-                result = self._score(fitted, trial.fold, *part)
+                result = self._score(fitted, trial.fold, *own)
             except NotFittedError:
                 # Calibrating takes several more fits, so it waits until a scorer asks.
                 fitted = standing_for(fitted, model_of(fitted), trial.training)
-                result = self._score(fitted, trial.fold, *part)
+                result = self._score(fitted, trial.fold, *own)
             metrics = result if isinstance(result, Mapping) else {"score": result}
             measures |= {f"{name}_{metric}": _number(value) for metric, value in metrics.items()}
         return measures

@@ -190,9 +190,9 @@ def _listed(columns: Array, order: Array, solver: Solver) -> Array:
 def _left_out(model: Model, solver: Solver) -> list[str]:
     has_extras = model.laplace_scale is not None or model.density_marks is not None
     has_probabilities = has_extras or (model.calibration is not None and not solver.is_logistic)
-    parts = {
+    held = {
         "the probabilities": has_probabilities,
         "the support vectors": model.support is not None and model.support.vectors is not None,
         "the numbering of features from 0 (data for it must count from 1)": model.zero_based,
     }
-    return text_model.always_left_out(model) + [part for part, is_held in parts.items() if is_held]
+    return text_model.always_left_out(model) + [what for what, is_held in held.items() if is_held]

@@ -79,10 +79,10 @@ def read_native(stream: BinaryIO, name: str) -> Model:
 
 def _verified_parts(stream: BinaryIO) -> tuple[bytes, Array]:
     first_line = stream.readline(ALIGNMENT)
-    parts = _FIRST_LINE.fullmatch(first_line)
-    if parts and int(parts[1]) > VERSION:
-        raise _NewerError(f"its format is version {int(parts[1])}, and this one reads {VERSION}")
-    sizes = _SIZES.fullmatch(parts[2] or b"") if parts and int(parts[1]) else None
+    match = _FIRST_LINE.fullmatch(first_line)
+    if match and int(match[1]) > VERSION:
+        raise _NewerError(f"its format is version {int(match[1])}, and this one reads {VERSION}")
+    sizes = _SIZES.fullmatch(match[2] or b"") if match and int(match[1]) else None
     if sizes is None or int(sizes[1]) > MAX_HEADER_BYTES:
         raise ValueError("its first line is malformed or cut short, or it was copied as text")
     header_size, payload_size = int(sizes[1]), int(sizes[2])

@@ -62,8 +62,8 @@ class Encoder:
                 rows = rows.copy()
                 rows.sum_duplicates()
             tag = "$csr_matrix" if scipy.sparse.isspmatrix(rows) else "$csr_array"
-            parts = [self._array(part) for part in (rows.data, rows.indices, rows.indptr)]
-            return {tag: [[int(length) for length in rows.shape], *parts]}
+            arrays = [self._array(each) for each in (rows.data, rows.indices, rows.indptr)]
+            return {tag: [[int(length) for length in rows.shape], *arrays]}
         raise UnstorableError(f"a model file cannot hold a {type(value).__name__}")
 
     def _array(self, array: Array) -> dict[str, Any]:

@@ -177,7 +177,7 @@ def without_preprocessing(model: Model) -> Model:
 
 def always_left_out(model: Model) -> list[str]:
     """What this model holds and neither format has a place for."""
-    parts = {
+    held = {
         "the certificate": model.certificate.relative_gap is not None,
         "the training parameters": model.n_rows is not None,
         "the feature names": model.feature_names is not None,
@@ -185,4 +185,4 @@ def always_left_out(model: Model) -> list[str]:
             model.classes is not None and model.classes.dtype == bool
         ),
     }
-    return [part for part, is_held in parts.items() if is_held]
+    return [what for what, is_held in held.items() if is_held]

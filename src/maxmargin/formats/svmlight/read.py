@@ -95,8 +95,8 @@ def svmlight_batches(
     for lines, first_line, is_small in _whole_lines(stream, name):
         rows = None if is_small else _scanned(lines, base, limit, finite_labels)
         rows = rows or _parsed(lines, base, limit, finite_labels, name, first_line)
-        for buffer, part in zip(buffers, rows, strict=True):
-            buffer += part.data
+        for buffer, array in zip(buffers, rows, strict=True):
+            buffer += array.data
         if sum(map(len, buffers)) >= batch_bytes:
             yield _assembled(buffers, n_features)
             buffers = [bytearray() for _ in _DTYPES]

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
-from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
+from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.compute.moments import column_moments
 
 #: "standard" gives mean 0 and variance 1; "minmax" gives the range [−1, 1], as svm-scale does.
@@ -28,14 +27,11 @@ class ColumnSpread:
     @classmethod
     def of(cls, X: Matrix) -> "ColumnSpread":
         low, high = (dense(extreme).ravel().astype(float) for extreme in (X.min(0), X.max(0)))
-        # In units of a power of 2, which lose no digit, so that no square overflows or vanishes.
-        unit = np.ldexp(0.5, np.frexp(np.maximum(high, -low))[1])
-        if is_sparse(X):
-            scaled = csr_matrix((X.data / unit[X.indices], X.indices, X.indptr), X.shape)
-        else:
-            scaled = X / unit
-        means, variances = column_moments(scaled, np.ones(X.shape[0]))
-        return cls(X.shape[0], low, high, unit * means, unit * np.sqrt(variances))
+        middle, reach = low / 2 + high / 2, high / 2 - low / 2
+        # In units of the range, so that no square overflows or cancels.
+        unit = np.where(reach >= TINY, reach, 1)
+        means, variances = column_moments(X, np.ones(X.shape[0]), middle, unit)
+        return cls(X.shape[0], low, high, middle + reach * means, reach * np.sqrt(variances))
 
     @classmethod
     def side_by_side(cls, several: Sequence["ColumnSpread"], count: int) -> "ColumnSpread":
