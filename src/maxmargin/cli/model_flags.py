@@ -38,7 +38,7 @@ _FLAGS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)  # only what is used, since `--help` waits for each method
 class ModelFlags:
     """Each field is a flag, and is None or False where it was not given."""
 

@@ -13,7 +13,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -30,12 +29,8 @@ SNIFFED_ROWS = 200
 SNIFFED_CHARACTERS = 1 << 22
 # A batch ends only where this many more rows follow, so that the last batch has the whole footer.
 FOOTER_ROWS = 16
-
-
-class _Record(NamedTuple):
-    cells: list[str]
-    line: int
-    characters: int
+#: A row's cells, its first line, and its length in characters.
+_Record = tuple[list[str], int, int]
 
 
 def delimited_tables(
@@ -101,7 +96,7 @@ def _records(texts: Iterable[str], name: str, delimiter: str) -> Iterator[_Recor
             # quote that was never closed would look.
             if len(own_lines) > 1 or (cells and cells[-1].endswith(("\n", "\r"))):
                 next(_reader(own_lines, delimiter, strict=True))
-            yield _Record(cells, line, sum(map(len, own_lines)))
+            yield cells, line, len("".join(own_lines))
             line += len(own_lines)
             own_lines.clear()
     except csv.Error:
@@ -119,7 +114,8 @@ def _grids(records: Iterator[_Record], name: str, size: float, notes: list[Note]
         room = size
         while ahead and (room > 0 or len(lines) < fewest or len(ahead) < FOOTER_ROWS):
             cells, line, characters = ahead.popleft()
-            ahead.extend(islice(records, 1))
+            if following := next(records, None):
+                ahead.append(following)
             lines.append(line)
             lengths.append(len(cells))
             room -= characters
