@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -34,3 +35,15 @@ def noisy(n, d, seed=0):
 
 def column(*values):
     return np.array(values, dtype=float)[:, None]
+
+
+def table(n=600):
+    """Sorted by class, with an identifier, a rare category and a column that varies once."""
+    X, y = noisy(n, 2)
+    frame = pl.DataFrame({"id": range(n), "a": X[:, 0], "b": 1e3 + 50 * X[:, 1]})
+    frame = frame.with_columns(
+        kind=pl.Series(np.where(np.arange(n) == 77, "rare", np.where(X[:, 1] > 0, "p", "q"))),
+        once=pl.Series(np.arange(n) == 78).cast(float),
+        y=pl.Series(np.where(y, "yes", "no")),
+    )
+    return frame.sort("y")

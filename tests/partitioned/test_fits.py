@@ -214,8 +214,10 @@ def test_a_worker_killed_in_mid_fit_costs_neither_the_result_nor_a_replay(
     def kill_halfway(progress):
         rounds.append(progress)
         if len(rounds) == len(calm.certificate_.history) // 2:
-            os.kill(max(client.run(load_and_process).values())[1], 9)
-            wait_until(lambda: len(client.nthreads()) != 2)
+            workers = client.run(load_and_process)
+            busiest = max(workers, key=workers.get)
+            os.kill(workers[busiest][1], 9)
+            wait_until(lambda: busiest not in client.nthreads())
             if dask_reloads_first:
                 wait_until(lambda: shards() >= 4)
 
