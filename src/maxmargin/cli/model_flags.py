@@ -156,8 +156,8 @@ class ModelFlags:
             raise ValueError("--l1-ratio needs --penalty elasticnet")
         if self.gamma not in (None, "scale", "auto"):
             given["gamma"] = _number(self.gamma, "--gamma takes a number, scale or auto")
-        if self.class_weight and data.classes is not None:
-            given["class_weight"] = _class_weights(self.class_weight, data.classes.tolist())
+        if self.class_weight and (classes := data.classes) is not None:
+            given["class_weight"] = _class_weights(self.class_weight, classes.tolist())
         return {key: value for key, value in given.items() if value is not None}
 
     def _defaults(self, data: "TrainingData") -> dict[str, Any]:

@@ -63,8 +63,9 @@ def choose_roles(
         cells, is_category = reader.table.columns[name], name in categorical
         if name in numeric or (not is_category and _is_numeric(cells, reading)):
             values = reader.numbers(name, "; `categorical` or `drop` also settle it")
-            useless = _useless_numbers(name, values, pattern, len(names))
-            reason = None if name in numeric else useless
+            reason = (
+                None if name in numeric else _useless_numbers(name, values, pattern, len(names))
+            )
             gaps = len(values) - reading.n_numbers
             # One number or a blank is a tick. Filling in the blanks would erase all that it says.
             if reason or name in numeric or not (pattern.has_one_value and gaps):

@@ -50,9 +50,10 @@ def _cancelled(bounds: Bounds, problem: Problem, diagonal: Array) -> float:
     The proof is held to a typical row's K(x, x): a few huge rows do not make the optimum 0.
     """
     mass, lengths = _mass(problem), np.sqrt(diagonal[diagonal > 0])
+    if not len(lengths) or bounds.primal < 0:
+        return 0.0
     unit = ROUNDINGS * EPSILON * mass
-    typical = np.median(lengths) if len(lengths) else 0.0
-    if not typical or bounds.primal < 0 or bounds.dual < -unit * mass * typical**2:
+    if bounds.dual < -unit * mass * np.median(lengths) ** 2:
         return 0.0
     costs = np.minimum(problem.loss.costs, mass).sum()
     return float(unit * lengths.mean() * lengths.max() * costs)

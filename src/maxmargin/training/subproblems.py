@@ -1,6 +1,7 @@
 """Labelled rows, and their division into binary or regression subproblems."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class Subproblem:
         rows, y, row_weights = self.rows[chosen], self.y[chosen], self.row_weights[chosen]
         return replace(self, rows=rows, y=y, row_weights=row_weights)
 
-    @property
+    @cached_property
     def is_one_sided(self) -> bool:
         """Whether one of its classes has no weight, so that there is nothing to solve."""
         return self.classes is not None and (len(self.y) == 0 or self.y.min() == self.y.max())

@@ -18,7 +18,8 @@ from maxmargin.workflow.metrics import Predictions, pooled, predictions_of
 
 
 def folds(data: TrainingData, count: int, seed: int) -> Iterator[Split]:
-    return shuffled_splits(len(data), count, seed, None if data.classes is None else data.y)
+    labels = data.y if data.task == "classification" else None
+    return shuffled_splits(len(data), count, seed, labels)
 
 
 def check_folds(estimator: Any, data: TrainingData, count: int, seed: int) -> None:

@@ -70,8 +70,8 @@ class PenaltyRounds:
     def smoothed(self, point: Array, growth: float, offset_damping: float) -> SmoothedPenalty:
         ridge, linear = self._penalty.l2 * self._penalised, -self._totals
         if self._l1 is not None:
-            first = -np.sign(point) * self._l1.high
-            anchor = self._last.derivatives(point)[0] if self._last else first
+            last = self._last
+            anchor = last.derivatives(point)[0] if last else -np.sign(point) * self._l1.high
             stiffness = L1_STIFFNESS * self._penalty.l1 * self._sizes
             self._last = self._l1.smoothed(anchor, growth * stiffness)
             proximity = PROXIMITY / growth * stiffness * self._penalised
