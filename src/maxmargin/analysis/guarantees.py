@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class Theorems:
         doubts = [VALID_KERNEL] * kernel.is_supplied
         if unknown := [step.name for step in steps if step.bits is None]:
             doubts += [f"that {in_words(unknown)} learned nothing from these rows"]
-        self._kind: Any = "conditional" if doubts else "guarantee"
+        self._kind: Literal["conditional", "guarantee"] = "conditional" if doubts else "guarantee"
         self._assumes = ", and ".join(["independent rows", *doubts, NOTHING_HIDDEN])
         paid = ["C"] + ["the kernel"] * (not kernel.is_supplied)
         paid += [step.name for step in steps if step.bits is not None]

@@ -209,8 +209,9 @@ class Model:
             weights = zero_padded(weights, n_features)
         if support is not None and support.vectors is not None:
             support = replace(support, vectors=zero_padded(support.vectors, n_features))
-        wider = replace(self, n_features=n_features, feature_names=None)
-        return replace(wider, weights=weights, support=support)
+        return replace(
+            self, n_features=n_features, weights=weights, support=support, feature_names=None
+        )
 
     @cached_property
     def _scorer(self) -> LinearScorer | KernelScorer:

@@ -81,6 +81,7 @@ def as_hard_margin(solution: Solution, control: Control) -> Solution | None:
     gap, violation = 1 - dual / primal, 2 * violation * factor
     if gap > control.tol or violation > control.violation_tol:
         return None
-    certificate = replace(certificate, primal=primal, relative_gap=gap, violation=violation)
-    certificate = replace(certificate, iterations=0, history=())
+    certificate = replace(
+        certificate, primal=primal, relative_gap=gap, violation=violation, iterations=0, history=()
+    )
     return Solution(factor * solution.coefficients, factor * solution.offsets, certificate)

@@ -68,8 +68,9 @@ class NystroemMap:
             features: Matrix = data.X.transformed(self, self.whitening.shape[1])
         else:
             features = self(data.X, workers)
-        linear = replace(recipe, kernel=Kernel(), landmarks=None)
-        linear = replace(linear, scheme="one_vs_rest", keeps_vectors=False)
+        linear = replace(
+            recipe, kernel=Kernel(), landmarks=None, scheme="one_vs_rest", keeps_vectors=False
+        )
         return replace(data, X=features), linear
 
     def as_kernel_model(self, linear: Model) -> Model:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from maxmargin.solvers.offsets import best_offsets
 from maxmargin.solvers.problem import Problem, Solution
 from maxmargin.training.assembly import qualified, solutions_of, unscaled
 from maxmargin.training.formulations import NuMargin
-from maxmargin.training.joint import JointFit
+from maxmargin.training.joint import JointFit, is_joint
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.routes.linear import LinearRoute
 from maxmargin.training.subproblems import Dataset, subproblems_of
@@ -35,7 +34,7 @@ def recheck(model: Model, data: Dataset, recipe: Recipe, control: Control) -> Ce
     subproblems = subproblems_of(data, recipe)
     is_linear = model.weights is not None
     source = LinearRoute(data.X, recipe) if is_linear else kernel_matrix(recipe.kernel, data.X)
-    if recipe.scheme == "crammer_singer" and not all(each.is_one_sided for each in subproblems):
+    if is_joint(recipe, subproblems):
         assert isinstance(source, LinearRoute)
         joint = JointFit(data, recipe, source)
         weights, offsets = joint.per_class(model)
@@ -54,8 +53,10 @@ def recheck(model: Model, data: Dataset, recipe: Recipe, control: Control) -> Ce
         problem = subproblem.problem(recipe)
         if isinstance(recipe.formulation, NuMargin):
             solution = unscaled(problem.offset.totals[0], solution)
-        judge: Any = _linear if is_linear else _kernel
-        parts.append(judge(problem, subproblem.rows, solution, source, control))
+        if isinstance(source, LinearRoute):
+            parts.append(_linear(problem, subproblem.rows, solution, source, control))
+        else:
+            parts.append(_kernel(problem, subproblem.rows, solution, source, control))
     return qualified(parts, recipe)
 
 

@@ -14,7 +14,7 @@ from maxmargin.training.absent_classes import with_absent_classes
 from maxmargin.training.assembly import assemble, earlier_solutions
 from maxmargin.training.checkpoint import Checkpoint
 from maxmargin.training.closed_tube import past_a_stall
-from maxmargin.training.joint import JointFit
+from maxmargin.training.joint import JointFit, is_joint
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.reporter import Reporter
 from maxmargin.training.routes.choice import Route, route_for
@@ -45,7 +45,7 @@ class Training:
         earlier, checkpoint = (None, start) if isinstance(start, Checkpoint) else (start, None)
         data, recipe, subproblems = self.data, self.recipe, self.subproblems
         control = self._reporter.watching(self.control)
-        if recipe.scheme == "crammer_singer" and not all(each.is_one_sided for each in subproblems):
+        if is_joint(recipe, subproblems):
             assert isinstance(self.route, LinearRoute)
             return JointFit(data, recipe, self.route).train(control, earlier)
         starts = earlier_solutions(earlier, data, recipe, subproblems)

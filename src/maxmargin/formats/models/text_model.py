@@ -171,8 +171,9 @@ def without_preprocessing(model: Model) -> Model:
         uncentred = Scaling(np.zeros_like(scaling.center), scaling.factor)
         support = replace(support, vectors=uncentred.transform(support.vectors))
     intercepts = model.intercepts - weights @ scaling.center
-    model = replace(model, weights=weights, intercepts=intercepts, support=support)
-    return replace(model, preprocessing=None)
+    return replace(
+        model, weights=weights, intercepts=intercepts, support=support, preprocessing=None
+    )
 
 
 def always_left_out(model: Model) -> list[str]:
