@@ -97,6 +97,13 @@ def test_a_faulty_part_is_named(maxmargin, parquet_parts, where):
     assert "part.4.parquet is not a whole Parquet file" in maxmargin.error(*command)
 
 
+def test_a_faulty_part_is_named_after_rows_without_a_target_are_left_out(maxmargin):
+    Path("parts").mkdir()
+    Path("parts/1.csv").write_text("a,y\n" + "1,\n" * 5 + "1,p\n2,q\n" * 10)
+    Path("parts/2.csv").write_text("a,y\n3,p\noops,q\n")
+    assert "2.csv, line 3, column 'a'" in maxmargin.error("train", "parts", "--target", "y")
+
+
 def test_past_the_limit_it_starts_a_worker_on_loopback(maxmargin, libsvm_parts, monkeypatch):
     command = "train", "a*", "--memory-limit"
     for part in range(3, 9):
