@@ -6,7 +6,7 @@ It loads no numerical library, since the command line's help lists the families.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 # The function f of an `Expansion` is a power, given by its degree, or one of these.
 RBF, SIGMOID = -1, -2
@@ -56,8 +56,7 @@ class Kernel:
         return not self.family.is_definite(self)
 
 
-@dataclass(frozen=True)
-class Family:
+class Family(NamedTuple):
     """All that the package knows of one kind of kernel. docs/extending.md shows how to add one."""
 
     #: Those of "gamma", "degree" and "coef0" that it uses.
