@@ -1,7 +1,8 @@
-"""What keeps the whole run short. None of it changes what a test computes."""
+"""What keeps the whole run short, and the same however it was started."""
 
 import gc
 import os
+import signal
 
 import pytest
 
@@ -19,3 +20,11 @@ def _frozen_survivors():
     gc.enable()
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture
+def as_in_a_terminal():
+    """A shell's background job starts with Ctrl-C ignored."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)

@@ -10,6 +10,8 @@ import maxmargin as mm
 from maxmargin.cli.signals import interruptible
 from maxmargin.workflow.signals import uninterrupted
 
+pytestmark = pytest.mark.usefixtures("as_in_a_terminal")
+
 
 def plainly(number):
     signal.raise_signal(number)
@@ -30,13 +32,6 @@ def where_python_drops_exceptions(number):
     Doomed()
     for _ in range(1000):
         time.sleep(0.01)
-
-
-@pytest.fixture(autouse=True)
-def as_in_a_terminal():
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, earlier)
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])

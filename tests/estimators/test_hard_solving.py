@@ -200,15 +200,7 @@ def test_hints_about_the_kernel(estimator, scales, gamma, hint):
     assert hint in str(estimator.set_params(gamma=gamma).fit(X * scales, y).certificate_)
 
 
-@pytest.fixture
-def _ctrl_c_handled():
-    """A shell's background job starts with Ctrl-C ignored."""
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, earlier)
-
-
-@pytest.mark.usefixtures("_ctrl_c_handled")
+@pytest.mark.usefixtures("as_in_a_terminal")
 @pytest.mark.skipif(os.name == "nt", reason="needs pthread_kill")
 @pytest.mark.parametrize("classes", [2, 3])
 @each([mm.SVC(C=1e4), mm.SVR(C=1e4), mm.LinearSVC(loss="hinge", C=1e4, tol=1e-9)])
