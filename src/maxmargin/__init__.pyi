@@ -7,6 +7,10 @@ from .api.analyze import analyze as analyze
 from .api.certify import certify as certify
 from .api.l1_min_c import l1_min_c as l1_min_c
 from .api.path import regularization_path as regularization_path
+from .api.resampling.functions import cross_val_predict as cross_val_predict
+from .api.resampling.functions import cross_val_score as cross_val_score
+from .api.resampling.functions import permutation_test_score as permutation_test_score
+from .api.resampling.subsets import subset_scores as subset_scores
 from .api.scikit_learn import from_sklearn as from_sklearn
 from .api.scikit_learn import to_sklearn as to_sklearn
 from .api.storage import load as load

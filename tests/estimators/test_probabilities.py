@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit, cross_validate
 
 import maxmargin as mm
+from maxmargin.compute.threads import Workers
 from maxmargin.selection.sigmoid import fit_sigmoids
 from tests.data import column, noisy, real
 from tests.estimators.cases import CLASSIFIERS, data_for, each, may_stop_short, scores
@@ -30,8 +31,8 @@ def test_the_sigmoid_minimises_platts_loss():
         return -weights @ (targets * log_expit(logits) + (1 - targets) * log_expit(-logits))
 
     # Beside it: the same scores reversed, and a single value.
-    three = np.r_[values, -values, np.ones(200)], np.tile(y, 3), np.tile(weights, 3)
-    slopes, offsets = fit_sigmoids(np.arange(600) // 200, *three)
+    three = np.r_[values, -values, np.ones(200)], np.tile(2.0 * y - 1, 3), np.tile(weights, 3)
+    slopes, offsets = fit_sigmoids(200 * np.arange(4), *three, Workers())
     assert_allclose([slopes[0], offsets[0] + 1e3 * slopes[0]], minimize(loss, [0, 0]).x, atol=1e-4)
     assert (slopes > 0).all()
     rates = expit(slopes[1:] * [-1e3, 1] + offsets[1:])

@@ -6,6 +6,7 @@ import distributed
 import joblib
 import numpy as np
 import pytest
+from maxmargin.selection.memory import plan_memory
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import KFold
 
@@ -14,7 +15,6 @@ from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.estimators.core.access import pose
 from maxmargin.estimators.search.plan import folds_of
 from maxmargin.selection import sweep
-from maxmargin.selection.memory import plan_memory
 from maxmargin.training.routes.kernel import KernelRoute
 from tests.forking import forked_workers
 from tests.selection.sets import CS, blobs, mean_score

@@ -42,7 +42,9 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     if not fitted.knows_its_problem:
         raise ValueError("This model does not record its C or nu, so its problem is not known.")
     refuse_dask(X)
-    data, recipe, limits = pose(clone(estimator), rows_for(estimator, X), y, sample_weight)
+    data, recipe, limits = pose(
+        clone(estimator), rows_for(estimator, X), y, sample_weight, outputs=True
+    )
     if np.asarray(fitted.class_weights).shape == np.asarray(data.class_weights).shape:
         data = replace(data, class_weights=fitted.class_weights)
     limits = replace(limits, max_iter=math.inf, max_time=math.inf)

@@ -51,6 +51,7 @@ def classified(classifier: Any, X: Any, y: Any) -> Classified:
         classifier = from_sklearn(classifier)
     if isinstance(classifier, Estimator):
         model = model_of(classifier)
+        model.check_one_output("An analysis")
         check_classifier(model)
     elif isinstance(classifier, tuple | list):
         model = _plane(classifier, labels)

@@ -41,8 +41,9 @@ def l1_min_c(
     data, recipe, _ = pose(estimator, X, y, sample_weight)
     design, cost = Design(data.X), math.inf
     with team() as workers:
-        for subproblem in subproblems_of(data, recipe):
-            if not subproblem.is_one_sided:
+        subproblems = subproblems_of(data, recipe)
+        for subproblem, is_one_sided in zip(subproblems, subproblems.are_one_sided, strict=True):
+            if not is_one_sided:
                 problem = subproblem.problem(recipe)
                 cost = min(cost, least_active_cost(problem, design, subproblem.rows, workers))
     if not np.isfinite(cost):

@@ -159,6 +159,7 @@ def to_sklearn(model: Any) -> Any:
         If a `LinearSVC` loses its probabilities, for which scikit-learn's has no place.
     """
     ours, fitted = getattr(model, "best_estimator_", model), model_of(model)
+    fitted.check_one_output("to_sklearn")
     if fitted.preprocessing is not None:
         raise ValueError("This model prepares its own columns, which sklearn.svm cannot do.")
     if not (fitted.kernel.is_supplied or fitted.kernel.name in KERNEL_TYPES.values()):

@@ -33,6 +33,13 @@ def dense(X: Matrix) -> Array:
     return np.asarray(X.toarray() if is_sparse(X) else X)
 
 
+def plain(X: Matrix) -> Array:
+    """X as the one type that compiled loops take it in: C-ordered, read-only float64."""
+    view = np.ascontiguousarray(dense(X), np.float64).view()
+    view.flags.writeable = False
+    return view
+
+
 def spans(count: int, size: int) -> list[slice]:
     """Cut range(count) into the fewest near-equal slices of at most `size`."""
     n_spans = -(-count // size)

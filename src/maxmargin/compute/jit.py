@@ -1,5 +1,6 @@
 """The one way in which this package compiles a function."""
 
+import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,11 +14,14 @@ from maxmargin.compute.jit_cache import HealingCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Compiled functions may call into their own file and into these, and into no other.
-_SHARED_SOURCES = ("jit.py", "simd.py", "row_loops.py")
+# Any compiled function may depend on these.
+_SHARED_SOURCES = ("jit.py", "linking.py", "simd.py")
 _REORDER = {"reassoc", "contract", "nsz"}
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINE = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+# Without Numba's runtime a function cannot allocate. In return it compiles sooner, and its threads
+# do not fight over the reference counts of the arrays that they share.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_PART = {**_OPTIONS, "no_cpython_wrapper": True}
+_INLINE = {**_PART, "forceinline": True}
 
 
 def compiled(function: Function) -> Function:
@@ -30,8 +34,13 @@ def compiled_sums(function: Function) -> Function:
     return _compile(function, fastmath=_REORDER)
 
 
-def inlined(function: Function) -> Function:
+def compiled_part(function: Function) -> Function:
     """A part of other compiled functions, which is never called from Python."""
+    return cast(Function, numba.njit(**_PART)(function))
+
+
+def inlined(function: Function) -> Function:
+    """As `compiled_part`, for one so short that a call would cost more than it does."""
     return cast(Function, numba.njit(**_INLINE)(function))
 
 
@@ -41,7 +50,7 @@ def inlined_sums(function: Function) -> Function:
 
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     # Numba notices a change to the function's own file only, but it names the cache after this.
-    function.__qualname__ += f"_{_shared_digest():08x}"
+    function.__qualname__ += f"_{_digest(function.__module__):08x}"
     dispatcher = numba.njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
     with suppress(RuntimeError, OSError):  # no writable folder
         dispatcher._cache = HealingCache(function)
@@ -49,6 +58,11 @@ def _compile(function: Function, fastmath: bool | set[str]) -> Function:
 
 
 @cache
-def _shared_digest() -> int:
-    sources = (Path(__file__).with_name(name) for name in _SHARED_SOURCES)
-    return zlib.crc32(b"".join(path.read_bytes() for path in sources if path.exists()))
+def _digest(module: str) -> int:
+    """Of the sources of every compiled function that this module imports, however indirectly."""
+    imported = vars(sys.modules[module]).values()
+    callees = sorted({f.__module__ for f in imported if numba.extending.is_jitted(f)} - {module})
+    paths = [Path(__file__).with_name(name) for name in _SHARED_SOURCES]
+    paths += [Path(sys.modules[name].__file__ or "") for name in callees]
+    sources = b"".join(path.read_bytes() for path in paths if path.is_file())
+    return zlib.crc32(sources, sum(map(_digest, callees)) & 0xFFFFFFFF)

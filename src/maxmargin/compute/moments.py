@@ -1,10 +1,12 @@
 """Means and variances of the data. A row's weight counts as repeating it."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, is_sparse, small_batches
+from maxmargin.compute.ragged import sums
 
 # A smaller share of the weight without an entry in a column is only the rounding of the total.
 LEAST_ABSENT = 1e-12
@@ -32,18 +34,32 @@ def column_moments(
     return means, (squares + absent * (zero - means) ** 2) / total
 
 
-def entry_moments(X: Matrix, sample_weights: Array) -> tuple[float, float]:
-    """The mean of all the entries together, and columns × their variance."""
-    d, shares = X.shape[1], sample_weights / sample_weights.sum()
+def entry_moments(X: Matrix, sample_weights: Array) -> tuple[Any, Any]:
+    """The mean of all the entries together, and columns × their variance.
+
+    With a line of weights for each of several fits, there is one of each for each.
+    """
+    d, (means, squares) = X.shape[1], _row_moments(X)
+    shares = sample_weights / sample_weights.sum(axis=-1, keepdims=True)
+    # From one of the means, so that equal rows have a variance of exactly 0.
+    origin = means[sample_weights.argmax(axis=-1)]
+    apart = means - origin[..., None]
+    shift = (shares * apart).sum(axis=-1)
+    return origin + shift, (shares * (squares + d * (apart - shift[..., None]) ** 2)).sum(axis=-1)
+
+
+def _row_moments(X: Matrix) -> tuple[Array, Array]:
+    """Each row's mean, and the sum of its entries' squared distances from that."""
+    n, d = X.shape
     if is_sparse(X):
-        counts = np.diff(X.indptr)
-        own = np.repeat(shares, counts)
-        mean = own @ X.data / d
-        return mean, own @ (X.data - mean) ** 2 + shares @ (d - counts) * mean**2
-    # About a rough mean, one pass is as exact as two.
-    rough, total, squares = float(X[np.argmax(sample_weights)].mean(dtype=np.float64)), 0.0, 0.0
+        values, counts = X.data.astype(np.float64, copy=False), X.indptr[1:] - X.indptr[:-1]
+        means = sums(values, X.indptr) / d
+        return means, sums((values - means.repeat(counts)) ** 2, X.indptr) + (d - counts) * means**2
+    means, squares = np.empty((2, n))
     for batch in small_batches(X):
-        centred = np.subtract(X[batch], rough, dtype=np.float64)
-        total += (shares[batch] @ centred).sum()
-        squares += shares[batch] @ np.einsum("ij,ij->i", centred, centred)
-    return rough + total / d, squares - total**2 / d
+        # About one of the row's entries, one pass is nearly as exact as two.
+        apart = np.subtract(X[batch], X[batch, :1], dtype=np.float64)
+        totals = np.einsum("ij->i", apart)
+        means[batch] = X[batch, 0] + totals / d
+        squares[batch] = np.einsum("ij,ij->i", apart, apart) - totals**2 / d
+    return means, squares

@@ -2,16 +2,9 @@
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, small_batches
+from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, plain, small_batches
 from maxmargin.compute.centring import shifted
 from maxmargin.compute.jit import compiled, compiled_sums
-
-
-def plain(X: Matrix) -> Array:
-    """X as the one type that these loops are compiled for: C-ordered, read-only float64."""
-    view = np.ascontiguousarray(dense(X), np.float64).view()
-    view.flags.writeable = False
-    return view
 
 
 def compress(X: Matrix, shift: Matrix | None, scale: float) -> tuple[Array, Array, Array, Array]:

@@ -50,6 +50,7 @@ def prepare_for_model(
 
     `target` names a table's column of labels, if the model does not remember it.
     """
+    model.check_one_output("the command line")
     if not isinstance(source, LibsvmData):
         from maxmargin.data.model_table import table_for_model  # only tables wait for Polars
 

@@ -51,6 +51,7 @@ class SVC(PairwiseClassifier):
     """
 
     _rules: ClassVar[Rules] = {"C": C_OR_HARD, "loss": parameters.one_of("hinge", "squared_hinge")}
+    _takes_outputs = True
 
     def __init__(
         self,

@@ -36,6 +36,7 @@ class SVR(Regressor, KernelEstimator):
     """
 
     _rules: ClassVar[Rules] = {"C": C_OR_HARD}
+    _takes_outputs = True
 
     def __init__(
         self,

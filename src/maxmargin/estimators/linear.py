@@ -56,6 +56,7 @@ class LinearSVC(Classifier, LinearEstimator):
     """
 
     _rules: ClassVar[Rules] = {"C": C_OR_HARD, "loss": LOSSES}
+    _takes_outputs = True
 
     def __init__(
         self,
@@ -132,6 +133,7 @@ class LinearSVR(Regressor, LinearEstimator):
     """
 
     _rules: ClassVar[Rules] = {"loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive")}
+    _takes_outputs = True
 
     def __init__(
         self,

@@ -30,6 +30,10 @@ class Calibration:
         """For scores that are log-odds already."""
         return cls(np.ones(n_problems), np.zeros(n_problems))
 
+    def apart(self, scores: Array) -> Array:
+        """Each problem's own probability, as for labels that do not exclude each other."""
+        return np.asarray(expit(scores * self.slopes + self.offsets))
+
     def one_vs_rest(self, scores: Array) -> Array:
         logits = scores * self.slopes + self.offsets
         if logits.shape[1] == 1:
@@ -42,8 +46,7 @@ class Calibration:
             return self.one_vs_rest(scores)
         if n_classes == 1 or len(scores) == 0:
             return np.ones((len(scores), n_classes))
-        later = expit(scores * self.slopes + self.offsets)
-        later = later.clip(SMALLEST_PAIRWISE, 1 - SMALLEST_PAIRWISE)
+        later = self.apart(scores).clip(SMALLEST_PAIRWISE, 1 - SMALLEST_PAIRWISE)
         order = np.arange(n_classes) if order is None else order
         batch = max(1, COUPLING_ENTRIES // n_classes**2)
         return np.vstack([_couple(later[rows], order) for rows in spans(len(later), batch)])

@@ -23,7 +23,7 @@ def check_consistent(model: Model) -> None:
     _require(not is_function, "its kernel is a function, which a file cannot hold")
     in_range = np.isfinite([kernel.gamma, kernel.coef0]).all() and 0 <= kernel.degree < 2**31
     _require(bool(in_range), "its kernel's gamma, coef0 or degree is out of range")
-    if kernel.is_linear:
+    if kernel.is_linear and (model.weights is not None or model.scheme != "one_vs_one"):
         _check_numbers("weights", model.weights, (n_problems, model.n_features))
     else:
         _require(model.weights is None, "it has weights, but its kernel is not linear")
@@ -49,12 +49,17 @@ def check_consistent(model: Model) -> None:
 def _checked_problem_count(model: Model) -> int:
     if model.task != "classification":
         _require(model.classes is None, f"it has classes, but its task is {model.task}")
-        return 1
+        return model.n_outputs or 1
     classes = model.classes
     if classes is None or classes.ndim != 1 or not len(classes):
         raise ValueError("it has no list of classes")
     n_classes = len(classes)
     _require(len(set(classes.tolist())) == n_classes, "a class is listed twice")
+    if model.n_outputs is not None:
+        _require(model.n_outputs == n_classes > 1, "it does not have a label for each output")
+        _require(model.scheme == "one_vs_rest", "it has several outputs, and pairs of classes")
+        _check_numbers("class weights", model.class_weights, (n_classes, 2))
+        return n_classes
     if model.class_weights is not None:
         _check_numbers("class weights", model.class_weights, (n_classes,), "fiu")
     if model.class_order is not None:
@@ -83,7 +88,7 @@ def _check_support(model: Model, support: Support, n_problems: int) -> None:
     if model.kernel.is_precomputed:
         fits = support.indices is not None and bool((support.indices < model.n_features).all())
         _require(fits, "its support indices do not fit its precomputed kernel")
-    elif support.vectors is not None or not model.kernel.is_linear:
+    elif support.vectors is not None or model.weights is None:
         _check_numbers("support vectors", support.vectors, (size, model.n_features), "fiub")
 
 

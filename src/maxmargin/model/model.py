@@ -34,8 +34,9 @@ class Model:
     n_features: int
     intercepts: Array
     certificate: Certificate
-    #: One row a problem. Set if and only if the kernel is linear. A kernel estimator's are sparse
-    #: if its data had more columns than entries; `weights_of` reads either kind.
+    #: One row a problem. Set if the kernel is linear, unless its class pairs are so many that
+    #: their support vectors take less room. A kernel estimator's are sparse if its data had more
+    #: columns than entries; `weights_of` reads either kind.
     weights: Matrix | None = None
     support: Support | None = None
     #: The sorted labels, for classification.
@@ -61,6 +62,8 @@ class Model:
     laplace_scale: float | None = None
     #: One-class: the ten scores at which LIBSVM's probability of being an inlier steps up.
     density_marks: Array | None = None
+    #: The columns of a 2-D y. Each has a problem of its own, and a classifier's are its `classes`.
+    n_outputs: int | None = None
 
     def scores(self, X: Matrix, n_jobs: int | None = None) -> Array:
         """Float64 scores, one column a problem. X is finite, with `n_features` columns."""
@@ -103,6 +106,8 @@ class Model:
 
     def decide(self, scores: Array) -> Array:
         """Labels, regression values, or +1 for inliers and −1 for outliers."""
+        if self.n_outputs:
+            return scores if self.task == "regression" else (scores > 0).astype(np.intp)
         if self.task == "regression":
             return scores[:, 0]
         if self.task == "one_class":
@@ -114,6 +119,13 @@ class Model:
         by_votes = self.scheme == "one_vs_one" and not self.breaks_ties
         merits = self.votes(scores) if by_votes else self.merits(scores)
         return np.asarray(self.classes[order[merits[:, order].argmax(axis=1)]])
+
+    def check_one_output(self, what: str) -> None:
+        if self.n_outputs:
+            raise ValueError(
+                f"{what} takes a model of one output, and this one has {self.n_outputs}. "
+                "Fit the column that you want alone, which gives the same model for it"
+            )
 
     @property
     def is_approximate(self) -> bool:
@@ -146,11 +158,12 @@ class Model:
     def problems_of_each_class(self) -> Array:
         """The scores that matter to each class's rows: k − 1 of them, or all k in one-vs-rest."""
         assert self.classes is not None
-        problems: list[list[int]] = [[] for _ in self.classes]
-        for problem, (positive, negative) in enumerate(self.problem_classes()):
-            for member in range(len(problems)) if negative is None else (positive, negative):
-                problems[member].append(problem)
-        return np.array(problems)
+        count = len(self.classes)
+        if count > 2 and self.scheme == "one_vs_rest":
+            return np.tile(np.arange(count), (count, 1))
+        problems, (first, second) = np.empty((count, count - 1), np.intp), pair_members(count)
+        problems[first, second - 1] = problems[second, first] = np.arange(len(first))
+        return problems
 
     def tie_order(self) -> Array:
         """Positions in `classes`. A score of zero goes to the class that stands later here, and
@@ -191,6 +204,8 @@ class Model:
         """One column a class. The model must hold a calibration."""
         assert self.calibration is not None
         assert self.classes is not None
+        if self.n_outputs:
+            return self.calibration.apart(scores)
         if self.scheme == "one_vs_one":
             return self.calibration.one_vs_one(scores, len(self.classes), self.class_order)
         if len(self.classes) == 1:

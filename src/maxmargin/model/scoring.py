@@ -1,16 +1,23 @@
 """Scores of a batch of new rows, in float64, before the intercepts."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, small_batches
+from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, plain, small_batches
 from maxmargin.compute.kernels.few_rows import MOST_ROWS, FewRowsKernel
 from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.ragged import cuts, starts_of
 from maxmargin.compute.threads import Workers
 from maxmargin.compute.used_columns import is_mostly_empty, narrowed, on_columns
 from maxmargin.model.support import Support, pair_members, pairs_by_first
+
+# With no more support vectors to a class than this, one compiled loop beats a product for each.
+SMALL_CLASS = 48
+# One thread's share of that loop: about a millisecond.
+PRODUCTS_A_THREAD = 1 << 23
 
 
 class LinearScorer:
@@ -46,11 +53,16 @@ class KernelScorer:
         precomputed = kernel.is_precomputed
         self._matrix = kernel_matrix(kernel, np.zeros((0, 0)) if precomputed else support.vectors)
         self._classes = 0 if support.counts is None else len(support.counts)
+        self._has_small_classes = self._classes > 2 and len(support) <= SMALL_CLASS * self._classes
 
     def __call__(self, X: Matrix, workers: Workers) -> Array:
         support, coefficients, n_rows = self._support, self._support.coefficients, X.shape[0]
         if self._matrix.is_expanded and n_rows <= MOST_ROWS:
             values = self._few_rows.values(X, workers)
+            if self._has_small_classes:
+                padded = self._padded(n_rows)
+                padded[:, :n_rows] = values.T
+                return self._pair_sums(padded, workers)[:, :n_rows].T
             return self._sums(lambda span: coefficients[:, span] @ values[:, span].T, n_rows)
         vectors = np.arange(len(support))
         precomputed = self._kernel.is_precomputed
@@ -58,8 +70,34 @@ class KernelScorer:
         columns = np.arange(n_rows)
         if len(coefficients) == 1:
             return matrix.product(vectors, coefficients[0], columns, workers)[:, None]
+        if self._has_small_classes:
+            matrix.block(vectors, columns, padded := self._padded(n_rows), workers)
+            return self._pair_sums(padded, workers)[:, :n_rows].T
         product = partial(matrix.product, columns=columns, workers=workers)
         return self._sums(lambda span: product(vectors[span], coefficients[:, span]), n_rows)
+
+    def _padded(self, n_rows: int) -> Array:
+        from maxmargin.compute.kernels.pair_sums import LANES
+
+        return np.zeros((len(self._support), n_rows + -n_rows % LANES))
+
+    def _pair_sums(self, values: Array, workers: Workers) -> Array:
+        from maxmargin.compute.kernels.pair_sums import sum_pairs
+
+        sums = np.empty((math.comb(self._classes, 2), values.shape[1]))
+        work = np.arange(self._classes)[::-1] * (2 * values.size // self._classes)
+
+        def add(span: slice) -> None:
+            sum_pairs(values, *self._packed, span.start, span.stop, sums)
+
+        workers.map(add, cuts(work, PRODUCTS_A_THREAD))
+        return sums
+
+    @cached_property
+    def _packed(self) -> tuple[Array, Array, Array]:
+        assert self._support.counts is not None
+        coefficients = self._support.coefficients
+        return plain(coefficients), plain(coefficients.T), starts_of(self._support.counts)
 
     def _sums(self, weighted: Callable[[slice], Array], n_rows: int) -> Array:
         """`weighted` gives coefficients @ kernel values, over a span of the support vectors."""

@@ -1,6 +1,5 @@
 """The support vectors of a model and their coefficients."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -10,10 +9,13 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from maxmargin.compute.arrays import Array, Matrix, is_sparse
-from maxmargin.compute.used_columns import narrowed
+from maxmargin.compute.threads import team
+from maxmargin.compute.used_columns import is_mostly_empty, narrowed
 
 # Weights with fewer nonzeros than this share are worth the slower product of a sparse matrix.
 SPARSE_WEIGHTS = 0.1
+# BLAS multiplies by this many zeros in the time that a sparse product takes for one entry.
+DENSE_MIXTURE = 8
 
 
 def class_pairs(n_classes: int) -> list[tuple[int, int]]:
@@ -54,6 +56,23 @@ def zero_padded(rows: Matrix, n_columns: int) -> Matrix:
     return padded
 
 
+def combinations_of(X: Matrix, starts: Array, rows: Array, coefficients: Array) -> Matrix:
+    """Σ coefficient × X[row], over each list of rows. Sparse, if X is and they are mostly zeros."""
+    count, (n, width) = len(starts) - 1, X.shape
+    if count * n <= DENSE_MIXTURE * len(rows) and not is_mostly_empty(X):
+        mixture = np.zeros((count, n))
+        mixture[np.arange(count).repeat(starts[1:] - starts[:-1]), rows] = coefficients
+        with team(1):  # BLAS's sums must not depend on its threads
+            return np.ascontiguousarray(mixture @ X)
+    mixture = csr_array((coefficients, rows, starts), shape=(count, n))
+    if not is_sparse(X):
+        return mixture @ X
+    columns, narrow = narrowed(X)
+    sums = (mixture @ narrow).sorted_indices()
+    weights = csr_array((sums.data, columns[sums.indices], sums.indptr), shape=(count, width))
+    return weights if weights.nnz < SPARSE_WEIGHTS * count * width else weights.toarray()
+
+
 @dataclass(frozen=True, eq=False)
 class Support:
     """Problem p scores Σ coefficient × K(vector, x) + intercept[p].
@@ -92,14 +111,7 @@ class Support:
         by_problem = list(self.by_problem())
         positions, values = map(np.concatenate, zip(*by_problem, strict=True))
         starts = np.cumsum([0, *(len(own) for own, _ in by_problem)])
-        mixture = csr_array((values, positions, starts), shape=(len(by_problem), len(self)))
-        if not is_sparse(self.vectors):
-            return mixture @ self.vectors
-        columns, narrow = narrowed(self.vectors)
-        sums = (mixture @ narrow).sorted_indices()
-        shape = len(by_problem), self.vectors.shape[1]
-        weights = csr_array((sums.data, columns[sums.indices], sums.indptr), shape=shape)
-        return weights if weights.nnz < SPARSE_WEIGHTS * math.prod(shape) else weights.toarray()
+        return combinations_of(self.vectors, starts, positions, values)
 
     def by_problem(self) -> Iterator[tuple[Array, Array]]:
         """For each problem, the positions among the vectors that may take part, and their

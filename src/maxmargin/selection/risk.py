@@ -40,8 +40,8 @@ class RiskJudge:
         measures |= dict.fromkeys(("margin", "bound", "risk"), math.nan)
         places = np.zeros(len(self._sample_weights), np.intp)
         places[trial.fold.trained] = np.arange(len(trial.fold.trained))
-        every = enumerate(trial.training.subproblems)
-        subproblems = [(k, each) for k, each in every if not each.is_one_sided]
+        every = trial.training.subproblems
+        subproblems = [(k, every[k]) for k in np.flatnonzero(~every.are_one_sided).tolist()]
         scores = [training_scores[places[subproblem.rows], k] for k, subproblem in subproblems]
         margins = [each.y * own for (_, each), own in zip(subproblems, scores, strict=True)]
         if model.support is None:
@@ -98,5 +98,6 @@ def _norm(trial: Trial, index: int, scores: Array) -> float:
     model = trial.outline
     if model.weights is not None:
         return float(np.linalg.norm(model.weights_of(index)))
+    assert trial.solutions is not None
     squared = trial.solutions[index].coefficients @ (scores - model.intercepts[index])
     return math.sqrt(max(squared, 0.0))

@@ -12,17 +12,19 @@ import joblib
 import numpy as np
 
 from maxmargin.compute.arrays import Array, spans
+from maxmargin.compute.kernels.choice import kernel_matrix
+from maxmargin.compute.kernels.gram import varies_with_gamma
+from maxmargin.compute.kernels.row_cache import WORTH_KEEPING
 from maxmargin.compute.threads import team
-from maxmargin.selection.fits import Tick
-from maxmargin.selection.inner_products import InnerProducts
-from maxmargin.selection.memory import MemoryPlan, plan_memory
-from maxmargin.selection.sweep import Outcome, Sweep
+from maxmargin.selection.sweep import Outcome, Sweep, Tick
 from maxmargin.selection.trial import Fold, Judge
-from maxmargin.training.formulations import Formulation
+from maxmargin.solvers.kernel.chunk import WHOLE_BLOCK
+from maxmargin.training.batch.engine import Engine
+from maxmargin.training.batch.jobs import LEAST_REUSE
 from maxmargin.training.recipe import Limits, Recipe
 
-# This many folds repay the cost of a matrix. More, as in leave-one-out, would only take memory.
-MOST_FOLDS = 16
+# The budget of a general solver that caches no rows: its largest block, twice over.
+SOLVER_BYTES = 16 * (WHOLE_BLOCK + 17) ** 2
 # Under a time limit, this many values of C are tried with every γ, from the middle outward, before
 # the next and slower ones. That costs some warm starts, and finishes the likely points first.
 TIMED_RUN = 3
@@ -33,7 +35,7 @@ Watcher = Callable[[float], None]
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """Arrays by formulation, kernel and fold. A fit that was not reached in time has NaN."""
+    """Arrays by C, kernel and fold. A fit that was not reached in time has NaN."""
 
     measures: dict[str, Array]
     finished: Array
@@ -43,29 +45,26 @@ class Findings:
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """Every formulation with every kernel on every fold, and the judge that measures each fit."""
+    """Every C with every kernel on every fold, and the judge that measures each fit."""
 
     folds: Sequence[Fold]
     #: By kernel and fold. A kernel's recipes differ where γ is learned from each fold's rows.
     recipes: Sequence[Sequence[Recipe]]
-    #: In order of increasing C.
-    formulations: Sequence[Formulation]
+    #: In increasing order. With none, the recipes are taken as they are.
+    Cs: Sequence[float]
     judge: Judge
     #: `max_time` and `cache_size` are for the whole search.
     limits: Limits
 
     def run(self, n_jobs: int | None, watcher: Watcher | None = None) -> Findings:
-        shape = len(self.formulations), len(self.recipes), len(self.folds)
-        tick, end = _ticker(watcher, math.prod(shape)), time.time() + self.limits.max_time
-        with team(n_jobs) as workers:
-            threads = workers.count
-        kernels = [recipes[0].kernel for recipes in self.recipes]
-        plan = plan_memory(self.folds, kernels, int(self.limits.cache_size * 2**20), threads)
-        sweeps = list(self._sweeps(plan))
+        shape = len(self.Cs) or 1, len(self.recipes), len(self.folds)
+        tick = watcher and _ticker(watcher, math.prod(shape))
+        end = time.time() + self.limits.max_time
+        sweeps = list(self._sweeps())
         if _has_cluster():
             outcomes = list(_run_on_cluster(sweeps, self.limits, end, n_jobs, tick))
         else:
-            outcomes = _run_here(sweeps, self.limits, end, plan, threads, tick)
+            outcomes = _run_here(sweeps, self.limits, end, n_jobs, tick)
 
         findings = Findings({}, np.zeros(shape, bool), np.zeros(shape, bool))
         for outcome in outcomes:
@@ -77,22 +76,20 @@ class Search:
                 findings.measures[name][outcome.place] = value
         return findings
 
-    def _sweeps(self, plan: MemoryPlan) -> Iterator[Sweep]:
-        kernels, run = list(range(len(self.recipes))), len(self.formulations)
+    def _sweeps(self) -> Iterator[Sweep]:
+        kernels, run = list(range(len(self.recipes))), len(self.Cs) or 1
         if self.limits.max_time == math.inf:
             kernels.reverse()  # A large γ takes longest, so it should not come last.
         else:
             kernels.sort(key=lambda k: abs(2 * k + 1 - len(self.recipes)))
             run = TIMED_RUN
-        shares = plan.holds_matrices or self.recipes[0][0].kernel.is_linear
-        for Cs, kernel in product(spans(len(self.formulations), run), kernels):
+        for rungs, kernel in product(spans(len(self.Cs) or 1, run), kernels):
             for folds in self._alike(kernel):
-                recipe, formulations = self.recipes[kernel][folds[0].number], self.formulations[Cs]
-                for batch in spans(len(folds), MOST_FOLDS if shares else 1):
-                    yield Sweep((Cs.start, kernel), folds[batch], recipe, formulations, self.judge)
+                recipe = self.recipes[kernel][folds[0].number]
+                yield Sweep((rungs.start, kernel), folds, recipe, self.Cs[rungs], self.judge)
 
     def _alike(self, kernel: int) -> Iterable[list[Fold]]:
-        """Folds can share kernel values only where their columns and their γ are the same."""
+        """Folds make one batch only where their columns and their γ are the same."""
         alike = defaultdict(list)
         for fold, recipe in zip(self.folds, self.recipes[kernel], strict=True):
             alike[id(fold.data.X), recipe.kernel.gamma].append(fold)
@@ -100,27 +97,38 @@ class Search:
 
 
 def _run_here(
-    sweeps: list[Sweep], limits: Limits, end: float, plan: MemoryPlan, threads: int, tick: Tick
+    sweeps: list[Sweep], limits: Limits, end: float, n_jobs: int | None, tick: Tick | None
 ) -> list[Outcome]:
     """`end` is on the wall clock, which the machines of a cluster share."""
-    with team(plan.lanes if plan.lanes > 1 else threads) as workers:
+    datasets = {id(sweep.folds[0].data.X): sweep.folds[0].data for sweep in sweeps}
+    engines, data = {key: Engine(own) for key, own in datasets.items()}, sweeps[0].folds[0].data
+    kernel, n = sweeps[0].recipe.kernel, len(data.y)
+    solves = sum(len(sweep.folds) * (len(sweep.Cs) or 1) for sweep in sweeps) / len(engines)
+    with team(n_jobs) as workers:
         control = replace(limits, max_time=end - time.time()).control(workers)
-        control = replace(control, cache_bytes=plan.solver_bytes)
-        products = {}
-        for sweep in sweeps if plan.keeps_products else ():
-            if id(X := sweep.folds[0].data.X) not in products:
-                products[id(X)] = InnerProducts(sweep.recipe.kernel, X, workers)
+        budget, lanes = control.cache_bytes, 1
+        if len(sweeps) == 1 or not varies_with_gamma(kernel) or solves < LEAST_REUSE:
+            engines = {}  # each sweep has its own, and the whole budget
+        elif 8 * n * n * len(engines) <= budget:
+            for engine in engines.values():
+                engine.hold_gram(kernel, workers)
+            lanes = len(sweeps)
+        elif kernel_matrix(kernel, data.X).in_float32().cost <= WORTH_KEEPING:
+            engines, lanes = {}, max(1, budget // SOLVER_BYTES)
+        else:
+            engines = {}
         # With several classes, a sweep has subproblems enough to fill the threads by itself.
-        classes = sweeps[0].folds[0].data.classes
-        across = plan.lanes > 1 and len(sweeps) > 1 and (classes is None or len(classes) == 2)
-        if across:
-            control = replace(control, workers=workers.alone())
+        if lanes > 1 and (data.classes is None or len(data.classes) == 2):
+            own = budget if engines else SOLVER_BYTES
+            control = replace(control, workers=workers.alone(), cache_bytes=own)
+        else:
+            lanes = 1
 
         def run(sweep: Sweep) -> list[Outcome]:
-            return sweep.run(control, plan, tick, products.get(id(sweep.folds[0].data.X)))
+            own = sweep.folds[0].data
+            return sweep.run(engines.get(id(own.X)) or Engine(own), control, tick)
 
-        results = workers.map(run, sweeps, None if across else 1)
-    return [outcome for result in results for outcome in result]
+        return [outcome for result in workers.map(run, sweeps, lanes) for outcome in result]
 
 
 def _has_cluster() -> bool:
@@ -137,31 +145,25 @@ _LOCAL_BACKENDS = tuple(
 
 
 def _run_on_cluster(
-    sweeps: list[Sweep], limits: Limits, end: float, n_jobs: int | None, tick: Tick
+    sweeps: list[Sweep], limits: Limits, end: float, n_jobs: int | None, tick: Tick | None
 ) -> Iterator[Outcome]:
     backend, _ = joblib.parallel.get_active_backend()
     return_as = "generator" if backend.supports_return_generator else "list"
     parallel = joblib.Parallel(n_jobs=-1, batch_size=1, return_as=return_as)
-    for batch in parallel(joblib.delayed(_run_remotely)(s, limits, end, n_jobs) for s in sweeps):
-        tick(len(batch))
+    run = joblib.delayed(_run_here)
+    for batch in parallel(run([sweep], limits, end, n_jobs, None) for sweep in sweeps):
+        if tick:
+            tick(len(batch))
         yield from batch
 
 
-def _run_remotely(sweep: Sweep, limits: Limits, end: float, n_jobs: int | None) -> list[Outcome]:
-    with team(n_jobs) as workers:
-        threads = workers.count
-    plan = plan_memory(sweep.folds, [sweep.recipe.kernel], int(limits.cache_size * 2**20), threads)
-    return _run_here([sweep], limits, end, plan, threads, lambda share: None)
-
-
-def _ticker(watcher: Watcher | None, fits: int) -> Tick:
+def _ticker(watcher: Watcher, fits: int) -> Tick:
     lock, done = threading.Lock(), 0.0
 
     def tick(share: float) -> None:
         nonlocal done
-        if watcher:
-            with lock:
-                done += share
-                watcher(min(done / fits, 1.0))
+        with lock:
+            done += share
+            watcher(min(done / fits, 1.0))
 
     return tick

@@ -1,14 +1,16 @@
 """Platt's sigmoid: a logistic regression of the label on the score, with softened labels.
 
-Class pairs are many and small, so Newton's method works on all of their sigmoids at once.
+Class pairs are many and small, so one compiled loop takes Newton's method through all of them.
 """
 
-from collections.abc import Callable
+import math
 
 import numpy as np
-from scipy.special import expit
 
 from maxmargin.compute.arrays import Array
+from maxmargin.compute.jit import compiled
+from maxmargin.compute.ragged import cuts
+from maxmargin.compute.threads import Workers
 
 # Scores that predict nothing still keep their order, with this many log-odds to a deviation.
 LEAST_SLOPE = 1e-3
@@ -16,63 +18,76 @@ LEAST_SLOPE = 1e-3
 SETTLED = 1e-10
 # LIBSVM's limit for the same fit. Newton's method needs far fewer.
 MOST_STEPS = 100
+# A step is halved if the loss rises at its end by more than this share of how it fell at its start.
+OVERSHOOT = 0.5
 # With fewer rows on both sides, a fitted offset is noise that makes one class look sure of rows
 # and the other never. Self-training feeds on that, so the odds stay even on the model's boundary.
 FEWEST_FOR_OFFSET = 5
 # Keeps a step finite where the scores take a single value.
 RIDGE = 1e-12
+# One thread's share: some milliseconds.
+SCORES_AT_ONCE = 1 << 16
 
 
 def fit_sigmoids(
-    problem: Array, scores: Array, positive: Array, sample_weights: Array
+    starts: Array, scores: Array, signs: Array, sample_weights: Array, workers: Workers
 ) -> tuple[Array, Array]:
-    """For each problem, the slope (always above 0) and the offset of the log-odds of `positive`.
+    """For each list of scores, the slope (above 0, unless it is empty) and the offset of the
+    log-odds of the positive side."""
+    slopes, offsets = np.zeros((2, len(starts) - 1))
 
-    `problem` says which one each entry belongs to, and leaves out no number from 0 to its largest.
-    """
-    totals = np.bincount(problem, sample_weights)
-    positives = np.bincount(problem, sample_weights * positive)
-    shares = sample_weights / totals[problem]
+    def fit(span: slice) -> None:
+        _fit(starts[span.start :], scores, signs, sample_weights, slopes[span], offsets[span])
 
-    def mean(values: Array) -> Array:
-        return np.bincount(problem, shares * values)
-
-    # As if each class had one more row of either label, so that separated scores have an optimum.
-    doubts = 1 / (2 + np.where(positive, positives[problem], (totals - positives)[problem]))
-    targets = np.where(positive, 1 - doubts, doubts)
-    centres = mean(scores)
-    deviations = np.sqrt(mean((scores - centres[problem]) ** 2))
-    deviations[deviations == 0] = 1
-    standard = (scores - centres[problem]) / deviations[problem]
-
-    # The loss is convex, so where the best slope is negative, the best one allowed is the least.
-    rising = mean(standard * targets) > 0
-    slopes, offsets = _newton(problem, standard * rising[problem], targets, mean)
-    slopes = np.maximum(slopes, LEAST_SLOPE) / deviations
-    is_scarce = rising & (np.maximum(positives, totals - positives) < FEWEST_FOR_OFFSET)
-    return slopes, np.where(is_scarce, 0.0, offsets - slopes * centres)
+    workers.map(fit, cuts(starts[1:] - starts[:-1], SCORES_AT_ONCE))
+    return slopes, offsets
 
 
-def _newton(problem: Array, scores: Array, targets: Array, mean: Callable[[Array], Array]) -> Array:
-    def evaluate(point: Array) -> tuple[Array, Array]:
-        logits = point[0][problem] * scores + point[1][problem]
-        softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
-        return logits, mean(softplus - targets * logits)
+@compiled
+def _fit(
+    starts: Array, scores: Array, signs: Array, weights: Array, slopes: Array, offsets: Array
+) -> None:
+    for p in range(len(slopes)):
+        first, end = starts[p], starts[p + 1]
+        total = positives = centre = variance = trend = 0.0
+        for k in range(first, end):
+            total, centre = total + weights[k], centre + weights[k] * scores[k]
+            positives += weights[k] * (signs[k] > 0)
+        if total == 0:
+            continue
+        # As if each class had one more row of either label, so that separated scores have an optimum.
+        high, low, centre = 1 - 1 / (2 + positives), 1 / (2 + total - positives), centre / total
+        for k in range(first, end):
+            apart = scores[k] - centre
+            variance += weights[k] * apart * apart
+            trend += weights[k] * apart * (high if signs[k] > 0 else low)
+        deviation = math.sqrt(variance / total) if variance > 0 else 1.0
+        # The loss is convex, so where the best slope is negative, the best one allowed is the least.
+        unit = (trend > 0) / deviation
 
-    point = np.zeros((2, problem.max() + 1))
-    logits, loss = evaluate(point)
-    for _ in range(MOST_STEPS):
-        p = expit(logits)
-        error, curvature = p - targets, p * (1 - p)
-        g, h = mean(error * scores), mean(error)
-        a, c = mean(curvature * scores**2) + RIDGE, mean(curvature) + RIDGE
-        b = mean(curvature * scores)
-        step = np.array([c * g - b * h, a * h - b * g]) / (a * c - b * b)
-        if (g * step[0] + h * step[1]).max() < SETTLED:
-            break
-        logits, new_loss = evaluate(point - step)
-        while (overshot := new_loss > loss + SETTLED).any():
-            step[:, overshot] /= 2
-            logits, new_loss = evaluate(point - step)
-        point, loss = point - step, new_loss
-    return point
+        slope = offset = slope_step = offset_step = decrease = 0.0
+        for _ in range(MOST_STEPS):
+            g = h = b = 0.0
+            a = c = RIDGE * total
+            for k in range(first, end):
+                x = (scores[k] - centre) * unit
+                chance = 1 / (1 + math.exp(-slope * x - offset))
+                error = weights[k] * (chance - (high if signs[k] > 0 else low))
+                curvature = weights[k] * chance * (1 - chance)
+                g, h = g + error * x, h + error
+                a, b, c = a + curvature * x * x, b + curvature * x, c + curvature
+            if g * slope_step + h * offset_step > OVERSHOOT * decrease:
+                slope_step, offset_step, decrease = slope_step / 2, offset_step / 2, decrease / 2
+                slope, offset = slope - slope_step, offset - offset_step
+                continue
+            slope_step, offset_step = (
+                (b * h - c * g) / (a * c - b * b),
+                (b * g - a * h) / (a * c - b * b),
+            )
+            slope, offset = slope + slope_step, offset + offset_step
+            decrease = -g * slope_step - h * offset_step
+            if decrease < SETTLED * total:
+                break
+        slopes[p] = max(slope, LEAST_SLOPE) / deviation
+        is_scarce = (trend > 0) & (max(positives, total - positives) < FEWEST_FOR_OFFSET)
+        offsets[p] = 0.0 if is_scarce else offset - slopes[p] * centre

@@ -1,35 +1,37 @@
 """The unit of a search's work: one kernel, some folds, and a run of Cs. It can be pickled."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
 
 from maxmargin.compute.arrays import spans
-from maxmargin.compute.kernels.choice import kernel_matrix
-from maxmargin.compute.threads import Workers
-from maxmargin.selection.fits import KernelFits, LinearFits, Tick
-from maxmargin.selection.inner_products import InnerProducts
-from maxmargin.selection.memory import MemoryPlan
 from maxmargin.selection.trial import Fold, Judge, Trial, scores_of
 from maxmargin.solvers.certificate import Limit
-from maxmargin.solvers.control import Control
-from maxmargin.training.formulations import Formulation
+from maxmargin.solvers.control import Control, Progress
+from maxmargin.training.assembly import assemble, bare_model
+from maxmargin.training.batch.batch import Batch
+from maxmargin.training.batch.engine import Engine
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.routes.choice import Route
-from maxmargin.training.routes.kernel import KernelRoute
-from maxmargin.training.routes.linear import LinearRoute
-from maxmargin.training.subproblems import Subproblem
+from maxmargin.training.subproblems import check_solvable, divided
 from maxmargin.training.train import Training
 
-# Values of C are solved and then judged in stages, of at most this many multipliers and scores.
-STAGE_NUMBERS = 1 << 22
+# Folds are solved and then judged in stages, of at most this many multipliers and scores. One fold
+# takes its Cs in stages too, past the second number.
+STAGE_NUMBERS, FOLD_NUMBERS = 1 << 22, 1 << 24
+
+#: Is told of each further share of one fit that is done.
+Tick = Callable[[float], None]
 
 
 @dataclass(frozen=True)
 class Outcome:
     """What is kept of a trial once it is judged."""
 
-    #: Positions among the search's formulations, kernels and folds.
+    #: Positions among the search's Cs, kernels and folds.
     place: tuple[int, int, int]
     measures: Mapping[str, float]
     limit: Limit | None
@@ -37,54 +39,104 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """The fits that can share kernel values and starting points."""
+    """The fits that make one batch."""
 
-    #: The positions of its first formulation and of its kernel among the search's.
+    #: The positions of its first C and of its kernel among the search's.
     corner: tuple[int, int]
     #: They have the same X.
     folds: Sequence[Fold]
     recipe: Recipe
-    #: In order of increasing C.
-    formulations: Sequence[Formulation]
+    #: In increasing order. With none, the recipe is taken as it is.
+    Cs: Sequence[float]
     judge: Judge
 
-    def run(
-        self, control: Control, plan: MemoryPlan, tick: Tick, products: InnerProducts | None
-    ) -> list[Outcome]:
+    def run(self, engine: Engine, control: Control, tick: Tick | None) -> list[Outcome]:
         """Fits that the deadline cut short are left out."""
-        if time.monotonic() > control.deadline:
-            return []
-        X, kernel = self.folds[0].data.X, self.recipe.kernel
-        route: Route
-        if kernel.is_linear:
-            route = LinearRoute(X, self.recipe)
-        else:
-            route = _Route(products.matrix(kernel) if products else kernel_matrix(kernel, X))
-        trainings = [Training(fold.data, self.recipe, control, route) for fold in self.folds]
-        kind = KernelFits if isinstance(route, KernelRoute) else LinearFits
-        fits = kind(self.folds, trainings, plan, tick)
+        for fold in self.folds:
+            check_solvable(fold.data, self.recipe)
+        fit = self._joint_trials if self.recipe.scheme == "crammer_singer" else self._trials
         outcomes: list[Outcome] = []
-        for stage in self._stages(trainings[0].subproblems):
-            for trials in fits.solve(self.formulations[stage]):
-                outcomes += self._judged(trials, stage.start, control.workers)
+        for rungs, folds in self._stages():
             if time.monotonic() > control.deadline:
                 break
+            for trials in fit(self.folds[folds], self.Cs[rungs], engine, control, tick):
+                outcomes += self._judged(trials, rungs.start)
         return outcomes
 
-    def _stages(self, subproblems: list[Subproblem]) -> list[slice]:
-        fold = self.folds[0]
+    def _stages(self) -> Iterator[tuple[slice, slice]]:
+        fold, rungs = self.folds[0], len(self.Cs) or 1
+        classes = 1 if fold.data.classes is None else len(fold.data.classes)
         scored = len(fold.held_out) + len(fold.trained) * self.judge.reads_training_rows(fold)
-        multipliers = len(self.folds) * sum(len(each.rows) for each in subproblems)
-        numbers = multipliers + len(subproblems) * scored
-        return spans(len(self.formulations), max(1, STAGE_NUMBERS // numbers))
+        numbers = classes * (len(fold.trained) + classes * scored // 2)
+        at_once = min(rungs, max(1, FOLD_NUMBERS // numbers))
+        folds = spans(len(self.folds), max(1, STAGE_NUMBERS // (numbers * at_once)))
+        return product(spans(rungs, at_once), folds)
 
-    def _judged(self, trials: list[Trial], first: int, workers: Workers) -> Iterator[Outcome]:
+    def _trials(
+        self,
+        folds: Sequence[Fold],
+        Cs: Sequence[float],
+        engine: Engine,
+        control: Control,
+        tick: Tick | None,
+    ) -> Iterator[list[Trial]]:
+        """For each fold, the trials up to the first that did not finish in time."""
+        data, started = folds[0].data, time.perf_counter()
+        weights = np.array([fold.data.sample_weights for fold in folds])
+        factors: Any = data.class_weights
+        factors = factors if factors is None else np.array([f.data.class_weights for f in folds])
+        subproblems = divided(data.y[None], weights, factors, self.recipe)
+        batch = Batch(self.recipe, subproblems, Cs, drops_late=True)
+        watched = replace(control, observer=tick and _ticking(tick, subproblems.per_fit))
+        solved = engine.solve(batch, watched)
+        seconds = (time.perf_counter() - started) / (len(folds) * len(solved))
+        late = [own.are_cut_short("time").reshape(len(folds), -1) for own in solved]
+        recipes = [batch.recipe_at(rung) for rung in range(len(solved))]
+        for fit, fold in enumerate(folds):
+            own, trials = subproblems.of_fit(fit), []
+            for recipe, solutions, is_late in zip(recipes, solved, late, strict=True):
+                if is_late[fit].any():
+                    break
+                parts = own, solutions.among(subproblems.span_of(fit))
+                if recipe.kernel.is_linear:
+                    outline = assemble(fold.data, recipe, *parts, hinted=False)
+                else:
+                    outline = bare_model(fold.data, recipe, *parts)
+                training = Training(fold.data, recipe, control, engine, own)
+                trials.append(Trial(fold, training, outline, parts[1], seconds))
+            yield trials
+
+    def _joint_trials(
+        self,
+        folds: Sequence[Fold],
+        Cs: Sequence[float],
+        engine: Engine,
+        control: Control,
+        tick: Tick | None,
+    ) -> Iterator[list[Trial]]:
+        """Crammer and Singer's problem has no subproblems. Each fit starts from the last model."""
+        for fold in folds:
+            trials: list[Trial] = []
+            for recipe in [self.recipe.with_C(C) for C in Cs] or [self.recipe]:
+                started, training = (
+                    time.perf_counter(),
+                    Training(fold.data, recipe, control, engine),
+                )
+                model = training.run(trials[-1].outline if trials else None)
+                if model.certificate.limit == "time":
+                    break
+                trials.append(Trial(fold, training, model, None, time.perf_counter() - started))
+                if tick:
+                    tick(1)
+            yield trials
+
+    def _judged(self, trials: list[Trial], first: int) -> Iterator[Outcome]:
         if not trials:
             return
         fold, started = trials[0].fold, time.perf_counter()
-        held_out, trained = scores_of(trials, fold.held_out, workers), None
+        held_out, trained = scores_of(trials, fold.held_out), None
         if self.judge.reads_training_rows(fold):
-            trained = scores_of(trials, fold.trained, workers)
+            trained = scores_of(trials, fold.trained)
         shared_seconds = (time.perf_counter() - started) / len(trials)
         for k, trial in enumerate(trials):
             started = time.perf_counter()
@@ -95,7 +147,13 @@ class Sweep:
             yield Outcome(place, measures, trial.outline.certificate.limit)
 
 
-class _Route(KernelRoute):
-    def share(self, subproblems: list[Subproblem], control: Control) -> tuple[Control, int]:
-        """A search shares among all its folds, so what one fit would share is waste."""
-        return control, 1
+def _ticking(tick: Tick, per_fit: int) -> Callable[[Progress], None]:
+    told = 0
+
+    def observe(progress: Progress) -> None:
+        nonlocal told
+        if progress.problems_done > told:
+            tick((progress.problems_done - told) / per_fit)
+            told = progress.problems_done
+
+    return observe

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from maxmargin.compute.arrays import Array
-from maxmargin.compute.threads import Workers
+from maxmargin.compute.kernels.gram import gamma_of
 from maxmargin.model.model import Model
-from maxmargin.solvers.problem import Solution
-from maxmargin.training.assembly import assemble, scales_of
-from maxmargin.training.routes.class_blocks import groups_of, row_groups
+from maxmargin.training.assembly import assemble, coefficient_table, scales_of
+from maxmargin.training.batch.solutions import Solutions
 from maxmargin.training.routes.kernel import KernelRoute
 from maxmargin.training.subproblems import Dataset
 from maxmargin.training.train import Training
@@ -36,12 +36,12 @@ class Trial:
     training: Training
     #: Enough to turn scores into predictions. A kernel model's support vectors are left out.
     outline: Model
-    #: For a kernel model, one for each subproblem.
-    solutions: list[Solution]
+    solutions: Solutions | None
+    #: Its share of its batch's time.
     seconds: float
 
     def model(self) -> Model:
-        if not self.solutions:
+        if self.solutions is None or self.outline.kernel.is_linear:
             return self.outline
         training = self.training
         return assemble(training.data, training.recipe, training.subproblems, self.solutions)
@@ -57,34 +57,40 @@ class Judge(Protocol):
     ) -> Mapping[str, float]: ...
 
 
-def scores_of(trials: Sequence[Trial], rows: Array, workers: Workers) -> Array:
+def scores_of(trials: Sequence[Trial], rows: Array) -> Array:
     """Scores by trial, row and subproblem, for trials of one fold and one kernel.
 
     Each kernel value is computed once, and serves every C and all of its class's pairs.
     """
-    first, route = trials[0].training, trials[0].training.route
-    if not isinstance(route, KernelRoute):
-        X = first.data.X[rows]
+    first = trials[0].training
+    data, subproblems, workers = first.data, first.subproblems, first.control.workers
+    if first.recipe.kernel.is_linear:
+        X = data.X[rows]
         return np.array([trial.outline.scores(X, workers.count) for trial in trials])
-    scores = np.zeros((len(trials), len(first.subproblems), len(rows)))
-    scales = np.array([scales_of(first.recipe, first.subproblems, t.solutions) for t in trials])
-    places = np.zeros(len(first.data.y), np.intp)
-    groups = row_groups(first.data)
-    subproblems_of_class: list[list[int]] = [[] for _ in groups]
-    for index, subproblem in enumerate(first.subproblems):
-        for code in groups_of(subproblem):
-            subproblems_of_class[code].append(index)
-    for code, (members, indices) in enumerate(zip(groups, subproblems_of_class, strict=True)):
-        places[members] = np.arange(len(members))
-        coefficients = np.zeros((len(trials), len(indices), len(members)))
-        for line, index in enumerate(indices):
-            subproblem = first.subproblems[index]
-            own = first.data.y[subproblem.rows] == code if subproblem.classes else slice(None)
-            values = [trial.solutions[index].coefficients[own] for trial in trials]
-            coefficients[:, line, places[subproblem.rows[own]]] = scales[:, index, None] * values
-        used = np.flatnonzero(coefficients.any(axis=(0, 1)))
-        lines = coefficients[:, :, used].reshape(len(trials) * len(indices), len(used))
-        product = route.exact.product(members[used], lines, rows, workers)
-        scores[:, indices] += product.reshape(len(trials), len(indices), len(rows))
+    gram, gamma = first.engine.gram, gamma_of(first.recipe.kernel)
+    if gram is not None and gram.serves(gamma):
+        product = partial(gram.product, gamma, columns=rows)
+    else:
+        route = first.engine.route(first.recipe)
+        assert isinstance(route, KernelRoute)
+        product = partial(route.exact.product, columns=rows, workers=workers)
+    tables = np.array([_coefficients(trial) for trial in trials])
+    used, groups = tables.any(axis=(0, 1)), [(True, np.arange(len(subproblems)))]
+    if subproblems.class_sizes is not None:
+        problems = trials[0].outline.problems_of_each_class()
+        groups = [(data.y == code, own) for code, own in enumerate(problems)]
+    scores = np.zeros((len(trials), len(subproblems), len(rows)))
+    for members, own in groups:
+        vectors = np.flatnonzero(used & members)
+        lines = tables[:, :, vectors].reshape(len(trials) * len(own), len(vectors))
+        scores[:, own] += product(vectors, lines).reshape(len(trials), len(own), len(rows))
     scores += np.array([trial.outline.intercepts for trial in trials])[:, :, None]
     return scores.transpose(0, 2, 1)
+
+
+def _coefficients(trial: Trial) -> Array:
+    training, solutions = trial.training, trial.solutions
+    assert solutions is not None
+    scales = scales_of(training.recipe, solutions).repeat(training.subproblems.sizes)
+    scaled = scales * solutions.coefficients
+    return coefficient_table(training.subproblems, scaled, len(training.data.y))

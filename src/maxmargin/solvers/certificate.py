@@ -92,8 +92,8 @@ class Certificate:
         if self.rounding is not None:
             gap = "the optimum is 0 to within rounding, and the absolute duality gap is "
             gap += f"{self.absolute_gap:.1e}"
-        elif self.parts:
-            gap += f" in the worst of {len(self.parts)} binary problems"
+        elif parts := vars(self)["parts"]:
+            gap += f" in the worst of {len(parts)} binary problems"
         figures = f"(objective {self.primal:.7g}, lower bound {self.dual:.7g}, tol {self.tol:g})"
         if self.converged:
             return f"Optimal: {gap} {figures}."
@@ -102,6 +102,22 @@ class Certificate:
         if not where:
             return f"Not optimal: {gap} {figures}."
         return f"Stopped short {where}: {gap} {figures}. {advice}"
+
+
+def _parts(certificate: Certificate) -> tuple[Certificate, ...]:
+    parts = vars(certificate)["parts"] = tuple(vars(certificate)["parts"])
+    return parts
+
+
+# A fit can have half a million parts. It gives a sequence, which makes them when they are read.
+Certificate.parts = property(  # type: ignore[assignment]
+    _parts, lambda certificate, parts: vars(certificate).update(parts=parts)
+)
+
+
+def amended(certificate: Certificate, **changes: Any) -> Certificate:
+    """As `dataclasses.replace`, which would read the parts."""
+    return Certificate(**vars(certificate) | changes)
 
 
 def relative_gap(primal: float, dual: float) -> float:

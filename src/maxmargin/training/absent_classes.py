@@ -11,7 +11,7 @@ import numpy as np
 from maxmargin.compute.arrays import Array, dense
 from maxmargin.model.calibration import CERTAIN, Calibration
 from maxmargin.model.model import Model
-from maxmargin.training.subproblems import Subproblem
+from maxmargin.training.subproblems import Subproblems
 
 ONE_CLASS = "The sample weights leave one class, so the model always predicts it."
 # The intercept of an absent class in a model file of release 0.1.0.
@@ -30,15 +30,17 @@ def usable_offsets(intercepts: Array) -> Array:
     return np.where(intercepts > SAVED_AS_NEVER, intercepts, 0.0)
 
 
-def with_absent_classes(model: Model, subproblems: list[Subproblem]) -> Model:
-    absent = np.array([subproblem.is_one_sided for subproblem in subproblems])
+def with_absent_classes(model: Model, subproblems: Subproblems) -> Model:
+    absent = subproblems.are_one_sided
     if not absent.any():
         return model
     weights, support, calibration = model.weights, model.support, model.calibration
     if calibration is not None:
-        certain = CERTAIN * np.array([subproblem.only_sign for subproblem in subproblems])
+        certain = CERTAIN * subproblems.only_signs
         offsets = np.where(absent, certain, calibration.offsets)
         model = replace(model, calibration=Calibration(calibration.slopes * ~absent, offsets))
+    if model.n_outputs:  # a label that every row has, or none, keeps its constant score
+        return model
     if absent.all():  # one class is left, and every score is a constant ±1
         notes = (*model.certificate.notes, ONE_CLASS)
         return replace(model, certificate=replace(model.certificate, notes=notes))

@@ -1,12 +1,14 @@
 """Each kind of support vector machine, as the terms of a `Problem`.
 
-A formulation is given one subproblem: `y` (signs or targets) and each row's weight.
+A formulation is given one subproblem: `y` (signs or targets) and each row's weight. Or it is
+given several end to end, with a function `add` that sums a vector over each.
 """
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,6 +23,8 @@ UNRESOLVED_MARGIN = 1e-7
 THIN_MARGIN = "Any margin is too thin to tell from rounding: raise nu."
 NO_MARGIN_FOUND = "No margin has been found. If the classes overlap, raise nu."
 
+Add = Callable[[Array], Any]
+
 
 class NoMarginError(ValueError):
     """The optimum of a ν problem is w = 0, which cannot be scaled to a margin of 1."""
@@ -31,17 +35,38 @@ class Formulation(ABC):
     """A kind of machine: the loss on each row, and what its multipliers must sum to."""
 
     task: ClassVar[Task] = "classification"
+    #: How many free offsets it has.
+    offsets: ClassVar[int] = 1
+
+    @property
+    def has_hinges(self) -> bool:
+        return True
+
+    @property
+    def is_squared(self) -> bool:
+        return False
+
+    @property
+    def terms_per_row(self) -> int:
+        return 2 if self.task == "regression" else 1
 
     @abstractmethod
     def terms(self, y: Array, row_weights: Array) -> Loss: ...
 
-    def totals(self, y: Array, row_weights: Array) -> tuple[float, ...]:
+    def totals(self, y: Array, row_weights: Array, add: Add = np.sum) -> tuple[Any, ...]:
         """What the multipliers sum to, for each free offset."""
         return (0.0,)
 
-    def scale(self, solution: Solution) -> float:
-        """The factor between the solution and the model that users see."""
-        return 1.0
+    def scales(self, offsets: Array) -> Array:
+        """The factor between each solution, given its offsets, and the model that users see."""
+        return np.ones(len(offsets))
+
+    def check_scalable(self, solution: Solution) -> None:  # noqa: B027
+        """Raise if no factor makes a model of it."""
+
+    def is_plain(self, y: Array, row_weights: Array, add: Add) -> Array | bool:
+        """Whether any optimal solution will do, so that it need not be `chosen`."""
+        return True
 
     def chosen(self, solution: Solution, y: Array, row_weights: Array) -> Solution:
         """Where several solutions are optimal, the one to keep."""
@@ -49,8 +74,8 @@ class Formulation(ABC):
 
 
 def _two_sided(below: Array, above: Array, costs: Array, squared: bool) -> Hinges:
-    signs = np.repeat([1.0, -1.0], len(costs))
-    return Hinges.one_sided(np.r_[below, above], signs, np.r_[costs, costs], squared)
+    signs = np.array([1.0, -1.0]).repeat(len(costs))
+    return Hinges.one_sided(np.append(below, above), signs, np.append(costs, costs), squared)
 
 
 @dataclass(frozen=True)
@@ -61,11 +86,18 @@ class SoftMargin(Formulation):
     #: "hinge", "squared_hinge" or "logistic".
     loss: str = "hinge"
 
+    @property
+    def has_hinges(self) -> bool:
+        return self.loss != "logistic"
+
+    @property
+    def is_squared(self) -> bool:
+        return self.loss == "squared_hinge" and math.inf > self.C
+
     def terms(self, y: Array, row_weights: Array) -> Loss:
         if self.loss == "logistic":
             return Logistic(y, self.C * row_weights)
-        squared = self.loss == "squared_hinge" and math.inf > self.C
-        return Hinges.one_sided(y, y, self.C * row_weights, squared)
+        return Hinges.one_sided(y, y, self.C * row_weights, self.is_squared)
 
 
 @dataclass(frozen=True)
@@ -75,6 +107,14 @@ class MarginDistribution(Formulation):
     C: float
     theta: float
     mu: float
+
+    @property
+    def is_squared(self) -> bool:
+        return True
+
+    @property
+    def terms_per_row(self) -> int:
+        return 2 if self.mu else 1
 
     def terms(self, y: Array, row_weights: Array) -> Loss:
         targets, signs, costs = (1 - self.theta) * y, y, self.C * row_weights
@@ -88,16 +128,20 @@ class MarginDistribution(Formulation):
 class NuMargin(Formulation):
     """Σ max(0, ρ − y f) − ν n ρ. The two signs' offsets are b − ρ and b + ρ."""
 
+    offsets: ClassVar[int] = 2
     nu: float
 
     def terms(self, y: Array, row_weights: Array) -> Loss:
         return Hinges.one_sided(np.zeros(len(y)), y, row_weights, squared=False)
 
-    def totals(self, y: Array, row_weights: Array) -> tuple[float, ...]:
+    def totals(self, y: Array, row_weights: Array, add: Add = np.sum) -> tuple[Any, ...]:
         # Class weights can ask for more than the lighter side has. All of its rows then count.
-        lighter = min(row_weights[y > 0].sum(), row_weights[y < 0].sum())
-        half = min(self.nu * row_weights.sum() / 2, lighter)
+        lighter = np.minimum(add(row_weights * (y > 0)), add(row_weights * (y < 0)))
+        half = np.minimum(self.nu * add(row_weights) / 2, lighter)
         return half, -half
+
+    def is_plain(self, y: Array, row_weights: Array, add: Add) -> Array | bool:
+        return np.asarray(self.totals(y, row_weights, add)[0] == self.nu * add(row_weights) / 2)
 
     def chosen(self, solution: Solution, y: Array, row_weights: Array) -> Solution:
         """Once the whole lighter side is inside the margin, any wider margin into it is optimal
@@ -116,14 +160,16 @@ class NuMargin(Formulation):
         offsets[light] += (shortfall - 1) * (offsets[light] - offsets[1 - light])
         return replace(solution, offsets=offsets)
 
-    def scale(self, solution: Solution) -> float:
-        margin = (solution.offsets[1] - solution.offsets[0]) / 2
+    def scales(self, offsets: Array) -> Array:
+        margins = np.abs(offsets[:, 1] - offsets[:, 0]) / 2
+        return np.asarray(1 / np.where(margins, margins, 1))
+
+    def check_scalable(self, solution: Solution) -> None:
         # Only a negative objective proves that w, and so the margin ρ, is not 0.
         primal, stopped = solution.certificate.primal, solution.certificate.limit
-        if (primal is None or primal < 0 or stopped) and margin != 0:
-            return float(1 / abs(margin))
-        if stopped in ("time", "iterations"):
-            return 1.0
+        has_margin = (primal is None or primal < 0 or stopped) and np.ptp(solution.offsets)
+        if has_margin or stopped in ("time", "iterations"):
+            return
         raise NoMarginError(
             f"At nu={self.nu:g} the classes overlap too much to leave any margin: the "
             "optimum is 0, as far as float64 can tell. Raise nu, scale the columns, or use "
@@ -140,6 +186,10 @@ class EpsilonRegression(Formulation):
     epsilon: float
     squared: bool = False
 
+    @property
+    def is_squared(self) -> bool:
+        return self.squared
+
     def terms(self, y: Array, row_weights: Array) -> Loss:
         return _two_sided(y - self.epsilon, y + self.epsilon, self.C * row_weights, self.squared)
 
@@ -149,14 +199,15 @@ class NuRegression(Formulation):
     """C (ν n ε + Σ max(0, |y − f| − ε)). The two signs' offsets are b + ε and b − ε."""
 
     task: ClassVar[Task] = "regression"
+    offsets: ClassVar[int] = 2
     C: float
     nu: float
 
     def terms(self, y: Array, row_weights: Array) -> Loss:
         return _two_sided(y, y, self.C * row_weights, squared=False)
 
-    def totals(self, y: Array, row_weights: Array) -> tuple[float, ...]:
-        half = self.C * self.nu * row_weights.sum() / 2
+    def totals(self, y: Array, row_weights: Array, add: Add = np.sum) -> tuple[Any, ...]:
+        half = self.C * self.nu * add(row_weights) / 2
         return half, -half
 
 
@@ -170,5 +221,5 @@ class OneClass(Formulation):
     def terms(self, y: Array, row_weights: Array) -> Loss:
         return Hinges.one_sided(np.zeros(len(y)), np.ones(len(y)), row_weights, squared=False)
 
-    def totals(self, y: Array, row_weights: Array) -> tuple[float, ...]:
-        return (self.nu * row_weights.sum(),)
+    def totals(self, y: Array, row_weights: Array, add: Add = np.sum) -> tuple[Any, ...]:
+        return (self.nu * add(row_weights),)

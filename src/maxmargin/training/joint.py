@@ -14,12 +14,12 @@ from maxmargin.training.absent_classes import below_the_mean, usable_offsets
 from maxmargin.training.formulations import SoftMargin
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.routes.linear import LinearRoute
-from maxmargin.training.subproblems import Dataset, Subproblem
+from maxmargin.training.subproblems import Dataset, Subproblems
 
 
-def is_joint(recipe: Recipe, subproblems: list[Subproblem]) -> bool:
+def is_joint(recipe: Recipe, subproblems: Subproblems) -> bool:
     """Whether all classes are solved at once. With only one present, nothing is solved."""
-    return recipe.scheme == "crammer_singer" and not all(each.is_one_sided for each in subproblems)
+    return recipe.scheme == "crammer_singer" and not subproblems.are_one_sided.all()
 
 
 class JointFit:

@@ -10,7 +10,7 @@ from maxmargin.compute.kernels.choice import kernel_matrix
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.model.model import Model
 from maxmargin.solvers.candidate import Bounds
-from maxmargin.solvers.certificate import Certificate
+from maxmargin.solvers.certificate import Certificate, combine
 from maxmargin.solvers.control import Control, Monitor
 from maxmargin.solvers.duality import kernel_candidate, linear_candidate
 from maxmargin.solvers.feasibility import as_terms, balanced
@@ -18,8 +18,8 @@ from maxmargin.solvers.joint.solver import solve_jointly
 from maxmargin.solvers.linear.solver import solve_linear
 from maxmargin.solvers.offsets import best_offsets
 from maxmargin.solvers.problem import Problem, Solution
-from maxmargin.training.assembly import qualified, solutions_of, unscaled
-from maxmargin.training.formulations import NuMargin
+from maxmargin.training.assembly import solutions_of
+from maxmargin.training.batch.solutions import qualified
 from maxmargin.training.joint import JointFit, is_joint
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.routes.linear import LinearRoute
@@ -45,19 +45,17 @@ def recheck(model: Model, data: Dataset, recipe: Recipe, control: Control) -> Ce
         bounds = max(both, key=lambda bounds: bounds.dual)
         return _verdict(replace(bounds, violation=0.0), control, conditions=False)
 
-    parts, solutions = [], solutions_of(model, subproblems, len(data.y))
-    for subproblem, solution in zip(subproblems, solutions, strict=True):
-        if subproblem.is_one_sided:
+    parts, solutions = [], solutions_of(model, recipe, subproblems, len(data.y))
+    for index, (subproblem, solution) in enumerate(zip(subproblems, solutions, strict=True)):
+        if subproblems.are_one_sided[index]:
             parts.append(_verdict(Bounds(0.0, 0.0, 0.0), control))
             continue
         problem = subproblem.problem(recipe)
-        if isinstance(recipe.formulation, NuMargin):
-            solution = unscaled(problem.offset.totals[0], solution)
         if isinstance(source, LinearRoute):
             parts.append(_linear(problem, subproblem.rows, solution, source, control))
         else:
             parts.append(_kernel(problem, subproblem.rows, solution, source, control))
-    return qualified(parts, recipe)
+    return combine([qualified(part, recipe) for part in parts])
 
 
 def _stricter(control: Control) -> Control:
@@ -127,6 +125,10 @@ def _verdict(bounds: Bounds, control: Control, conditions: bool = True) -> Certi
 
 
 def _check_belongs(model: Model, data: Dataset) -> None:
+    if model.n_outputs != data.n_outputs:
+        raise ValueError(
+            f"y has {data.n_outputs or 1} columns, but the model has {model.n_outputs or 1} outputs."
+        )
     if model.classes is not None and not np.array_equal(model.classes, np.asarray(data.classes)):
         raise ValueError(f"y has the classes {data.classes}, but the model has {model.classes}.")
     support = model.support

@@ -49,6 +49,10 @@ class Recipe:
         """Whether its solvers go to the optimum, wherever they start and in any order of rows."""
         return self.linear_solver is solve_linear and self.kernel_solver is solve_kernel
 
+    def with_C(self, C: float) -> "Recipe":
+        formulation: Any = self.formulation
+        return replace(self, formulation=replace(formulation, C=C))
+
 
 @dataclass(frozen=True)
 class Limits:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from maxmargin.solvers.control import Control, Progress
@@ -21,8 +22,9 @@ class Reporter:
     def expect(self, problems: int) -> None:
         self._expected += problems
 
-    def finish_one(self) -> None:
-        self._tell(self._gap, finished=1)
+    def finish(self, problems: int, gap: Callable[[], float] | None = None) -> None:
+        if self._observer and problems:
+            self._tell(gap() if gap else self._gap, problems)
 
     def _tell(self, gap: float, finished: int = 0) -> None:
         with self._lock:

@@ -1,5 +1,7 @@
 """Settings that follow from the data. Sample weights count as repeated rows in all of them."""
 
+from typing import Any
+
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense
@@ -20,9 +22,17 @@ def scale_gamma(X: Matrix, sample_weights: Array) -> float:
         means, spreads, totals = np.transpose([*filter(None, X.each(_shard_moments))])
         apart = means - np.average(means, weights=totals)
         spread = np.average(spreads + X.shape[1] * apart**2, weights=totals)
-    else:
-        spread = entry_moments(X, sample_weights)[1]
-    return float(1 / spread) if spread > 1e-300 else 1.0
+        return float(_inverse(spread))
+    return float(scale_gammas(X, sample_weights))
+
+
+def scale_gammas(X: Matrix, sample_weights: Array) -> Array:
+    """One for each line of weights."""
+    return _inverse(entry_moments(X, sample_weights)[1])
+
+
+def _inverse(spread: Any) -> Array:
+    return np.asarray(1 / np.where(spread > 1e-300, spread, 1.0))
 
 
 def _shard_moments(shard: Shard) -> tuple[float, float, float] | None:
@@ -43,7 +53,15 @@ def is_invalid(kernel: Kernel, X: Matrix) -> bool:
 
 
 def balanced_class_weights(codes: Array, sample_weights: Array, n_classes: int) -> Array:
-    """Weights that give each class the same total. A class without weight is not counted."""
-    totals = np.bincount(codes, sample_weights, n_classes)
+    """Weights that give each class the same total. A class without weight is not counted.
+
+    With a line of codes and of weights for each of several fits, there is a line for each.
+    """
+    fits = codes.size // codes.shape[-1]
+    cells = (codes + n_classes * np.arange(fits)[:, None]).ravel()
+    totals = np.bincount(cells, sample_weights.ravel(), fits * n_classes).reshape(fits, n_classes)
     present = totals > 0
-    return np.asarray(totals.sum() / (present.sum() * np.where(present, totals, np.inf)))
+    each = totals.sum(axis=1) / present.sum(axis=1)
+    return np.asarray(each[:, None] / np.where(present, totals, np.inf)).reshape(
+        *codes.shape[:-1], -1
+    )

@@ -11,8 +11,9 @@ from maxmargin.solvers.certificate import uncertified
 from maxmargin.solvers.linear.stochastic import Stream
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.assembly import assemble
+from maxmargin.training.batch.solutions import Solutions
 from maxmargin.training.recipe import Recipe
-from maxmargin.training.subproblems import Dataset, signed_subproblems
+from maxmargin.training.subproblems import Dataset, unchecked_subproblems
 
 STREAMED = (
     "partial_fit sees one batch at a time; certify(model, X, y) measures the gap on all rows."
@@ -35,7 +36,7 @@ class Streams:
 
     def learn(self, data: Dataset, recipe: Recipe, average: bool) -> Model:
         """One pass over this batch, which need not hold every class."""
-        design, subproblems = Design(data.X), signed_subproblems(data, recipe)
+        design, subproblems = Design(data.X), unchecked_subproblems(data, recipe)
         self._batches += 1
         certificate = replace(uncertified(STREAMED), iterations=self._batches)
         solutions = []
@@ -54,4 +55,10 @@ class Streams:
             self._streams[k].visit(problem, X, self._random.permutation(len(subproblem.rows)))
             weights, offsets = self._streams[k].model(average)
             solutions.append(Solution(np.zeros(0), offsets, certificate, weights))
-        return assemble(data, recipe, subproblems, solutions)
+        return assemble(
+            data,
+            recipe,
+            subproblems,
+            Solutions.of(subproblems.sizes, solutions),
+            fills_absent=False,
+        )

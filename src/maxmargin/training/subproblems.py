@@ -1,14 +1,17 @@
 """Labelled rows, and their division into binary or regression subproblems."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.model.support import class_pairs
+from maxmargin.compute.ragged import runs, starts_of, sums
+from maxmargin.model.support import pair_members
 from maxmargin.solvers.problem import Offset, Problem
-from maxmargin.training.formulations import NuMargin
+from maxmargin.training.formulations import Formulation, NuMargin
 from maxmargin.training.recipe import Recipe
 
 # One-vs-one then has half a million problems. Past that, the labels are rarely meant as classes.
@@ -20,7 +23,8 @@ class Dataset:
     """Checked training rows, with a label and a weight for each."""
 
     X: Matrix
-    #: Positions in `classes`, regression targets, or ones.
+    #: Positions in `classes`, regression targets, or ones. With several outputs it has a column for
+    #: each: of targets, or of 0 and 1, and then `class_weights` has a line for each.
     y: Array
     #: Rows of weight 0 take no part.
     sample_weights: Array
@@ -28,6 +32,10 @@ class Dataset:
     class_weights: Array | None = None
     #: Rows of one group are held out together.
     groups: Array | None = None
+
+    @property
+    def n_outputs(self) -> int | None:
+        return self.y.shape[1] if self.y.ndim == 2 else None
 
     def row_weights(self) -> Array:
         """Sample weight × class weight."""
@@ -65,16 +73,6 @@ class Subproblem:
         rows, y, row_weights = self.rows[chosen], self.y[chosen], self.row_weights[chosen]
         return replace(self, rows=rows, y=y, row_weights=row_weights)
 
-    @cached_property
-    def is_one_sided(self) -> bool:
-        """Whether one of its classes has no weight, so that there is nothing to solve."""
-        return self.classes is not None and (len(self.y) == 0 or self.y.min() == self.y.max())
-
-    @property
-    def only_sign(self) -> float:
-        """For a one-sided subproblem, the side that has rows; 0 if neither has."""
-        return float(self.y[0]) if len(self.y) else 0.0
-
     def problem(self, recipe: Recipe) -> Problem:
         formulation = recipe.formulation
         offset = Offset(recipe.offset_scaling, formulation.totals(self.y, self.row_weights))
@@ -82,48 +80,183 @@ class Subproblem:
         return Problem(loss, len(self.rows), offset, recipe.penalty)
 
 
-def subproblems_of(data: Dataset, recipe: Recipe) -> list[Subproblem]:
-    """The subproblems, in the order of the model's scores."""
-    rows = np.flatnonzero(data.sample_weights > 0)
-    if data.classes is None:
-        y, shift = data.y[rows], 0.0
+@dataclass(frozen=True, eq=False)
+class Subproblems(Sequence[Subproblem]):
+    """The subproblems of one fit or of several, end to end: fit by fit, in the order of its scores.
+
+    Subproblem p has the entries of `rows`, `y` and `row_weights` from `starts[p]` to `starts[p + 1]`.
+    """
+
+    starts: Array
+    rows: Array
+    y: Array
+    row_weights: Array
+    shifts: Array
+    per_fit: int = 1
+    #: For each subproblem of a fit, its positive and its negative class; −1 stands for the rest.
+    sides: Array | None = None
+    #: For class pairs, the most rows that each class has in a fit.
+    class_sizes: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        own, classes = slice(self.starts[index], self.starts[index + 1]), None
+        if self.sides is not None:
+            positive, negative = self.sides[index % self.per_fit].tolist()
+            classes = positive, None if negative < 0 else negative
+        vectors = self.rows[own], self.y[own], self.row_weights[own]
+        return Subproblem(*vectors, classes, float(self.shifts[index]))
+
+    @property
+    def fits(self) -> int:
+        return len(self) // self.per_fit
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.asarray(self.starts[1:] - self.starts[:-1])
+
+    @cached_property
+    def are_one_sided(self) -> Array:
+        """Whether one of each one's classes has no weight, so that there is nothing to solve."""
+        if self.sides is None:
+            return np.zeros(len(self), bool)
+        return np.asarray(np.abs(self._balances) == self.sizes)
+
+    @property
+    def only_signs(self) -> Array:
+        """For each one-sided subproblem, the side that has rows; 0 if neither has."""
+        return np.asarray(np.sign(self._balances))
+
+    def are_plain(self, formulation: Formulation) -> Array | bool:
+        return formulation.is_plain(self.y, self.row_weights, partial(sums, starts=self.starts))
+
+    @property
+    def n_lines(self) -> int:
+        return self.per_fit if self.class_sizes is None else len(self.class_sizes) - 1
+
+    @cached_property
+    def lines(self) -> Array:
+        """Each entry's line among the coefficients of its fit's `Support`."""
+        if self.class_sizes is None or self.sides is None:
+            return np.tile(np.arange(self.per_fit), self.fits).repeat(self.sizes)
+        # A pair has its earlier class's rows first.
+        positives = (self.sizes + self._balances).astype(np.intp) // 2
+        counts = np.column_stack([self.sizes - positives, positives])
+        return np.tile((self.sides - [1, 0]).ravel(), self.fits).repeat(counts.ravel())
+
+    def span_of(self, fit: int) -> slice:
+        return slice(fit * self.per_fit, (fit + 1) * self.per_fit)
+
+    def of_fit(self, fit: int) -> "Subproblems":
+        span = self.span_of(fit)
+        own = self.take(np.arange(span.start, span.stop))[0]
+        return replace(own, per_fit=self.per_fit, sides=self.sides, class_sizes=self.class_sizes)
+
+    def take(self, chosen: Array) -> tuple["Subproblems", Array | slice]:
+        """Some of them, in increasing order, each as a fit of its own; and their entries."""
+        sizes = self.sizes[chosen]
+        entries: Array | slice = slice(self.starts[chosen[0]], self.starts[chosen[-1] + 1])
+        if chosen[-1] - chosen[0] >= len(chosen):
+            entries = runs(self.starts[chosen], sizes)
+        vectors = self.rows[entries], self.y[entries], self.row_weights[entries]
+        return Subproblems(starts_of(sizes), *vectors, self.shifts[chosen]), entries
+
+    @cached_property
+    def _balances(self) -> Array:
+        """Positive rows less negative ones."""
+        return sums(self.y, self.starts)
+
+
+def subproblems_of(data: Dataset, recipe: Recipe) -> Subproblems:
+    """Those of one fit, which must have the classes that it needs."""
+    check_solvable(data, recipe)
+    return unchecked_subproblems(data, recipe)
+
+
+def check_solvable(data: Dataset, recipe: Recipe) -> None:
+    if data.classes is not None and not data.n_outputs:
+        # As in scikit-learn, one-vs-rest fits a bag that drew a single class; one-vs-one refuses.
+        drew_one = recipe.scheme != "one_vs_one" and np.ptp(data.y[data.sample_weights > 0]) == 0
+        check_classes(data, data.row_weights(), recipe, fewest=1 if drew_one else 2)
+        if isinstance(recipe.formulation, NuMargin):
+            _check_nu(recipe.formulation.nu, data)
+
+
+def unchecked_subproblems(data: Dataset, recipe: Recipe) -> Subproblems:
+    """Those of one fit, whether or not the rows are enough to solve them."""
+    class_weights = None if data.classes is None else data.class_weights
+    if data.classes is not None and class_weights is None:
+        class_weights = np.ones(len(data.classes))
+    if not data.n_outputs:
+        factors = None if class_weights is None else class_weights[None]
+        return divided(data.y[None], data.sample_weights[None], factors, recipe)
+    sample_weights = np.broadcast_to(data.sample_weights, data.y.T.shape)
+    each = divided(data.y.T, sample_weights, class_weights, recipe)
+    sides = None if each.sides is None else each.sides.repeat(len(each), axis=0)
+    return replace(each, per_fit=len(each), sides=sides)
+
+
+def divided(
+    y: Array, sample_weights: Array, class_weights: Array | None, recipe: Recipe
+) -> Subproblems:
+    """The subproblems of several fits. Each array has a line a fit, but one of y may serve all.
+
+    Only a classifier has `class_weights`.
+    """
+    y = y if len(y) == len(sample_weights) else y.repeat(len(sample_weights), axis=0)
+    if class_weights is None:
+        shifts = np.zeros(len(y))
         if recipe.formulation.task == "regression" and Offset(recipe.offset_scaling).is_free:
             # Far from 0, the targets would lose their digits in the objective.
-            shift = float(np.partition(y, len(y) // 2)[len(y) // 2])
-        return [Subproblem(rows, y - shift, data.sample_weights[rows], shift=shift)]
-
-    # As in scikit-learn, one-vs-rest fits a bag that drew a single class, and one-vs-one refuses.
-    drew_one = recipe.scheme != "one_vs_one" and np.ptp(data.y[rows]) == 0
-    row_weights = data.row_weights()
-    check_classes(data, row_weights, recipe, fewest=1 if drew_one else 2)
-    return signed_subproblems(data, recipe)
-
-
-def signed_subproblems(data: Dataset, recipe: Recipe) -> list[Subproblem]:
-    """A classifier's subproblems, whether or not the rows are enough to solve them."""
-    assert data.classes is not None
-    count, row_weights = len(data.classes), data.row_weights()
-    if count > 2 and recipe.scheme != "one_vs_one":
-        # As in LIBLINEAR, a class weight applies only on that class's own side.
-        subproblems = []
-        for k in range(count):
-            own = np.where(data.y == k, row_weights, data.sample_weights)
-            every = Subproblem(np.arange(len(own)), 2.0 * (data.y == k) - 1, own, (k, None))
-            subproblems.append(every if own.all() else every.take(own > 0))
-        return subproblems
+            middles = np.count_nonzero(sample_weights, axis=1) // 2
+            ranked = np.partition(np.where(sample_weights > 0, y, np.inf), middles, axis=1)
+            shifts = ranked[np.arange(len(y)), middles]
+        return Subproblems(*_weighted(y - shifts[:, None], sample_weights), shifts)
+    (fits, count), n = class_weights.shape, y.shape[1]
+    cells = y + count * np.arange(fits)[:, None]
+    row_weights = sample_weights * class_weights.ravel()[cells]
     if count == 2:
-        rows = np.flatnonzero(row_weights > 0)
-        subproblems = [Subproblem(rows, 2.0 * data.y[rows] - 1, row_weights[rows], (1, 0))]
-    else:
-        members = [np.flatnonzero((data.y == k) & (row_weights > 0)) for k in range(count)]
-        subproblems = []
-        for first, second in class_pairs(count):
-            rows = np.concatenate([members[first], members[second]])
-            signs = np.where(data.y[rows] == second, 1.0, -1.0)
-            subproblems.append(Subproblem(rows, signs, row_weights[rows], (second, first)))
-    if isinstance(recipe.formulation, NuMargin):
-        _check_nu(recipe.formulation.nu, data)
-    return subproblems
+        entries = _weighted(2.0 * y - 1, row_weights)
+        return Subproblems(*entries, np.zeros(fits), sides=np.array([[1, 0]]))
+    if recipe.scheme != "one_vs_one":
+        # As in LIBLINEAR, a class weight applies only on that class's own side.
+        members = y[:, None] == np.arange(count)[:, None]
+        own = np.where(members, row_weights[:, None], sample_weights[:, None])
+        entries = _weighted(np.where(members, 1.0, -1.0).reshape(-1, n), own.reshape(-1, n))
+        sides = np.column_stack([np.arange(count), np.full(count, -1)])
+        return Subproblems(*entries, np.zeros(fits * count), count, sides)
+    return _pairs(cells, row_weights, count)
+
+
+def _weighted(y: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
+    """A subproblem for each line, of its rows that have weight: (starts, rows, y, weights)."""
+    (count, n), kept = y.shape, weights > 0
+    if kept.all():
+        return n * np.arange(count + 1), np.tile(np.arange(n), count), y.ravel(), weights.flatten()
+    return starts_of(kept.sum(axis=1)), kept.nonzero()[1], y[kept], weights[kept]
+
+
+def _pairs(cells: Array, row_weights: Array, count: int) -> Subproblems:
+    """`cells` numbers each row's class, apart for each fit."""
+    (fits, n), kept = cells.shape, np.flatnonzero(row_weights)
+    members = kept[np.argsort(cells.ravel()[kept], kind="stable")]
+    counts = np.bincount(cells.ravel()[kept], minlength=fits * count)
+    pairs = np.column_stack(pair_members(count))
+    classes = (pairs.ravel() + count * np.arange(fits)[:, None]).ravel()
+    sizes = counts[classes]
+    places = runs(starts_of(counts)[classes], sizes)
+    return Subproblems(
+        starts_of(sizes[::2] + sizes[1::2]),
+        (members % n)[places],
+        np.tile([-1.0, 1.0], len(sizes) // 2).repeat(sizes),
+        row_weights.ravel()[members][places],
+        np.zeros(len(sizes) // 2),
+        len(pairs),
+        pairs[:, ::-1],
+        counts.reshape(fits, count).max(axis=0),
+    )
 
 
 def check_classes(data: Dataset, row_weights: Array, recipe: Recipe, fewest: int = 2) -> None:

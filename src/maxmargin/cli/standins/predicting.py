@@ -29,6 +29,7 @@ def load_model(arguments: Arguments) -> Model:
     data_path, path, output = arguments.files
     check_output(output, data_path, path)
     model = read_model(path)
+    model.check_one_output("the command")
     try:
         if model.classes is not None:
             whole_labels(model)

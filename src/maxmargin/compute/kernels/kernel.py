@@ -62,7 +62,8 @@ class Family(NamedTuple):
     #: Those of "gamma", "degree" and "coef0" that it uses.
     parameters: tuple[str, ...] = ()
     #: Its loop. Either (f, scale, coef0) for the compiled loops of `Expansion`, or a function
-    #: (kernel, A, B) that gives a row of values for each row of A, and is safe for threads.
+    #: (kernel, A, B) that gives a row of values for each row of A, and is safe for threads. An
+    #: expansion's γ must act through scale² alone, and in proportion.
     expansion: Callable[[Kernel], tuple[int, float, float]] | None = None
     values: Callable[[Kernel, Any, Any], Any] | None = None
     #: Whether its matrices are positive semidefinite. None is certified unless they are.
@@ -98,7 +99,11 @@ def _onnx_rbf(kernel: Kernel, X: Any, vectors: Any) -> Any:
 
 FAMILIES = {
     # x·x′
-    "linear": Family(expansion=lambda k: (1, 1.0, 0.0), polynomial_degree=lambda k: 1),
+    "linear": Family(
+        expansion=lambda k: (1, 1.0, 0.0),
+        polynomial_degree=lambda k: 1,
+        onnx=lambda k, X, vectors: X @ vectors.T,
+    ),
     # exp(−γ‖x − x′‖²)
     "rbf": Family(
         ("gamma",),

@@ -16,7 +16,7 @@ TERMS_IN_FLOAT32 = 128
 
 
 @inlined
-def _kernel_function(u: Any, form: int) -> Any:
+def kernel_function(u: Any, form: int) -> Any:
     if form == RBF:
         return exp2(u)
     if form == SIGMOID:
@@ -31,7 +31,7 @@ def _kernel_function(u: Any, form: int) -> Any:
 def apply_kernel_function(values: Array, form: int) -> None:
     """f in place, on a flat array whose length is a whole number of wide packs."""
     for at in range(0, len(values), WIDE_BYTES // values.itemsize):
-        store(values, at, _kernel_function(load_wide(values, at), form))
+        store(values, at, kernel_function(load_wide(values, at), form))
 
 
 @compiled
@@ -81,7 +81,7 @@ def sweep_panels(
                 u = load_wide(panel, bias_line) + row_biases[row]
                 for entry in range(row_starts[row], row_starts[row + 1]):
                     u = u + row_values[entry] * load_wide(panel, slots[row_features[entry]])
-                kernel_values = _kernel_function(u, form)
+                kernel_values = kernel_function(u, form)
                 if len(coefficients):
                     partial = partial + coefficients[k] * kernel_values
                 elif count == lanes:

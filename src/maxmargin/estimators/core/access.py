@@ -15,6 +15,7 @@ from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.estimators.core.base import Estimator, parameters_of, with_groups
 from maxmargin.estimators.validation.parameters import Rules
 from maxmargin.model.model import Model
+from maxmargin.solvers.certificate import uncertified
 from maxmargin.training.recipe import Limits, Recipe
 from maxmargin.training.subproblems import Dataset
 from maxmargin.training.train import Training
@@ -29,10 +30,19 @@ class Posed(NamedTuple):
 
 
 def pose(
-    estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    estimator: Estimator,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    *,
+    outputs: bool = False,
 ) -> Posed:
-    """Check all that `fit` checks, and solve nothing. The estimator records X's columns."""
-    data = with_groups(estimator._prepare(X, y, sample_weight), groups)
+    """Check all that `fit` checks, and solve nothing. The estimator records X's columns.
+
+    Unless it may have several `outputs`, y must be one column.
+    """
+    data = with_groups(estimator._prepare(X, y, sample_weight, outputs), groups)
     return Posed(data, recipe_of(estimator, data), estimator._limits())
 
 
@@ -42,6 +52,29 @@ def recipe_of(estimator: Estimator, data: Dataset | None = None) -> Recipe:
         return estimator._recipe_for(data)
     estimator._check_parameters()
     return estimator._recipe()
+
+
+def limits_of(estimator: Estimator) -> Limits:
+    return estimator._limits()
+
+
+def responder(estimator: Estimator, data: Dataset, method: str) -> Callable[[Array], Array]:
+    """What its `method` would make of a model's scores, with classes as their positions."""
+    recipe, classes = (
+        estimator._recipe(),
+        None if data.classes is None else np.arange(len(data.classes)),
+    )
+    scheme: Any = recipe.scheme
+    # Only whether there are several problems matters here, and not their intercepts.
+    intercepts, task = np.zeros(1 if classes is None else len(classes) - 1), recipe.formulation.task
+    outline = Model(
+        task, recipe.kernel, 0, intercepts, uncertified(""), classes=classes, scheme=scheme
+    )
+    informed = copy(estimator)
+    informed._model = replace(outline, parameters=parameters_of(estimator))
+    informed._predicted = lambda X, finish: finish(X)  # type: ignore[method-assign]
+    informed._as_it_stands = informed._fitted  # type: ignore[method-assign]
+    return getattr(informed, method)  # type: ignore[no-any-return]
 
 
 def rules_of(estimator: Estimator) -> Rules:

@@ -47,6 +47,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     #: Rules for the parameters whose values differ from `parameters.RULES`.
     _rules: ClassVar[Rules] = {}
+    #: Whether y may have several columns, each an output with a problem of its own.
+    _takes_outputs: ClassVar[bool] = False
     _model: Model
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -57,7 +59,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         X : array, sparse matrix or data frame of shape (n_samples, n_features)
             For `kernel="precomputed"`, the kernel matrix of the training rows.
         y : array of shape (n_samples,)
-            Labels or targets.
+            Labels or targets. `SVR` and `LinearSVR` also take a column for each of several outputs.
         sample_weight : array of shape (n_samples,), optional
             A weight of 2 is the same as repeating the row; 0 or less leaves it out.
         """
@@ -79,7 +81,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             if is_dask(X):
                 data = self._prepare_on_cluster(X, y, sample_weight, stack)
             else:
-                data = self._prepare(X, y, sample_weight)
+                data = self._prepare(X, y, sample_weight, outputs=True)
             data = with_groups(data, groups)
             recipe = self._recipe_for(data)
             with team(self.n_jobs) as workers:
@@ -124,12 +126,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, outputs: bool) -> Dataset:
         self._check_parameters()
         refuse_dask(X)
         rows = self._checked_rows(X, reset=True)
         self._check_has_target(y)
-        y = None if y is None else inputs.checked_column(y, rows.shape[0])
+        if outputs and self._takes_outputs and inputs.has_several_columns(y):
+            y = inputs.checked_columns(y, rows.shape[0])
+        elif y is not None:
+            y = inputs.checked_column(y, rows.shape[0])
         return self._dataset(rows, y, inputs.checked_weights(sample_weight, rows.shape[0]))
 
     def _prepare_on_cluster(self, X: Any, y: Any, sample_weight: Any, stack: ExitStack) -> Dataset:
@@ -261,6 +266,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        # scikit-learn's tag `multi_output` would promise a classifier any labels in any column.
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = self._takes_outputs
+        else:
+            tags.target_tags.multi_output = self._takes_outputs
         return tags
 
 

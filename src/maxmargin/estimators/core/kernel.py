@@ -117,10 +117,11 @@ class KernelEstimator(Estimator):
     @property
     def coef_(self) -> Matrix:
         """The weights of each binary problem, for the linear kernel."""
-        weights = self._fitted().weights
-        if weights is None:
+        model = self._fitted()
+        if not model.kernel.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._like_training_data(self._fitted().pair_sign * weights)
+        weights = self._support().linear_weights() if model.weights is None else model.weights
+        return self._like_training_data(model.pair_sign * weights)
 
     @property
     def n_iter_(self) -> Any:
@@ -170,6 +171,8 @@ class PairwiseClassifier(Classifier, KernelEstimator):
     def _shown_scores(self, scores: Array) -> Array:
         if scores.shape[1] == 1:
             return scores[:, 0]
+        if self._model.n_outputs:
+            return scores
         return -scores if self.decision_function_shape == "ovo" else self._model.merits(scores)
 
     @by_partition

@@ -67,12 +67,12 @@ class LinearEstimator(Estimator):
 
     @property
     def coef_(self) -> Matrix:
-        """The weights: one row for each binary problem, or one vector for regression."""
+        """The weights: one row for each binary problem, or one vector for a single regression."""
         model = self._fitted()
         assert model.weights is not None
         if self._shows_sparse:
             return scipy.sparse.csr_matrix(model.weights)
-        return model.weights[0] if model.classes is None else model.weights
+        return model.weights[0] if model.classes is None and not model.n_outputs else model.weights
 
     @coef_.setter
     def coef_(self, weights: Any) -> None:

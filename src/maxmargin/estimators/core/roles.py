@@ -1,5 +1,7 @@
 """What classifiers share, and what regressors share, whatever their kernel."""
 
+from collections.abc import Callable
+from functools import partial, wraps
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +17,7 @@ from maxmargin.estimators.core.probability import calibration_splits
 from maxmargin.estimators.dask.collections import by_partition, computed, is_dask
 from maxmargin.estimators.validation import inputs
 from maxmargin.model.model import Model
-from maxmargin.selection.calibration import calibrated
+from maxmargin.selection.calibration import calibrated, calibrated_by_label
 from maxmargin.solvers.control import Control
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.subproblems import Dataset
@@ -30,9 +32,19 @@ def _gives_probabilities(classifier: "Classifier") -> bool:
     raise AttributeError("predict_proba is not available when probability=False")
 
 
-def _scored(metric: Any, *columns: Any) -> float:
-    y, predicted, sample_weight = computed(*columns) if is_dask(columns[1]) else columns
-    return float(metric(y, predicted, sample_weight=sample_weight))
+def _also_on_dask(
+    score: Callable[..., float], metric: Callable[..., float]
+) -> Callable[..., float]:
+    """A mixin's `score`, under its own name: MNE batches its scoring only where it finds that."""
+
+    @wraps(score)
+    def scored(self: Estimator, X: Any, y: Any, sample_weight: Any = None) -> float:
+        predicted = self.predict(X)
+        if is_dask(predicted):
+            y, predicted, sample_weight = computed(y, predicted, sample_weight)
+        return float(metric(y, predicted, sample_weight=sample_weight))
+
+    return scored
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
@@ -46,7 +58,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         X : array, sparse matrix or data frame of shape (n_samples, n_features)
             For `kernel="precomputed"`, the kernel matrix of the training rows.
         y : array of shape (n_samples,)
-            Labels.
+            Labels. `SVC` and `LinearSVC` also take a matrix of 0 and 1, dense or sparse, with a
+            column for each label that a row may have.
         sample_weight : array of shape (n_samples,), optional
             A weight of 2 is the same as repeating the row; 0 or less leaves it out.
         groups : array of shape (n_samples,), optional
@@ -55,9 +68,25 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return self._fit(X, y, sample_weight, groups)
 
     def _dataset(self, X: Matrix, y: Any, sample_weights: Array) -> Dataset:
+        if y.ndim == 2:
+            return self._labels_dataset(X, inputs.checked_indicators(y), sample_weights)
         classes, codes = inputs.encoded_labels(y)
         class_weights = inputs.class_weights_for(self.class_weight, classes, codes, sample_weights)
         return Dataset(X, codes, sample_weights, classes, class_weights)
+
+    def _labels_dataset(self, X: Matrix, y: Array, sample_weights: Array) -> Dataset:
+        if self._recipe().scheme == "crammer_singer":
+            raise ValueError(
+                "multi_class='crammer_singer' gives a row one class, so y must be one column."
+            )
+        weights_for = partial(inputs.class_weights_for, self.class_weight, np.arange(2))
+        class_weights = np.array([weights_for(label, sample_weights) for label in y.T])
+        if (constant := np.flatnonzero(np.ptp(y[sample_weights > 0], axis=0) == 0)).size:
+            warn(
+                f"{len(constant)} of y's columns never change, of which the first is {constant[0]} "
+                "(counted from 0). Each is always predicted as it is."
+            )
+        return Dataset(X, y, sample_weights, np.arange(y.shape[1]), class_weights)
 
     def _train(self, data: Dataset, recipe: Recipe, control: Control, start: Start) -> Model:
         training = Training(data, recipe, control)
@@ -70,16 +99,16 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         if not self._wants_probabilities() or (model.calibration is not None and untilted):
             return model
         seed = getattr(self, "random_state", None)
-        splits = calibration_splits(self.probability, training.data, seed)
-        return calibrated(training, model, splits)
+        splitter = partial(calibration_splits, self.probability, seed=seed)
+        if model.n_outputs:
+            return calibrated_by_label(training, model, splitter)
+        return calibrated(training, model, splitter(training.data))
 
     def _wants_probabilities(self) -> bool:
         # scikit-learn's default is the string "deprecated", which means off.
         return not isinstance(self.probability, str) and bool(self.probability)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that are predicted correctly."""
-        return _scored(accuracy_score, y, self.predict(X), sample_weight)
+    score = _also_on_dask(ClassifierMixin.score, accuracy_score)
 
     @by_partition
     def decision_function(self, X: Any) -> Array:
@@ -112,13 +141,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def probability_threshold_(self) -> float:
         """For two classes, the probability of `classes_[1]` at which `predict` switches."""
         model = self._fitted()
-        if model.calibration is None or len(self.classes_) != 2:
+        if model.calibration is None or len(self.classes_) != 2 or model.n_outputs:
             raise AttributeError("probability_threshold_ needs two classes and probability=True.")
         return float(expit(model.calibration.offsets[0]))
 
     @property
     def classes_(self) -> Array:
-        """The sorted labels."""
+        """The sorted labels; for a y of several columns, their positions."""
         return np.asarray(self._fitted().classes)
 
     @property
@@ -133,14 +162,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     """y holds the numbers to predict."""
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², the share of the targets' variance that the predictions explain."""
-        return _scored(r2_score, y, self.predict(X), sample_weight)
+    score = _also_on_dask(RegressorMixin.score, r2_score)
 
     def _dataset(self, X: Matrix, y: Any, sample_weights: Array) -> Dataset:
         targets, epsilon = inputs.checked_targets(y), getattr(self, "epsilon", 0)
-        spread = np.ptp(targets[sample_weights > 0])
-        if 0 < spread <= 2 * epsilon and self._offset_scaling():
+        spreads = np.ptp(targets[sample_weights > 0], axis=0)
+        spread = np.min(spreads, where=spreads > 0, initial=np.inf)
+        if spread <= 2 * epsilon and self._offset_scaling():
             warn(
                 f"The targets span only {spread:g}, so one constant is within epsilon={epsilon:g} "
                 "of them all, and the model is that constant. Lower epsilon, or scale y."

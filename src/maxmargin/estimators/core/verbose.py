@@ -28,10 +28,10 @@ def gap_lines() -> Observer:
 
 
 @contextmanager
-def search_bar(fits: int) -> Iterator[Watcher]:
+def search_bar(fits: int, title: str = "Searching") -> Iterator[Watcher]:
     from rich import console, progress
 
     columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
-    with progress.Progress("Searching", *columns, console=console.Console(stderr=True)) as bar:
+    with progress.Progress(title, *columns, console=console.Console(stderr=True)) as bar:
         job = bar.add_task("", total=fits)
         yield lambda share: bar.update(job, completed=round(share * fits))

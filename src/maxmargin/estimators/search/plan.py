@@ -149,11 +149,9 @@ def run_search(
     Cs, recipes = sorted(set(grid.Cs)), []
     for variant in [copy(estimator).set_params(gamma=gamma) for gamma in gammas] or [estimator]:
         recipes.append([recipe_of(variant, fold.data) for fold in folds])
-    formulation: Any = recipes[0][0].formulation
-    formulations = [replace(formulation, C=C) for C in Cs] or [formulation]
     bar = bar or (search_bar if estimator.verbose else None)
-    search = Search(folds, recipes, formulations, judge, limits)
-    with bar(len(formulations) * len(recipes) * len(folds)) if bar else nullcontext() as watcher:
+    search = Search(folds, recipes, Cs, judge, limits)
+    with bar((len(Cs) or 1) * len(recipes) * len(folds)) if bar else nullcontext() as watcher:
         found = search.run(estimator.n_jobs, watcher)
 
     places = np.ix_([*map(Cs.index, grid.Cs)] or [0], [*map(gammas.index, grid.gammas)] or [0])

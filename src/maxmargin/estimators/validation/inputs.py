@@ -11,7 +11,7 @@ import scipy.sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from maxmargin.compute.arrays import Array, Matrix, is_sparse
+from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
 from maxmargin.training.statistics import balanced_class_weights
 
 # Squares of such numbers, and sums of products of those, still fit in float64.
@@ -102,13 +102,45 @@ def checked_column(y: Any, n_rows: int) -> Array:
     """Labels or targets: one for each row, and none missing."""
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
         y = column_or_1d(y, warn=True)
+    return _checked_length(y, n_rows)
+
+
+def has_several_columns(y: Any) -> bool:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, object).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def checked_columns(y: Any, n_rows: int) -> Array:
+    """A column for each of several outputs."""
+    try:
+        columns = check_array(dense(y), dtype=np.float64, ensure_all_finite=False, input_name="y")
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"A y of several columns must be numbers, with none missing: {error}"
+        ) from None
+    return _checked_length(columns, n_rows)
+
+
+def checked_indicators(y: Array) -> Array:
+    """Several labels, as 1 where a row has one."""
+    if (odd := np.flatnonzero((y != 0) & (y != 1))).size:
+        row, column = divmod(int(odd[0]), y.shape[1])
+        raise ValueError(
+            f"A y of several columns must hold only 0 and 1, but it has {y[row, column]:g} at row "
+            f"{row}, column {column} (counted from 0). For several columns of classes, use "
+            "scikit-learn's MultiOutputClassifier."
+        )
+    return y.astype(np.intp)
+
+
+def _checked_length(y: Array, n_rows: int) -> Array:
     if len(y) != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: {[n_rows, len(y)]}"
         )
     if y.dtype.kind == "f" and not np.isfinite(y).all():
-        row = np.isfinite(y).argmin()
-        fault = "NaN" if np.isnan(y[row]) else "infinity"
+        row = np.isfinite(y).reshape(n_rows, -1).all(axis=1).argmin()
+        fault = "NaN" if np.isnan(y[row]).any() else "infinity"
         raise ValueError(f"Input y contains {fault} at row {row} (counted from 0).")
     return np.asarray(y)
 

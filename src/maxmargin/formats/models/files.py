@@ -85,6 +85,8 @@ def write_model(model: Model, path: PathLike, format: str = "maxmargin") -> None
         )
     with compressed_write(path) as file:
         try:
+            if format != "maxmargin":
+                model.check_one_output("it")
             left_out = _WRITERS[format](model, file)
         except ValueError as error:
             raise ValueError(f"cannot save this model in the {format} format: {error}") from None

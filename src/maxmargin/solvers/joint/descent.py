@@ -35,7 +35,7 @@ def descent_candidates(problem: JointProblem, monitor: Monitor) -> Iterator[Cand
             order = random.permutation(np.flatnonzero(active.sum(axis=1) > 1))
             offsets, worst = anchors + rho * beta.sum(axis=0), 0.0
             for batch in X.batches(len(order), k):
-                state = active, weights, offsets, rho, settled
+                state = active, weights, offsets, rho, settled, np.empty(k)
                 worst = max(worst, visit(order[batch], *state))
             settled = worst
             if offset.is_free:
@@ -93,8 +93,9 @@ def _visit(
     offsets: Array,
     rho: float,
     settled: float,
+    aims: Array,
 ) -> float:
-    aims, worst = np.empty(len(weights)), 0.0
+    worst = 0.0
     for k, i in enumerate(order):
         fetch_row(starts, features, values, order[min(k + LOOK_AHEAD, len(order) - 1)])
         for c in range(len(weights)):

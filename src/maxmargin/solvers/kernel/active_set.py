@@ -41,9 +41,9 @@ def active_set(
     """Improve β and its gradient in place, keeping Σβ. The arguments and the result are as `smo`'s.
 
     It gives up when more multipliers are free than `free` and the square `factor` have room for.
-    `work` has three rows as long as β.
+    `work` has three rows at least as long as β.
     """
-    way, spare, effect = work[0], work[1], work[2]
+    way, spare, effect = work[0], work[1], work[2, : len(beta)]
     # The diagonal's geometric mean: its largest entry would round the small ones away.
     logs, lengthy = 0.0, 0
     for t in range(len(beta)):

@@ -113,7 +113,7 @@ def violation(groups: list[Slopes]) -> float:
 
 def largest(values: Array, count: int) -> Array:
     """The positions of the largest values, without any that are −∞."""
-    least = _least_of_largest(values, np.full(count, -np.inf)) if count < len(values) else -np.inf
+    least = least_of_largest(values, np.full(count, -np.inf)) if count < len(values) else -np.inf
     above = (values > least).nonzero()[0]
     if least == -np.inf:
         return above
@@ -121,7 +121,7 @@ def largest(values: Array, count: int) -> Array:
 
 
 @compiled
-def _least_of_largest(values: Array, heap: Array) -> float:
+def least_of_largest(values: Array, heap: Array) -> float:
     """Passes the values through a heap with the least on top, which most of them never enter.
 
     On slopes, many of which are −∞ or tie, `np.partition` is 2 to 18 times slower.

@@ -81,7 +81,8 @@ def proximal_rounds(
             passes = int(np.clip(ENTRIES_AT_ONCE // max(len(block[2]), 1), 1, MOST_PASSES))
             model = descent[columns], l1[columns], l2[columns] + DAMPING * squares[columns]
             tol = STEP_ACCURACY * excess.max()
-            _minimise_model(*block, curvature[band], *model, tol, passes, new)
+            work = model[2] + 1e-300, new.copy(), np.zeros(len(band))
+            _minimise_model(*block, curvature[band], *model, tol, passes, new, work)
             del block  # The next one should not have to sit beside it.
             direction = np.zeros(d + 1)
             direction[columns] = new - point[columns]
@@ -122,9 +123,10 @@ def _minimise_model(
     tol: float,
     passes: int,
     w: Array,
+    work: tuple[Array, Array, Array],
 ) -> None:
     """Minimises −descent·δ + ½ δᵀ(Xᵀ diag(curvature) X + ridge) δ + l1 |w + δ|, in place."""
-    diagonal, old, response = ridge + 1e-300, w.copy(), np.zeros(len(curvature))
+    diagonal, old, response = work
     for j in range(len(w)):
         for entry in range(starts[j], starts[j + 1]):
             diagonal[j] += curvature[rows[entry]] * values[entry] ** 2

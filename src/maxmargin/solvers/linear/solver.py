@@ -20,7 +20,6 @@ from maxmargin.solvers.duality import linear_candidate
 from maxmargin.solvers.feasibility import starting_point
 from maxmargin.solvers.linear.coordinate_descent import descent_rounds
 from maxmargin.solvers.linear.proximal import proximal_rounds
-from maxmargin.solvers.linear.row_space import row_space_candidate, suits_row_space
 from maxmargin.solvers.linear.screening import screened_rounds
 from maxmargin.solvers.losses import Hinges
 from maxmargin.solvers.newton.lagrangian import BinaryLagrangian
@@ -82,8 +81,6 @@ def _quick_candidates(
     problem: Problem, X: Design, weights: Array, offsets: Array, beta: Array, monitor: Monitor
 ) -> Iterable[Candidate] | None:
     """From the method, if any, that is likely to finish before Newton's would."""
-    if suits_row_space(problem, X):
-        return [row_space_candidate(problem, X, beta, monitor)]
     if min(X.shape) <= QUICK_FACTOR or problem.loss.is_hard:
         return None
     if problem.penalty.l1:

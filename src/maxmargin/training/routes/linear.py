@@ -1,6 +1,7 @@
 """From a subproblem to its solution through the linear solvers, on data centred where need be."""
 
 import math
+import sys
 import threading
 from dataclasses import replace
 from fractions import Fraction
@@ -61,10 +62,10 @@ class LinearRoute:
             return np.zeros(weights.shape[:-1])
         return np.asarray(weights @ dense(self._centre)[0])
 
-    def share(self, subproblems: list[Subproblem], control: Control) -> tuple[Control, int]:
+    def at_once(self, rows: int, control: Control) -> int:
+        """How many subproblems of this size may be solved side by side, a thread each."""
         self.design.squared_norms  # noqa: B018  (prepared once, before the threads want it)
-        entries = max(len(subproblem.rows) for subproblem in subproblems) * self.design.row_length
-        return control, len(subproblems) if entries > SIDE_BY_SIDE_ENTRIES else 1
+        return sys.maxsize if rows * self.design.row_length > SIDE_BY_SIDE_ENTRIES else 1
 
     def solve(
         self, recipe: Recipe, subproblem: Subproblem, control: Control, start: Solution | None

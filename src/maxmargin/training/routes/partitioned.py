@@ -26,7 +26,7 @@ from maxmargin.training.subproblems import (
     Dataset,
     Subproblem,
     SummarisedDataset,
-    signed_subproblems,
+    unchecked_subproblems,
 )
 
 #: A shard's terms of one problem, and their rows. None if it has none.
@@ -52,8 +52,8 @@ class PartitionedLinearRoute(LinearRoute):
             uuid.uuid4().hex, (*steps, _as_designed), recipe, data.classes, data.class_weights
         )
 
-    def share(self, subproblems: list[Subproblem], control: Control) -> tuple[Control, int]:
-        return control, 1
+    def at_once(self, rows: int, control: Control) -> int:
+        return 1
 
     def _is_narrow(self, subproblem: Subproblem) -> bool:
         return False
@@ -107,7 +107,9 @@ class _Preparation:
             rows = np.flatnonzero(own > 0)
             return Subproblem(rows, y[rows] - shift, own[rows])
         data = Dataset(shard.X, classes.searchsorted(y), own, classes, self.class_weights)
-        return next(each for each in signed_subproblems(data, self.recipe) if each.classes == pair)
+        return next(
+            each for each in unchecked_subproblems(data, self.recipe) if each.classes == pair
+        )
 
 
 def _as_designed(X: Matrix) -> Matrix:

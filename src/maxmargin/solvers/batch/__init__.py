@@ -1,0 +1,1 @@
+"""Many problems on the same rows, solved and certified in compiled code."""

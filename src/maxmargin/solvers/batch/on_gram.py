@@ -1,0 +1,294 @@
+"""The dual of each problem of a batch (see `problem`), from a Gram matrix in memory.
+
+A round takes a block of terms: all of them if they are few, else the free multipliers and the
+steepest others. SMO solves the block, or the active-set method if SMO has crawled, and the lines of
+the multipliers that moved bring every score up to date. Once the violation is small the gap is
+measured, and if it is not yet within `tol` the rounds go on to a smaller violation.
+
+A penalised or absent offset is one more multiplier: unbounded, with a line of zeros and a softness
+of scaling². It takes up the others' sum, so every problem has an equality.
+"""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from maxmargin.compute.arrays import EPSILON, Array
+from maxmargin.compute.jit import compiled, compiled_part
+from maxmargin.compute.kernels.gram import Gram, add_line, apply_form, read_line
+from maxmargin.compute.linking import Linked
+from maxmargin.solvers.batch.blocks import CHOOSE
+from maxmargin.solvers.batch.bounds import CERTIFY
+from maxmargin.solvers.batch.problems import (
+    LATE,
+    OPTIMAL,
+    STEPS,
+    UNSOLVED,
+    VERDICT,
+    VIOLATION,
+    Problems,
+    Results,
+)
+from maxmargin.solvers.batch.terms import (
+    APPLIED,
+    BETA,
+    GRADIENT,
+    HIGH,
+    LENGTH,
+    LINES,
+    LOW,
+    SCORE,
+    SOFTNESS,
+    SPARE,
+    TARGET,
+    balance,
+    bracket,
+    clipped,
+    is_free,
+    load_terms,
+)
+from maxmargin.solvers.control import Control
+from maxmargin.solvers.kernel.active_set import active_set
+from maxmargin.solvers.kernel.block import MOST_FREE, padded
+from maxmargin.solvers.kernel.smo import PADDING, WORK_ROWS, smo
+
+# A block has the free multipliers, and this many more, or half as many again. Its matrix (8 MB at
+# the most) should stay in cache.
+NEWCOMERS, LARGEST_BLOCK = 128, 1023
+# A block of only some terms is solved until the violation falls by this factor.
+BLOCK_REDUCTION = 0.05
+# SMO has crawled if a block takes more steps than this for each term. The active-set method then
+# gets the second number.
+SMO_STEPS, ACTIVE_STEPS = 4, 2
+# Its time for f free multipliers among n is about that of f³ / (4 n) SMO steps.
+FACTOR_SPEED = 4
+# A problem is handed over after this many steps, and this many for each term: about the time that
+# Newton's method would take. It bounds the wait for Ctrl-C too.
+BASE_STEPS, STEPS_PER_TERM, MOST_ROUNDS = 20_000, 60, 400
+# The loop returns to Python after about this many multiply-adds, some 50 ms.
+EFFORT_AT_ONCE = 1e8
+
+
+_VECTORS = "f8[:, ::1], f8[::1], f8[::1], f8[::1], f8[::1], f8[::1]"
+SMO = Linked(smo, f"Tuple((intp, boolean))({_VECTORS}, intp, f8, intp, f8, f8[:, ::1])")
+ACTIVE_SET = Linked(
+    active_set,
+    f"Tuple((intp, boolean))({_VECTORS}, f8, intp, f8, f8[:, ::1], intp[::1], f8[:, ::1])",
+)
+_call_smo, _call_active_set = SMO.call, ACTIVE_SET.call
+_call_choose, _call_certify = CHOOSE.call, CERTIFY.call
+
+
+def solve_on_gram(
+    problems: Problems, gram: Gram, gammas: Array, layers: Array, control: Control
+) -> Results:
+    """`problems.rows` are positions in the Gram matrix. Each problem has its own γ and layer."""
+    results, scratch = Results.empty(problems), control.workers.scratch
+    width = padded(problems.most_terms)
+    side = min(width, padded(LARGEST_BLOCK))
+    room = min(side, MOST_FREE + MOST_FREE // 4)
+    buffers = (
+        scratch.array("terms", (LINES, width), np.float64),
+        scratch.array("block terms", (LINES, side), np.float64),
+        scratch.array("block", (side * side,), np.float64),
+        scratch.array("smo", (WORK_ROWS * side,), np.float64),
+        scratch.array("factor", (room, room), np.float64),
+        scratch.array("chosen", (3, width), np.intp),
+    )
+    kernel = *gram.arrays, gram.unit * gammas, layers, EPSILON * gram.sensitivity(gammas.max())
+    choose = CHOOSE.address if problems.most_terms >= NEWCOMERS + NEWCOMERS // 2 else 0
+    done, travel, most_steps = 0, 0.0, float(control.max_iter)
+    while done < len(problems) * len(problems.factors):
+        control.workers.check()
+        limits = control.tol, control.violation_tol, most_steps, time.monotonic() > control.deadline
+        addresses = SMO.address, ACTIVE_SET.address_if_ready, choose, CERTIFY.address
+        arrays = kernel, problems.arrays, buffers, results.arrays
+        done, travel, wants_active_set = _solve(*arrays, limits, addresses, done, travel)
+        if wants_active_set:
+            ACTIVE_SET.address  # noqa: B018  (most fits never compile it)
+    return results
+
+
+@compiled
+def _solve(
+    kernel: Any,
+    problems: Any,
+    buffers: Any,
+    results: Any,
+    limits: Any,
+    addresses: Any,
+    done: int,
+    travel: float,
+) -> tuple[int, float, bool]:
+    """Go on from problem `done`, counting each factor, and return where to go on from next.
+
+    `travel` is the sum of the squares of all that has gone into the scores, and so of its rounding.
+    """
+    values, form, bias, scales, layers, unit = kernel
+    starts, every_row, terms, totals, scaling, slack, factors, start = problems
+    table, block, flat_matrix, flat_work, cholesky, indices = buffers
+    coefficients, offsets, figures = results
+    tol, violation_tol, most_steps, is_late = limits
+    chosen, columns, groups = indices[0], indices[1], totals.shape[1]
+    effort, has_whole = 0.0, False
+    while done < (len(starts) - 1) * len(factors):
+        p, rung = done // len(factors), done % len(factors)
+        first, rows, factor = starts[p], every_row[starts[p] : starts[p + 1]], factors[rung]
+        gram, scale, size, sums = values[layers[p]], scales[p], len(rows), totals[p]
+        count = size * terms.shape[1]
+        members = count + (scaling < np.inf)
+        if rung:
+            travel *= _rescale(table, count, members, factor / factors[rung - 1], sums[0] != 0)
+        else:
+            travel, has_whole = 0.0, False
+            for t in range(size):
+                table[LENGTH, t] = gram[rows[t], rows[t]]
+            apply_form(table[LENGTH], size, form, scale, bias)
+            _begin(table, size, count, start[first:], scaling)
+        load_terms(terms, first, size, factor, table)
+        balance(table, members, sums, factor)
+
+        aim, steps, crawled, verdict = min(tol, violation_tol), 0.0, False, UNSOLVED
+        budget = 0.0 if is_late else min(most_steps, float(BASE_STEPS + STEPS_PER_TERM * count))
+        for turn in range(MOST_ROUNDS + 1):
+            width = (members // PADDING + 1) * PADDING
+            for v in range(count):
+                change = table[BETA, v] - table[APPLIED, v]
+                if change != 0:
+                    line = flat_matrix[v * width :] if has_whole else table[SPARE]
+                    if not has_whole:
+                        source = gram[rows[v if v < size else v - size]]
+                        read_line(source, rows, size, form, scale, bias, line)
+                    add_line(line, change, size, table[SCORE])
+                    effort += 4 * size
+            worst, free, reach = _take_stock(table, size, count, members, groups)
+            travel += reach
+
+            is_spent = (steps >= budget) | (turn == MOST_ROUNDS)
+            if is_spent | (worst <= aim):
+                problem = (
+                    table,
+                    size,
+                    count,
+                    sums,
+                    factor,
+                    scaling,
+                    unit * math.sqrt(travel),
+                    slack[p],
+                )
+                written = coefficients[rung, first:], offsets[rung, p], figures[rung, p]
+                gap = _call_certify(addresses[3], problem + written)
+                if (gap <= tol) & (figures[rung, p, VIOLATION] <= violation_tol):
+                    verdict = OPTIMAL
+                elif is_late & (gap < np.inf):
+                    verdict = LATE
+                # The gap shrinks about as the violation does, until both are rounding.
+                aim = worst * clipped(0.5 * tol / gap, 0.01, 0.5)
+                if (verdict != UNSOLVED) | is_spent | (not aim > unit):
+                    break
+
+            room = max(NEWCOMERS, free // 2)
+            keeps_free = free + NEWCOMERS <= LARGEST_BLOCK
+            is_whole, taken = members <= min((free + room) * 3 // 2, LARGEST_BLOCK), members
+            if not is_whole:
+                room = min(room, LARGEST_BLOCK - free) if keeps_free else LARGEST_BLOCK
+                choice = table, members, groups, room, keeps_free, block[SPARE], chosen
+                taken = _call_choose(addresses[2], choice)
+            real, width = 0, (taken // PADDING + 1) * PADDING
+            for k in range(taken):
+                v = chosen[k] = k if is_whole else chosen[k]
+                for quantity in range(LOW, GRADIENT + 1):
+                    block[quantity, k] = table[quantity, v]
+                if v < count:
+                    columns[k], real = rows[v if v < size else v - size], k + 1
+            matrix = flat_matrix[: width * width].reshape((width, width))
+            for k in range(0 if is_whole & has_whole else width):
+                if k < real:
+                    read_line(gram[columns[k]], columns, real, form, scale, bias, matrix[k])
+                for t in range(real if k < real else 0, width):
+                    matrix[k, t] = 0.0
+                effort += 4 * width
+            has_whole = is_whole
+
+            box = block[LOW], block[HIGH], block[SOFTNESS]
+            vectors = (matrix, block[GRADIENT], block[BETA, :taken]) + box  # noqa: RUF005
+            goal = aim if is_whole else max(aim, BLOCK_REDUCTION * worst)
+            work = flat_work[: WORK_ROWS * width].reshape((WORK_ROWS, width))
+            if crawled & (groups == 1) & (free <= MOST_FREE):
+                if not addresses[1]:
+                    return done - rung, 0.0, True
+                allowed = int(min(float(ACTIVE_STEPS * taken), budget - steps))
+                rest = goal, allowed, EPSILON, cholesky, indices[2, : len(cholesky)], work
+                made, crawled = _call_active_set(addresses[1], vectors + rest)[0], False
+                effort += made * free * width
+            else:
+                patience = SMO_STEPS * taken + free * free * free / (FACTOR_SPEED * taken)
+                more = groups, goal, int(min(patience, budget - steps)), EPSILON, work
+                made, solved = _call_smo(addresses[0], vectors + more)
+                crawled = not solved
+            steps, effort = steps + made, effort + 5 * made * width
+            budget = budget if made else 0.0
+            for k in range(taken):
+                table[BETA, chosen[k]] = block[BETA, k]
+        figures[rung, p, STEPS], figures[rung, p, VERDICT] = steps, verdict
+        done += 1
+        if effort > EFFORT_AT_ONCE and (rung + 1 == len(factors) or not has_whole):
+            break
+    return done, travel, False
+
+
+@compiled_part
+def _begin(table: Array, size: int, count: int, start: Array, scaling: float) -> None:
+    """Give each row's starting coefficient to its terms. LENGTH holds K(x, x) so far."""
+    for v in range(count - 1, -1, -1):
+        t = v if v < size else v - size
+        table[BETA, v], table[LENGTH, v] = start[t], math.sqrt(abs(table[LENGTH, t]))
+        table[SCORE, v] = table[APPLIED, v] = 0.0
+    table[LOW, count], table[HIGH, count], table[SOFTNESS, count] = (
+        -np.inf,
+        np.inf,
+        scaling * scaling,
+    )
+    table[TARGET, count] = table[BETA, count] = table[SCORE, count] = 0.0
+
+
+@compiled_part
+def _rescale(table: Array, count: int, members: int, ratio: float, must: bool) -> float:
+    """Carry a solution to `ratio` times its costs, and return the square of what it grew by.
+
+    A hinge's multipliers stay at their bounds if the dual's best multiple is nearer `ratio` than 1.
+    """
+    slope = curvature = 0.0
+    for v in range(members):
+        beta, softness = table[BETA, v], table[SOFTNESS, v] / (ratio if v < count else 1.0)
+        slope += beta * table[TARGET, v]
+        curvature += beta * (table[SCORE, v] + softness * beta)
+    best = slope / curvature if (slope > 0) & (curvature > 0) else 1.0
+    if table[SOFTNESS, 0] == 0:
+        best = ratio if must | (best * best > ratio) else 1.0
+    for v in range(members):
+        table[BETA, v] *= best
+        table[APPLIED, v] *= best
+        table[SCORE, v] *= best
+    return best * best
+
+
+@compiled_part
+def _take_stock(
+    table: Array, size: int, count: int, members: int, groups: int
+) -> tuple[float, int, float]:
+    """Write the gradients. Return the violation, the free multipliers' number, and Σ β² K(x, x)."""
+    free, worst, reach = 0, 0.0, 0.0
+    for v in range(members):
+        beta = table[APPLIED, v] = table[BETA, v]
+        if v < count:
+            table[SCORE, v] = table[SCORE, v if v < size else v - size]
+            reach += beta * beta * table[LENGTH, v] * table[LENGTH, v]
+        table[GRADIENT, v] = table[TARGET, v] - table[SCORE, v] - table[SOFTNESS, v] * beta
+        free += is_free(table, v)
+    for group in range(groups):
+        rise, fall = bracket(table, members, group, groups)
+        worst = max(worst, rise - fall)
+    return worst, free, reach

@@ -1,0 +1,175 @@
+"""Solves batches of subproblems on the same rows.
+
+Compiled methods take as many as they can, side by side and without the GIL. What they cannot take,
+or cannot certify, goes to a general solver, which starts where they left off.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from maxmargin.compute.arrays import Array
+from maxmargin.compute.kernels.gram import Gram, gram_of, layered_gram
+from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.partitioned.rows import PartitionedRows
+from maxmargin.compute.threads import Workers
+from maxmargin.solvers.batch.problems import FIGURES, OPTIMAL, STEPS, UNSOLVED, VERDICT, Results
+from maxmargin.solvers.certificate import amended
+from maxmargin.solvers.control import Control
+from maxmargin.solvers.problem import Solution
+from maxmargin.training.batch.batch import Batch
+from maxmargin.training.batch.general import Chain
+from maxmargin.training.batch.jobs import Job, jobs_on, pair_jobs, way_for
+from maxmargin.training.batch.solutions import Solutions
+from maxmargin.training.checkpoint import Checkpoint
+from maxmargin.training.recipe import Recipe
+from maxmargin.training.reporter import Reporter
+from maxmargin.training.routes.choice import Route, route_for
+from maxmargin.training.routes.partitioned import partitioned_route
+from maxmargin.training.subproblems import Dataset
+
+
+class Engine:
+    """It keeps what its batches can share. Their kernels may differ only in γ.
+
+    `subsets` are lists of columns, of which each fit of a batch then sees one.
+    """
+
+    def __init__(self, data: Dataset, subsets: Sequence[Array] = ()) -> None:
+        self._data, self._subsets = data, subsets
+        #: Of all the rows, once a batch has wanted it.
+        self.gram: Gram | None = None
+        self._routes, self._lock = threading.local(), threading.Lock()
+
+    def route(self, recipe: Recipe, layer: int = 0) -> Route:
+        """The way to the general solvers. Each thread keeps its last."""
+        key, data = (recipe.kernel, layer), self._data
+        if getattr(self._routes, "key", None) != key:
+            if isinstance(data.X, PartitionedRows):
+                route = partitioned_route(data, recipe)
+            else:
+                route = route_for(
+                    data.X[:, self._subsets[layer]] if self._subsets else data.X, recipe
+                )
+            self._routes.key, self._routes.route = key, route
+        return self._routes.route  # type: ignore[no-any-return]
+
+    def hold_gram(self, kernel: Kernel, workers: Workers) -> Gram:
+        with self._lock:
+            if self.gram is None and self._subsets:
+                self.gram = layered_gram(kernel, self._data.X, self._subsets)
+            self.gram = self.gram or gram_of(kernel, self._data.X, workers)
+        return self.gram
+
+    def solve(
+        self, batch: Batch, control: Control, checkpoint: Checkpoint | None = None
+    ) -> list[Solutions]:
+        """The solutions at each of the batch's Cs."""
+        subproblems, started = batch.subproblems, time.monotonic()
+        reporter, shape = Reporter(control), (batch.rungs, len(subproblems))
+        reporter.expect(math.prod(shape))
+        offsets = np.zeros((*shape, batch.recipe.formulation.offsets))
+        coefficients = np.zeros((batch.rungs, len(subproblems.rows)))
+        results = Results(coefficients, offsets, np.zeros((*shape, FIGURES)))
+        # Where a class has no weight, w = 0 and the side that has rows wins.
+        if (one_sided := subproblems.are_one_sided).any():
+            results.figures[:, one_sided, VERDICT] = OPTIMAL
+            offsets[:, one_sided] = subproblems.only_signs[one_sided, None]
+            reporter.finish(batch.rungs * int(one_sided.sum()))
+        if checkpoint is None and not isinstance(self._data.X, PartitionedRows):
+            chosen = np.flatnonzero(~one_sided & subproblems.are_plain(batch.recipe.formulation))
+            self._solve_compiled(batch, chosen, control, reporter, results)
+        seconds = time.monotonic() - started
+        by_rung = zip(*results.arrays, strict=True)
+        solved = [Solutions(subproblems.starts, *own, control.tol, seconds) for own in by_rung]
+        left = np.flatnonzero((results.figures[..., VERDICT] == UNSOLVED).any(axis=0))
+        if len(left):
+            self._solve_generally(
+                batch, left, reporter.watching(control), reporter, solved, checkpoint
+            )
+        return solved
+
+    def _solve_compiled(
+        self, batch: Batch, chosen: Array, control: Control, reporter: Reporter, results: Results
+    ) -> None:
+        X, workers, at_once = self._data.X, control.workers, None
+        has_gram = self.gram is not None or bool(self._subsets)
+        way = way_for(batch, X, control.cache_bytes, has_gram) if len(chosen) else None
+        if way == "gram":
+            gram = self.hold_gram(batch.recipe.kernel, workers)
+            jobs = jobs_on(gram, batch, chosen, lambda: workers.count)
+        elif way == "pair grams":
+            jobs, at_once = pair_jobs(X, batch, chosen, control.cache_bytes)
+        else:
+            return
+        alone = replace(control, workers=workers.alone()) if len(jobs) > 1 else control
+
+        def run(job: Job) -> None:
+            if batch.drops_late and time.monotonic() > control.deadline:
+                return
+            own, entries = batch.subproblems.take(job.chosen)
+            found = job.method(batch.problems(own, entries), alone)
+            if batch.recipe.kernel.is_linear:
+                # A linear fit counts passes over its rows, which cost what this many steps do.
+                steps = found.figures[..., STEPS]
+                steps[:] = np.ceil(steps / own.sizes)
+            results.coefficients[:, entries] = found.coefficients
+            results.offsets[:, job.chosen] = found.offsets
+            results.figures[:, job.chosen] = found.figures
+            reporter.finish(int(np.count_nonzero(found.figures[..., VERDICT])), found.worst_gap)
+
+        workers.map(run, jobs, at_once)
+
+    def _solve_generally(
+        self,
+        batch: Batch,
+        left: Array,
+        control: Control,
+        reporter: Reporter,
+        solved: list[Solutions],
+        checkpoint: Checkpoint | None,
+    ) -> None:
+        subproblems, workers = batch.subproblems, control.workers
+        layers = batch.readings(left)[1].tolist()
+        shared = self.route(batch.recipe_at(0, left[0]), layers[0])
+        at_once = min(shared.at_once(int(subproblems.sizes[left].max()), control), len(left))
+        if at_once > 1:
+            control = replace(control, workers=workers.alone())
+        differ = batch.gammas is not None or batch.layers is not None
+
+        def solve(place: int) -> None:
+            index, own = int(left[place]), control
+            route = self.route(batch.recipe_at(0, index), layers[place]) if differ else shared
+            subproblem = subproblems[index]
+            chain = Chain(route, subproblem, None if self._data.n_outputs else self._data.classes)
+            start = None if batch.start is None else batch.start[index]
+            if checkpoint is not None:
+                own = checkpoint.watching(index, subproblem, own)
+                start = checkpoint.start(index, subproblem)
+            for rung, solutions in enumerate(solved):
+                if solutions.figures[index, VERDICT] == UNSOLVED:
+                    if batch.drops_late and time.monotonic() > control.deadline:
+                        return
+                    recipe = batch.recipe_at(rung, index)
+                    solutions.put(index, _finished(chain, recipe, own, start, solutions[index]))
+                    reporter.finish(1)
+                start = solutions[index]
+
+        workers.map(solve, range(len(left)), at_once)
+
+
+def _finished(
+    chain: Chain, recipe: Recipe, control: Control, start: Solution | None, attempt: Solution
+) -> Solution:
+    """Under `max_iter` a failed attempt is forgotten, so that the limit means the same either way."""
+    steps = attempt.certificate.iterations
+    is_usable = steps and control.max_iter == math.inf and np.isfinite(attempt.coefficients).all()
+    if not is_usable or recipe.kernel.is_linear:
+        return chain.solve(recipe, control, start)
+    solution = chain.solve(recipe, control, attempt)
+    proof = solution.certificate
+    return replace(solution, certificate=amended(proof, iterations=steps + proof.iterations))
