@@ -62,7 +62,9 @@ def permutations(kernel):
 def leave_one_out(kernel):
     data, cv = wide(), model_selection.LeaveOneOut()
     theirs = partial(model_selection.cross_val_score, svm.SVC(kernel=kernel), *data, cv=cv)
-    return partial(mm.cross_val_score, mm.SVC(kernel=kernel), *data, cv=cv), with_each_n_jobs(theirs)
+    return partial(mm.cross_val_score, mm.SVC(kernel=kernel), *data, cv=cv), with_each_n_jobs(
+        theirs
+    )
 
 
 def subsets(kernel):
@@ -89,7 +91,9 @@ def many_classes(classes, kernel, method):
 def one_vs_rest():
     X, y = embeddings(100, 20_000)
     wrapped = OneVsRestClassifier(svm.LinearSVC(), n_jobs=CORES)
-    return partial(mm.LinearSVC().fit, X, y), [partial(m.fit, X, y) for m in (wrapped, svm.LinearSVC())]
+    return partial(mm.LinearSVC().fit, X, y), [
+        partial(m.fit, X, y) for m in (wrapped, svm.LinearSVC())
+    ]
 
 
 def news20():
@@ -167,7 +171,9 @@ def main():
     parser.add_argument("--alone", action="store_true", help="leave out the peer")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    joblib.Parallel(CORES)(joblib.delayed(svm.SVC)() for _ in range(2 * CORES))  # starts its workers
+    joblib.Parallel(CORES)(
+        joblib.delayed(svm.SVC)() for _ in range(2 * CORES)
+    )  # starts its workers
     print("| Job | Ours, s | Peer, s | Ratio | Results that differ |\n|---|---|---|---|---|")
     for name, prepare in jobs():
         if arguments.words and not any(word in name for word in arguments.words):

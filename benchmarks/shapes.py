@@ -71,7 +71,9 @@ class Shape:
             return self.rows * (width + 10) * max(self.classes, 2) <= LINEAR_WORK
         is_stored = self.parameters.get("kernel") in ("precomputed", "callable")
         fits = self.rows <= MOST_STORED_ROWS or not is_stored
-        return fits and self.rows**2 * (width + 10) <= KERNEL_WORK
+        # LIBSVM is slower on sparse rows, and takes many more steps with the linear kernel.
+        effort = 4 if self.entries else 30 if self.parameters.get("kernel") == "linear" else 1
+        return fits and effort * self.rows**2 * (width + 10) <= KERNEL_WORK
 
     def data(self):
         """Training rows, their targets, and new rows. Dense columns are standardised; sparse rows
@@ -121,7 +123,9 @@ def shapes(seed, count):
             classes = (between(3, 300) if random.random() < 0.6 else 2) * estimator.endswith("SVC")
             is_sparse = columns >= 50 and random.random() < 0.5
             entries = between(3, min(columns / 8, 200)) if is_sparse else None
-            shape = Shape(estimator, parameters, rows, columns, classes, entries, seed * count + number)
+            shape = Shape(
+                estimator, parameters, rows, columns, classes, entries, seed * count + number
+            )
             if shape.is_affordable():
                 yield shape
                 break

@@ -20,7 +20,7 @@ from maxmargin.selection.sweep import Outcome, Sweep, Tick
 from maxmargin.selection.trial import Fold, Judge
 from maxmargin.solvers.kernel.chunk import WHOLE_BLOCK
 from maxmargin.training.batch.engine import Engine
-from maxmargin.training.batch.jobs import LEAST_REUSE
+from maxmargin.training.batch.methods import LEAST_REUSE
 from maxmargin.training.recipe import Limits, Recipe
 
 # The budget of a general solver that caches no rows: its largest block, twice over.

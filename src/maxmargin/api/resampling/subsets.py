@@ -15,7 +15,7 @@ from maxmargin.api.resampling.shared import SharedRows
 from maxmargin.api.resampling.steps import is_columnwise
 from maxmargin.compute.arrays import Array, is_sparse
 from maxmargin.estimators.core.access import recipe_of
-from maxmargin.training.batch.jobs import suits_layers
+from maxmargin.training.batch.methods import suits_layers
 
 # The Gram matrices of one batch of subsets: 8 MB.
 LAYER_ENTRIES = 1 << 20

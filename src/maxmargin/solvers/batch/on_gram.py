@@ -22,12 +22,9 @@ from maxmargin.compute.linking import Linked
 from maxmargin.solvers.batch.blocks import CHOOSE
 from maxmargin.solvers.batch.bounds import CERTIFY
 from maxmargin.solvers.batch.problems import (
-    LATE,
-    OPTIMAL,
     STEPS,
     UNSOLVED,
     VERDICT,
-    VIOLATION,
     Problems,
     Results,
 )
@@ -48,6 +45,7 @@ from maxmargin.solvers.batch.terms import (
     clipped,
     is_free,
     load_terms,
+    verdict_of,
 )
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.kernel.active_set import active_set
@@ -180,10 +178,7 @@ def _solve(
                 )
                 written = coefficients[rung, first:], offsets[rung, p], figures[rung, p]
                 gap = _call_certify(addresses[3], problem + written)
-                if (gap <= tol) & (figures[rung, p, VIOLATION] <= violation_tol):
-                    verdict = OPTIMAL
-                elif is_late & (gap < np.inf):
-                    verdict = LATE
+                verdict = verdict_of(gap, figures[rung, p], tol, violation_tol, is_late)
                 # The gap shrinks about as the violation does, until both are rounding.
                 aim = worst * clipped(0.5 * tol / gap, 0.01, 0.5)
                 if (verdict != UNSOLVED) | is_spent | (not aim > unit):

@@ -6,6 +6,7 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.jit import inlined
+from maxmargin.solvers.batch.problems import LATE, OPTIMAL, UNSOLVED, VIOLATION
 
 #: SCORE is w·φ(x) without the offset, and LENGTH is ‖φ(x)‖. A method may use the last three freely.
 TARGET, LOW, HIGH, SOFTNESS, BETA, SCORE, LENGTH, GRADIENT, APPLIED, SPARE, LINES = range(11)
@@ -70,3 +71,10 @@ def bracket(table: Array, count: int, group: int, groups: int) -> tuple[float, f
         if member & (table[BETA, v] > table[LOW, v]) & (gradient < fall):
             fall = gradient
     return rise, fall
+
+
+@inlined
+def verdict_of(gap: float, figures: Array, tol: float, violation_tol: float, is_late: bool) -> int:
+    if (gap <= tol) & (figures[VIOLATION] <= violation_tol):
+        return OPTIMAL
+    return LATE if is_late & (gap < np.inf) else UNSOLVED

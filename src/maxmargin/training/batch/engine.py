@@ -23,7 +23,15 @@ from maxmargin.solvers.control import Control
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.batch.batch import Batch
 from maxmargin.training.batch.general import Chain
-from maxmargin.training.batch.jobs import Job, jobs_on, pair_jobs, way_for
+from maxmargin.training.batch.jobs import (
+    Job,
+    Solver,
+    jobs_on,
+    linear_jobs,
+    linear_method,
+    pair_jobs,
+)
+from maxmargin.training.batch.methods import Method, method_for
 from maxmargin.training.batch.solutions import Solutions
 from maxmargin.training.checkpoint import Checkpoint
 from maxmargin.training.recipe import Recipe
@@ -31,6 +39,9 @@ from maxmargin.training.reporter import Reporter
 from maxmargin.training.routes.choice import Route, route_for
 from maxmargin.training.routes.partitioned import partitioned_route
 from maxmargin.training.subproblems import Dataset
+
+# The relative gap below which a linear attempt is a better start than nothing.
+NEAR = 0.1
 
 
 class Engine:
@@ -43,6 +54,7 @@ class Engine:
         self._data, self._subsets = data, subsets
         #: Of all the rows, once a batch has wanted it.
         self.gram: Gram | None = None
+        self._linear: dict[Method, Solver] = {}
         self._routes, self._lock = threading.local(), threading.Lock()
 
     def route(self, recipe: Recipe, layer: int = 0) -> Route:
@@ -72,20 +84,31 @@ class Engine:
         subproblems, started = batch.subproblems, time.monotonic()
         reporter, shape = Reporter(control), (batch.rungs, len(subproblems))
         reporter.expect(math.prod(shape))
+        method = None
+        if checkpoint is None and not isinstance(self._data.X, PartitionedRows):
+            has_gram = self.gram is not None or bool(self._subsets)
+            method = method_for(batch, self._data.X, control.cache_bytes, has_gram)
         offsets = np.zeros((*shape, batch.recipe.formulation.offsets))
         coefficients = np.zeros((batch.rungs, len(subproblems.rows)))
-        results = Results(coefficients, offsets, np.zeros((*shape, FIGURES)))
+        weights = (
+            np.zeros((*shape, self._data.X.shape[1])) if method in ("columns", "together") else None
+        )
+        results = Results(coefficients, offsets, np.zeros((*shape, FIGURES)), weights)
         # Where a class has no weight, w = 0 and the side that has rows wins.
         if (one_sided := subproblems.are_one_sided).any():
             results.figures[:, one_sided, VERDICT] = OPTIMAL
             offsets[:, one_sided] = subproblems.only_signs[one_sided, None]
             reporter.finish(batch.rungs * int(one_sided.sum()))
-        if checkpoint is None and not isinstance(self._data.X, PartitionedRows):
-            chosen = np.flatnonzero(~one_sided & subproblems.are_plain(batch.recipe.formulation))
-            self._solve_compiled(batch, chosen, control, reporter, results)
+        chosen = np.flatnonzero(~one_sided & subproblems.are_plain(batch.recipe.formulation))
+        if method and len(chosen):
+            self._solve_compiled(method, batch, chosen, control, reporter, results)
         seconds = time.monotonic() - started
-        by_rung = zip(*results.arrays, strict=True)
-        solved = [Solutions(subproblems.starts, *own, control.tol, seconds) for own in by_rung]
+        by_rung = zip(
+            *results.arrays, [None] * batch.rungs if weights is None else weights, strict=True
+        )
+        solved = [
+            Solutions(subproblems.starts, *own, tol=control.tol, seconds=seconds) for own in by_rung
+        ]
         left = np.flatnonzero((results.figures[..., VERDICT] == UNSOLVED).any(axis=0))
         if len(left):
             self._solve_generally(
@@ -94,32 +117,39 @@ class Engine:
         return solved
 
     def _solve_compiled(
-        self, batch: Batch, chosen: Array, control: Control, reporter: Reporter, results: Results
+        self,
+        method: Method,
+        batch: Batch,
+        chosen: Array,
+        control: Control,
+        reporter: Reporter,
+        results: Results,
     ) -> None:
         X, workers, at_once = self._data.X, control.workers, None
-        has_gram = self.gram is not None or bool(self._subsets)
-        way = way_for(batch, X, control.cache_bytes, has_gram) if len(chosen) else None
-        if way == "gram":
-            gram = self.hold_gram(batch.recipe.kernel, workers)
-            jobs = jobs_on(gram, batch, chosen, lambda: workers.count)
-        elif way == "pair grams":
+        if method == "gram":
+            jobs = jobs_on(self.hold_gram(batch.recipe.kernel, workers), batch, chosen, workers)
+        elif method == "pair grams":
             jobs, at_once = pair_jobs(X, batch, chosen, control.cache_bytes)
         else:
-            return
+            if method not in self._linear:
+                self._linear[method] = linear_method(method, X, batch.recipe, workers)
+            jobs = linear_jobs(method, self._linear[method], batch, chosen, workers)
         alone = replace(control, workers=workers.alone()) if len(jobs) > 1 else control
 
         def run(job: Job) -> None:
             if batch.drops_late and time.monotonic() > control.deadline:
                 return
             own, entries = batch.subproblems.take(job.chosen)
-            found = job.method(batch.problems(own, entries), alone)
-            if batch.recipe.kernel.is_linear:
+            found = job.solver(batch.problems(own, entries), alone)
+            if batch.recipe.kernel.is_linear and method in ("gram", "pair grams"):
                 # A linear fit counts passes over its rows, which cost what this many steps do.
                 steps = found.figures[..., STEPS]
                 steps[:] = np.ceil(steps / own.sizes)
             results.coefficients[:, entries] = found.coefficients
             results.offsets[:, job.chosen] = found.offsets
             results.figures[:, job.chosen] = found.figures
+            if results.weights is not None:
+                results.weights[:, job.chosen] = found.weights
             reporter.finish(int(np.count_nonzero(found.figures[..., VERDICT])), found.worst_gap)
 
         workers.map(run, jobs, at_once)
@@ -168,7 +198,9 @@ def _finished(
     """Under `max_iter` a failed attempt is forgotten, so that the limit means the same either way."""
     steps = attempt.certificate.iterations
     is_usable = steps and control.max_iter == math.inf and np.isfinite(attempt.coefficients).all()
-    if not is_usable or recipe.kernel.is_linear:
+    # Newton's method needs weights to start from, and gains little from poor ones.
+    is_near = attempt.weights is not None and (attempt.certificate.relative_gap or 0.0) < NEAR
+    if not is_usable or (recipe.kernel.is_linear and not is_near):
         return chain.solve(recipe, control, start)
     solution = chain.solve(recipe, control, attempt)
     proof = solution.certificate

@@ -1,43 +1,42 @@
-"""Which compiled method suits a batch, and how its subproblems are shared among threads.
+"""A batch's subproblems in jobs for threads, each with its compiled method."""
 
-Whatever changes a computed value is decided from the data alone, never from the number of threads.
-"""
-
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from maxmargin.compute.arrays import Array, Matrix, is_sparse
+from maxmargin.compute.arrays import Array, Matrix, is_sparse, plain, spans
+from maxmargin.compute.design import Design
 from maxmargin.compute.kernels.gram import Gram, gram_of
 from maxmargin.compute.ragged import cuts
+from maxmargin.compute.threads import Workers
+from maxmargin.solvers.batch.by_columns import solve_by_columns
+from maxmargin.solvers.batch.by_descent import solve_by_descent
+from maxmargin.solvers.batch.by_newton import solve_by_newton
 from maxmargin.solvers.batch.on_gram import solve_on_gram
 from maxmargin.solvers.batch.problems import Problems, Results
+from maxmargin.solvers.batch.together import SharedDesign, solve_together
 from maxmargin.solvers.control import Control
 from maxmargin.training.batch.batch import Batch
+from maxmargin.training.batch.methods import Method
 from maxmargin.training.recipe import Recipe
 
-#: One Gram matrix for all, one for each pair of groups of classes, or no compiled method.
-Way = Literal["gram", "pair grams", None]
-
-# Up to this many rows, their whole Gram matrix costs less than the general solver's rounds.
-FEW_ROWS = 1024
-# Beyond that, it must serve this many solves of its own size.
-LEAST_REUSE = 3
 # Classes are grouped up to about this many rows, so that two groups' matrix stays in cache.
 GROUP_ROWS = 384
-# The rows of a pair of classes up to which a matrix repays a single solve.
-LARGEST_PAIR = 1536
-# A linear problem has a matrix of low rank, on which SMO is quick up to this many terms only.
-FEW_LINEAR_TERMS = 320
 # A job's size, in Σ rows² over its solves: some milliseconds. Less than the second is not worth a
 # thread. A solve costs at least as much as one of `LEAST_ROWS`.
 JOB_WORK, LEAST_JOB_WORK, LEAST_ROWS = 4e6, 1e5, 24
 # Jobs for each thread, so that none is left with a long one at the end.
 JOBS_A_THREAD = 4
+# In the same units, a linear method's work on one row.
+LINEAR_WORK = 200
+# Problems that go together are enough for BLAS's full rate, within a limit on their entries.
+PROBLEMS_TOGETHER, ENTRIES_TOGETHER = (8, 64), 1 << 21
+
+Solver = Callable[[Problems, Control], Results]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,57 +44,63 @@ class Job:
     """Some of a batch's subproblems, in increasing order, and the method that takes them."""
 
     chosen: Array
-    method: Callable[[Problems, Control], Results]
+    solver: Solver
 
 
-def way_for(batch: Batch, X: Matrix, cache_bytes: int, has_gram: bool) -> Way:
-    recipe, subproblems, n = batch.recipe, batch.subproblems, X.shape[0]
-    kernel, formulation = recipe.kernel, recipe.formulation
-    if not _has_plain_dual(batch.recipe_at(0)):
-        return None
-    largest = int(subproblems.sizes.max())
-    solves = batch.rungs * len(subproblems)
-    if kernel.is_linear and not _suits_row_space(X, largest, formulation.terms_per_row, solves):
-        return None
-    reuse = batch.rungs * float(np.square(subproblems.sizes, dtype=float).sum()) / n**2
-    fits = 8 * n * n <= cache_bytes
-    if has_gram or (fits and (n <= FEW_ROWS or reuse >= LEAST_REUSE or kernel.is_supplied)):
-        return "gram"
-    shared = batch.rungs * subproblems.fits >= LEAST_REUSE
-    if subproblems.per_fit > 1 and recipe.scheme == "one_vs_one" and kernel.function is None:
-        return "pair grams" if shared or largest <= LARGEST_PAIR else None
-    return None
-
-
-def suits_layers(recipe: Recipe, n_rows: int) -> bool:
-    """Whether subsets of the columns should each get a layer of one Gram matrix."""
-    kernel, terms = recipe.kernel, n_rows * recipe.formulation.terms_per_row
-    is_small = terms <= FEW_LINEAR_TERMS if kernel.is_linear else n_rows <= FEW_ROWS
-    return is_small and kernel.family.expansion is not None and _has_plain_dual(recipe)
-
-
-def _has_plain_dual(recipe: Recipe) -> bool:
-    """Whether its dual is a quadratic programme that is sure to have an optimum."""
-    kernel, formulation = recipe.kernel, recipe.formulation
-    if formulation.is_squared and (kernel.is_supplied or kernel.is_indefinite):
-        return False
-    is_soft = getattr(formulation, "C", 1.0) < math.inf
-    return recipe.is_exact and is_soft and formulation.has_hinges and not recipe.penalty.l1
-
-
-def _suits_row_space(X: Matrix, rows: int, terms_per_row: int, solves: int) -> bool:
-    if rows * terms_per_row <= FEW_LINEAR_TERMS:
-        return True
-    return 2 * X.shape[1] >= rows and (not is_sparse(X) or rows <= FEW_ROWS)
-
-
-def jobs_on(gram: Gram, batch: Batch, chosen: Array, threads: Callable[[], int]) -> list[Job]:
-    work = batch.rungs * np.maximum(batch.subproblems.sizes[chosen], LEAST_ROWS) ** 2.0
-    total, parts = work.sum(), [chosen]
-    if len(chosen) > 1 and total > LEAST_JOB_WORK:
-        share = min(JOB_WORK, max(total / (JOBS_A_THREAD * threads()), LEAST_JOB_WORK / 2))
-        parts = [chosen[span] for span in cuts(work, share)]
+def jobs_on(gram: Gram, batch: Batch, chosen: Array, workers: Workers) -> list[Job]:
+    work = np.maximum(batch.subproblems.sizes[chosen], LEAST_ROWS) ** 2.0
+    parts = _shared_out(chosen, batch.rungs * work, workers)
     return [Job(part, partial(_on_gram, gram, *batch.readings(part))) for part in parts]
+
+
+def linear_method(name: Method, X: Matrix, recipe: Recipe, workers: Workers) -> Solver:
+    """With X in the layout that it needs."""
+    if name == "newton":
+        return partial(_with_rows, solve_by_newton, (plain(X),))
+    if name == "descent":
+        return partial(_with_rows, solve_by_descent, (Design(X),))
+    if name == "together":
+        return partial(
+            _with_rows, solve_together, (SharedDesign.of(X, recipe.offset_scaling, workers),)
+        )
+    return partial(_with_rows, solve_by_columns, (_columns_and_ones(X), recipe.penalty))
+
+
+def linear_jobs(
+    name: Method, solver: Solver, batch: Batch, chosen: Array, workers: Workers
+) -> list[Job]:
+    sizes = batch.subproblems.sizes[chosen]
+    if name != "together":
+        return [
+            Job(part, solver)
+            for part in _shared_out(chosen, LINEAR_WORK * batch.rungs * sizes, workers)
+        ]
+    # BLAS's order of sums follows the shape of a product, so these cuts may not follow the threads.
+    most = int(np.clip(ENTRIES_TOGETHER // sizes.max(), *PROBLEMS_TOGETHER))
+    return [
+        Job(chosen[span], solver) for span in spans(len(chosen), min(most, -(-len(chosen) // 2)))
+    ]
+
+
+def _shared_out(chosen: Array, work: Array, workers: Workers) -> list[Array]:
+    total = work.sum()
+    if len(chosen) == 1 or total <= LEAST_JOB_WORK:
+        return [chosen]
+    share = min(JOB_WORK, max(total / (JOBS_A_THREAD * workers.count), LEAST_JOB_WORK / 2))
+    return [chosen[span] for span in cuts(work, share)]
+
+
+def _with_rows(solve: Any, arguments: tuple[Any, ...], problems: Problems, control: Control) -> Any:
+    return solve(problems, *arguments, control)
+
+
+def _columns_and_ones(X: Matrix) -> Design:
+    n, d = X.shape
+    if not is_sparse(X):
+        return Design(np.vstack([X.T, np.ones(n)]))
+    by_columns = X.tocsc()
+    arrays = np.append(by_columns.data, np.ones(n)), np.append(by_columns.indices, np.arange(n))
+    return Design(csr_array((*arrays, np.append(by_columns.indptr, len(arrays[0]))), (d + 1, n)))
 
 
 def pair_jobs(X: Matrix, batch: Batch, chosen: Array, cache_bytes: int) -> tuple[list[Job], int]:

@@ -112,11 +112,11 @@ class Solutions(Sequence[Solution]):
     offsets: Array
     #: As `Results.figures`. A subproblem that is UNSOLVED there is in `general`, if it was solved.
     figures: Array
-    tol: float = 0.0
-    seconds: float = 0.0
     #: A line a subproblem. Without it, a linear model's are in `general` or are Σ coefficient × x.
     weights: Matrix | None = None
     general: dict[int, Solution] = field(default_factory=dict)
+    tol: float = 0.0
+    seconds: float = 0.0
 
     @classmethod
     def of(cls, sizes: Array, solutions: Sequence[Solution]) -> "Solutions":
@@ -159,10 +159,10 @@ class Solutions(Sequence[Solution]):
             self.coefficients[starts[0] : starts[-1]],
             self.offsets[span],
             self.figures[span],
-            self.tol,
-            self.seconds,
             None if self.weights is None else self.weights[span],
             {k - span.start: self.general[k] for k in inside if k in self.general},
+            self.tol,
+            self.seconds,
         )
 
     @property

@@ -1,0 +1,87 @@
+"""Which compiled method suits a batch. That follows from the data alone, never from the threads."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from maxmargin.compute.arrays import Matrix, is_sparse
+from maxmargin.training.batch.batch import Batch
+from maxmargin.training.recipe import Recipe
+
+#: One Gram matrix for all, or one for each pair of groups of classes; or a linear method.
+Method = Literal["gram", "pair grams", "newton", "descent", "columns", "together"]
+
+# Up to this many rows, their whole Gram matrix costs less than the general solver's rounds.
+FEW_ROWS = 1024
+# Beyond that, it must serve this many solves of its own size.
+LEAST_REUSE = 3
+# The rows of a pair of classes up to which a matrix repays a single solve.
+LARGEST_PAIR = 1536
+# A linear problem has a matrix of low rank, on which SMO is quick up to this many terms only.
+FEW_LINEAR_TERMS = 320
+# Newton's method takes up to this many columns without BLAS, if there are this many terms to each.
+FEW_COLUMNS, TERMS_A_COLUMN = 64, 3
+# A linear problem of more entries repays the general solvers' rounds, and must not hold up Ctrl-C.
+SMALL_ENTRIES = 1 << 19
+# This many squared-hinge problems, up to this many columns, repay their shared preconditioner.
+LEAST_TOGETHER, MOST_COLUMNS_TOGETHER = 8, 2048
+
+
+def method_for(batch: Batch, X: Matrix, cache_bytes: int, has_gram: bool) -> Method | None:
+    """None leaves it all to the general solvers."""
+    recipe, subproblems, n = batch.recipe_at(0), batch.subproblems, X.shape[0]
+    if not _has_optimum(recipe):
+        return None
+    kernel, largest = recipe.kernel, int(subproblems.sizes.max())
+    if (
+        kernel.is_linear
+        and not has_gram
+        and (method := _linear(recipe, X, largest, len(subproblems))) != "gram"
+    ):
+        return method
+    reuse = batch.rungs * float(np.square(subproblems.sizes, dtype=float).sum()) / n**2
+    is_worthwhile = n <= FEW_ROWS or reuse >= LEAST_REUSE or kernel.is_supplied
+    if has_gram or (8 * n * n <= cache_bytes and is_worthwhile):
+        return "gram"
+    is_shared = batch.rungs * subproblems.fits >= LEAST_REUSE
+    if subproblems.class_sizes is not None and kernel.function is None:
+        return "pair grams" if is_shared or largest <= LARGEST_PAIR else None
+    return None
+
+
+def suits_layers(recipe: Recipe, n_rows: int) -> bool:
+    """Whether subsets of the columns should each get a layer of one Gram matrix."""
+    kernel, terms = recipe.kernel, n_rows * recipe.formulation.terms_per_row
+    is_small = terms <= FEW_LINEAR_TERMS if kernel.is_linear else n_rows <= FEW_ROWS
+    has_gram = kernel.family.expansion is not None and not recipe.penalty.l1
+    return is_small and has_gram and _has_optimum(recipe)
+
+
+def _has_optimum(recipe: Recipe) -> bool:
+    """Whether its loss is of hinges, and its multipliers are sure to stay finite."""
+    kernel, formulation = recipe.kernel, recipe.formulation
+    if formulation.is_squared and (kernel.is_supplied or kernel.is_indefinite):
+        return False
+    return recipe.is_exact and formulation.has_hinges and getattr(formulation, "C", 1.0) < math.inf
+
+
+def _linear(recipe: Recipe, X: Matrix, rows: int, problems: int) -> Method | None:
+    formulation, (n, d) = recipe.formulation, X.shape
+    terms, row_length = rows * formulation.terms_per_row, X.nnz / n if is_sparse(X) else d
+    is_small = terms * (row_length + 4) + d <= SMALL_ENTRIES
+    is_squared_hinge = getattr(formulation, "loss", None) == "squared_hinge"
+    if recipe.penalty.l1:
+        return "columns" if is_squared_hinge and n * row_length + d <= 4 * SMALL_ENTRIES else None
+    sums_to_zero = formulation.offsets == 1 and formulation.task != "one_class"
+    is_narrow = d <= FEW_COLUMNS and terms >= TERMS_A_COLUMN * d and n * d <= 16 * SMALL_ENTRIES
+    if sums_to_zero and is_narrow and terms * (d + 4) <= SMALL_ENTRIES:
+        return "newton"
+    if terms <= FEW_LINEAR_TERMS and not (is_sparse(X) and sums_to_zero and 2 * rows > n > 64):
+        return "gram"
+    if sums_to_zero and is_sparse(X) and is_small:
+        return "descent"
+    if 2 * d >= rows and (not is_sparse(X) or rows <= FEW_ROWS):
+        return "gram"
+    is_shared = problems >= LEAST_TOGETHER and 2 * rows >= n and d <= MOST_COLUMNS_TOGETHER
+    return "together" if is_squared_hinge and is_shared and not is_sparse(X) else None
