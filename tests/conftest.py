@@ -28,3 +28,15 @@ def as_in_a_terminal():
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, earlier)
+
+
+@pytest.fixture
+def general_solvers_only(monkeypatch):
+    """Small problems would otherwise never reach the solvers of large ones."""
+    monkeypatch.setattr("maxmargin.training.batch.engine.method_for", lambda *arguments: None)
+
+
+@pytest.fixture(params=["compiled", "general"])
+def each_solver(request):
+    if request.param == "general":
+        request.getfixturevalue("general_solvers_only")

@@ -143,7 +143,7 @@ def test_weights_of_any_size(estimator, size):
         ([0, 1, np.nan, 1], None, "NaN at row 2"),
         (["a", None, "b", "b"], None, "missing"),
         (np.array(["a", np.nan, "b", "b"], object), None, "missing"),
-        ([[0, 1]] * 4, None, "1d array"),
+        ([[0, 2]] * 4, None, "only 0 and 1"),
         ([0, 0, 1, 1], {"1": 2}, r"names \['1'\]"),
         ([0, 0, 1, 1], {1: -2}, "not negative"),
         ([0, 0, 1, 1], {1: "heavy"}, "class_weight"),

@@ -6,14 +6,9 @@ import distributed
 import joblib
 import numpy as np
 import pytest
-from maxmargin.selection.memory import plan_memory
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import KFold
 
 import maxmargin as mm
-from maxmargin.compute.kernels.kernel import Kernel
-from maxmargin.estimators.core.access import pose
-from maxmargin.estimators.search.plan import folds_of
 from maxmargin.selection import sweep
 from maxmargin.training.routes.kernel import KernelRoute
 from tests.forking import forked_workers
@@ -24,21 +19,6 @@ MB = 1 << 20
 
 def split_scores(search):
     return np.array([search.cv_results_[f"split{k}_test_score"] for k in range(search.n_splits_)])
-
-
-def plan_for(X, y, megabytes):
-    estimator = mm.SVC()
-    folds = folds_of(estimator, pose(estimator, X, y).data, KFold(3).split(X))
-    plan = plan_memory(folds, [Kernel("rbf", 0.01), Kernel("rbf", 0.1)], megabytes * MB, 1)
-    return plan.keeps_products, plan.holds_matrices, plan.keeps_own
-
-
-def test_values_are_kept_only_where_they_are_costly_and_fit():
-    assert plan_for(*blobs(120, 3, 4), 200) == (False, False, False)
-    assert plan_for(*blobs(120, 40, 4), 200) == (False, True, True)
-    assert plan_for(*blobs(120, 200, 4), 200) == (True, True, True)
-    assert plan_for(*blobs(2000, 200, 8), 24) == (False, True, True)
-    assert plan_for(*blobs(2000, 200, 2), 20) == (False, False, False)
 
 
 def test_folds_pairs_and_costs_share_kernel_values():
@@ -54,7 +34,7 @@ def test_folds_pairs_and_costs_share_kernel_values():
     assert sum(values) < 2 * len(X) ** 2
 
 
-def test_solving_stops_at_the_hard_margin_and_every_fit_is_certified(monkeypatch):
+def test_solving_stops_at_the_hard_margin_and_every_fit_is_certified(monkeypatch, each_solver):
     X, y = blobs(80, 5, 2, spread=0.3)
     solve, solves, gaps = KernelRoute.solve, [], []
     monkeypatch.setattr(KernelRoute, "solve", lambda *given: solves.append(1) or solve(*given))

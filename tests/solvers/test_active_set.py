@@ -7,6 +7,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 import maxmargin as mm
 from maxmargin.solvers.kernel import block
 from maxmargin.solvers.kernel.active_set import active_set
+from maxmargin.training.batch import engine
 from tests.data import noisy
 from tests.solvers.oracles import assert_true_certificate
 
@@ -64,10 +65,11 @@ def test_giving_up_keeps_the_gain(limit):
 
 
 @pytest.mark.parametrize("offset", [{}, {"fit_intercept": False}, {"penalized_intercept": True}])
-def test_a_large_C_takes_few_steps(offset, monkeypatch):
+def test_a_large_C_takes_few_steps(offset, monkeypatch, each_solver):
     X, y = noisy(300, 2)
     model = mm.SVC(C=1e5, **offset)
     steps = model.fit(X, y).n_iter_[0]
     assert_true_certificate(model, X, y)
     monkeypatch.setattr(block, "MOST_FREE", -1)
+    monkeypatch.setattr(engine, "method_for", lambda *arguments: None)
     assert steps < model.fit(X, y).n_iter_[0] / 4

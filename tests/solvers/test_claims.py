@@ -12,6 +12,7 @@ from maxmargin.formats.models.files import read_model, write_model
 from tests.solvers.oracles import objectives
 from tests.solvers.verdicts import assert_true_verdict
 
+pytestmark = pytest.mark.usefixtures("each_solver")
 may_stop_short = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 

@@ -10,6 +10,7 @@ import maxmargin as mm
 from tests.data import noisy, real
 from tests.solvers.oracles import assert_brackets, assert_true_certificate, joint_optimum, optimum
 
+pytestmark = pytest.mark.usefixtures("each_solver")
 KERNELS = [{"kernel": "linear"}, {"kernel": "rbf"}, {"kernel": "poly", "coef0": 1.0}]
 OFFSETS = [{}, {"penalized_intercept": True}, {"fit_intercept": False}]
 LOSSES = ["hinge", "squared_hinge", "logistic"]

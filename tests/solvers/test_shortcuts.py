@@ -14,6 +14,8 @@ from maxmargin.solvers.newton.system import NewtonSystem
 from tests.data import noisy
 from tests.solvers.oracles import assert_true_certificate
 
+pytestmark = pytest.mark.usefixtures("general_solvers_only")
+
 
 def term_matrix(X):
     return TermMatrix(Design(X), np.arange(X.shape[0]), np.ones((1, X.shape[0])), Workers())

@@ -18,7 +18,11 @@ from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.estimators.core.access import model_of, rows_for
 from maxmargin.estimators.core.base import ARRAY_CHECKS, Estimator
 from maxmargin.estimators.dask.collections import refuse_dask
-from maxmargin.estimators.validation.inputs import checked_matrix, encoded_labels
+from maxmargin.estimators.validation.inputs import (
+    checked_matrix,
+    encoded_labels,
+    has_several_columns,
+)
 from maxmargin.messages import label_text
 from maxmargin.model.batches import MOST_ROWS, PreparedRows, entries_a_row
 from maxmargin.model.model import Model
@@ -41,6 +45,8 @@ class Classified(NamedTuple):
 
 def classified(classifier: Any, X: Any, y: Any) -> Classified:
     refuse_dask(X)
+    if has_several_columns(y):
+        raise ValueError("An analysis takes a model of one output, so y must be one column.")
     y = column_or_1d(y)
     batches = spans(len(y), LABEL_BATCH)
     labels = _labels(y, batches)

@@ -8,6 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -38,20 +39,21 @@ class Formulation(ABC):
     #: How many free offsets it has.
     offsets: ClassVar[int] = 1
 
+    @abstractmethod
+    def terms(self, y: Array, row_weights: Array) -> Loss: ...
+
     @property
     def has_hinges(self) -> bool:
-        return True
+        return isinstance(_terms_of_one_row(self), Hinges)
 
     @property
     def is_squared(self) -> bool:
-        return False
+        loss = _terms_of_one_row(self)
+        return isinstance(loss, Hinges) and loss.is_squared
 
     @property
     def terms_per_row(self) -> int:
-        return 2 if self.task == "regression" else 1
-
-    @abstractmethod
-    def terms(self, y: Array, row_weights: Array) -> Loss: ...
+        return len(_terms_of_one_row(self).low)
 
     def totals(self, y: Array, row_weights: Array, add: Add = np.sum) -> tuple[Any, ...]:
         """What the multipliers sum to, for each free offset."""
@@ -73,6 +75,11 @@ class Formulation(ABC):
         return solution
 
 
+@lru_cache(maxsize=64)
+def _terms_of_one_row(formulation: Formulation) -> Loss:
+    return formulation.terms(np.ones(1), np.ones(1))
+
+
 def _two_sided(below: Array, above: Array, costs: Array, squared: bool) -> Hinges:
     signs = np.array([1.0, -1.0]).repeat(len(costs))
     return Hinges.one_sided(np.append(below, above), signs, np.append(costs, costs), squared)
@@ -86,18 +93,11 @@ class SoftMargin(Formulation):
     #: "hinge", "squared_hinge" or "logistic".
     loss: str = "hinge"
 
-    @property
-    def has_hinges(self) -> bool:
-        return self.loss != "logistic"
-
-    @property
-    def is_squared(self) -> bool:
-        return self.loss == "squared_hinge" and math.inf > self.C
-
     def terms(self, y: Array, row_weights: Array) -> Loss:
         if self.loss == "logistic":
             return Logistic(y, self.C * row_weights)
-        return Hinges.one_sided(y, y, self.C * row_weights, self.is_squared)
+        squared = self.loss == "squared_hinge" and math.inf > self.C
+        return Hinges.one_sided(y, y, self.C * row_weights, squared)
 
 
 @dataclass(frozen=True)
@@ -107,14 +107,6 @@ class MarginDistribution(Formulation):
     C: float
     theta: float
     mu: float
-
-    @property
-    def is_squared(self) -> bool:
-        return True
-
-    @property
-    def terms_per_row(self) -> int:
-        return 2 if self.mu else 1
 
     def terms(self, y: Array, row_weights: Array) -> Loss:
         targets, signs, costs = (1 - self.theta) * y, y, self.C * row_weights
@@ -185,10 +177,6 @@ class EpsilonRegression(Formulation):
     C: float
     epsilon: float
     squared: bool = False
-
-    @property
-    def is_squared(self) -> bool:
-        return self.squared
 
     def terms(self, y: Array, row_weights: Array) -> Loss:
         return _two_sided(y - self.epsilon, y + self.epsilon, self.C * row_weights, self.squared)

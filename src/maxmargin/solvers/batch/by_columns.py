@@ -45,6 +45,8 @@ ADMITTED = 0.3
 DAMPING = 1e-4
 # A step is halved, this many times at most, until it gains this share of what its slope promises.
 MOST_HALVINGS, LEAST_GAIN = 30, 0.01
+# An absent offset is one that costs this much.
+NO_OFFSET = 1e100
 
 
 def solve_by_columns(
@@ -81,15 +83,16 @@ def _solve(
     strengths: Any,
     p: int,
 ) -> None:
-    starts, rows, terms, _, scaling, _, factors, _ = problems
+    starts, rows, terms, _, scaling, _, factors, _, points = problems
     table, weights, chosen, lengths = buffers
     coefficients, offsets, figures, models = results
     tol, violation_tol, most_steps, is_late = limits
     (l1, l2), n, d = strengths, table.shape[1], len(chosen) - 1
     for j in range(d + 1):
         # The last weight is the offset itself, and so its penalty is divided by its scaling.
-        unit = 1.0 if j < d else 1 / scaling if scaling > 0 else 1e150
-        weights[POINT, j], weights[L1, j], weights[L2, j] = 0.0, l1 * unit, l2 * unit * unit
+        unit = 1.0 if j < d else 1 / scaling if scaling > 0 else NO_OFFSET
+        weights[L1, j], weights[L2, j] = l1 * unit, l2 * unit * unit
+        weights[POINT, j] = points[p, j] if (len(points) > 0) & (unit < NO_OFFSET) else 0.0
     for rung in range(len(factors)):
         for i in range(n):
             table[SIGN, i] = table[RATE, i] = 0.0
@@ -115,7 +118,8 @@ def _solve(
 
             steps, taken, steepest = steps + 1, 0, 0.0
             for j in range(d + 1):
-                steepest = max(steepest, abs(weights[DESCENT, j]) - weights[L1, j])
+                if weights[POINT, j] == 0:
+                    steepest = max(steepest, abs(weights[DESCENT, j]) - weights[L1, j])
             for j in range(d + 1):
                 excess = abs(weights[DESCENT, j]) - weights[L1, j]
                 if (

@@ -77,7 +77,7 @@ def _solve(
     p: int,
     end: int,
 ) -> None:
-    starts, rows, terms, totals, scaling, slack, factors, start = problems
+    starts, rows, terms, totals, scaling, slack, factors, start, _ = problems
     table, indices, w, squared_norms = buffers
     coefficients, offsets, figures = results
     tol, violation_tol, most_visits, is_late = limits

@@ -77,7 +77,7 @@ def solve_by_newton(problems: Problems, X: Array, control: Control) -> Results:
 def _solve(
     X: Array, problems: Any, buffers: Any, results: Any, limits: Any, certify: int, p: int, end: int
 ) -> None:
-    starts, rows, terms, totals, scaling, slack, factors, start = problems
+    starts, rows, terms, totals, scaling, slack, factors, start, points = problems
     table, A, matrices, vectors = buffers
     coefficients, offsets, figures = results
     tol, violation_tol, most_steps, is_late = limits
@@ -107,9 +107,12 @@ def _solve(
             table[RATE, v] = 1 / table[SOFTNESS, v] if is_squared else rate
             table[ANCHOR, v], table[IN_BAND, v] = 0.0 if is_squared else table[BETA, v], 0.0
         for j in range(d + 1):
-            point[j] = point[j] if rung else 0.0
+            if not rung:
+                point[j] = points[p, j] if len(points) else 0.0
             for k in range(d + 1):
                 hessian[j, k] = 0.0
+        if (not rung) & (scaling < np.inf):
+            point[d] = point[d] / scaling if scaling else 0.0
         _times(A, point, count, table[WHOLE])
 
         steps, growth, rounds, is_near, verdict = 0, 1.0, 1, is_squared, UNSOLVED
@@ -204,7 +207,10 @@ def _step(
         direction[j] = descent[j]
         for k in range(size):
             matrices[1, j, k] = growth * hessian[j, k]
-        matrices[1, j, j] += 1.0 if j < penalised else OFFSET_DAMPING * table[RATE, 0]
+        matrices[1, j, j] += j < penalised
+    # A free offset whose band is empty has no curvature. One term's gives its step a length.
+    if is_free & (hessian[size - 1, size - 1] < OFFSET_DAMPING * table[RATE, 0]):
+        matrices[1, size - 1, size - 1] = growth * table[RATE, 0]
     _solve_positive(matrices[1], direction)
     decrease = along = length = 0.0
     for j in range(size):

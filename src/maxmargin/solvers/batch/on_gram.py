@@ -52,9 +52,11 @@ from maxmargin.solvers.kernel.active_set import active_set
 from maxmargin.solvers.kernel.block import MOST_FREE, padded
 from maxmargin.solvers.kernel.smo import PADDING, WORK_ROWS, smo
 
-# A block has the free multipliers, and this many more, or half as many again. Its matrix (8 MB at
-# the most) should stay in cache.
-NEWCOMERS, LARGEST_BLOCK = 128, 1023
+# A block has the free multipliers, and this many more, or half as many again.
+NEWCOMERS = 128
+# Up to this size, SMO on every term is quicker than choosing blocks that overlap so much. A small
+# `cache_size` lowers it, to no less than the second number.
+LARGEST_BLOCK, SMALLEST_BLOCK = 1535, 255
 # A block of only some terms is solved until the violation falls by this factor.
 BLOCK_REDUCTION = 0.05
 # SMO has crawled if a block takes more steps than this for each term. The active-set method then
@@ -79,13 +81,18 @@ _call_smo, _call_active_set = SMO.call, ACTIVE_SET.call
 _call_choose, _call_certify = CHOOSE.call, CERTIFY.call
 
 
+def largest_block(cache_bytes: int) -> int:
+    """Its matrix takes an eighth of the budget at most."""
+    return max(SMALLEST_BLOCK, min(LARGEST_BLOCK, math.isqrt(cache_bytes // 64)))
+
+
 def solve_on_gram(
     problems: Problems, gram: Gram, gammas: Array, layers: Array, control: Control
 ) -> Results:
     """`problems.rows` are positions in the Gram matrix. Each problem has its own γ and layer."""
     results, scratch = Results.empty(problems), control.workers.scratch
-    width = padded(problems.most_terms)
-    side = min(width, padded(LARGEST_BLOCK))
+    width, largest = padded(problems.most_terms), largest_block(control.cache_bytes)
+    side = min(width, padded(largest))
     room = min(side, MOST_FREE + MOST_FREE // 4)
     buffers = (
         scratch.array("terms", (LINES, width), np.float64),
@@ -100,7 +107,8 @@ def solve_on_gram(
     done, travel, most_steps = 0, 0.0, float(control.max_iter)
     while done < len(problems) * len(problems.factors):
         control.workers.check()
-        limits = control.tol, control.violation_tol, most_steps, time.monotonic() > control.deadline
+        is_late = time.monotonic() > control.deadline
+        limits = control.tol, control.violation_tol, most_steps, is_late, largest
         addresses = SMO.address, ACTIVE_SET.address_if_ready, choose, CERTIFY.address
         arrays = kernel, problems.arrays, buffers, results.arrays
         done, travel, wants_active_set = _solve(*arrays, limits, addresses, done, travel)
@@ -125,10 +133,10 @@ def _solve(
     `travel` is the sum of the squares of all that has gone into the scores, and so of its rounding.
     """
     values, form, bias, scales, layers, unit = kernel
-    starts, every_row, terms, totals, scaling, slack, factors, start = problems
+    starts, every_row, terms, totals, scaling, slack, factors, start, _ = problems
     table, block, flat_matrix, flat_work, cholesky, indices = buffers
     coefficients, offsets, figures = results
-    tol, violation_tol, most_steps, is_late = limits
+    tol, violation_tol, most_steps, is_late, largest = limits
     chosen, columns, groups = indices[0], indices[1], totals.shape[1]
     effort, has_whole = 0.0, False
     while done < (len(starts) - 1) * len(factors):
@@ -185,10 +193,10 @@ def _solve(
                     break
 
             room = max(NEWCOMERS, free // 2)
-            keeps_free = free + NEWCOMERS <= LARGEST_BLOCK
-            is_whole, taken = members <= min((free + room) * 3 // 2, LARGEST_BLOCK), members
+            keeps_free = free + NEWCOMERS <= largest
+            is_whole, taken = members <= min((free + room) * 3 // 2, largest), members
             if not is_whole:
-                room = min(room, LARGEST_BLOCK - free) if keeps_free else LARGEST_BLOCK
+                room = min(room, largest - free) if keeps_free else largest
                 choice = table, members, groups, room, keeps_free, block[SPARE], chosen
                 taken = _call_choose(addresses[2], choice)
             real, width = 0, (taken // PADDING + 1) * PADDING

@@ -33,12 +33,14 @@ class Problems:
     factors: Array
     #: The coefficients to start from, by entry. They need not be feasible.
     start: Array
+    #: For the methods that move the weights: those to start from, and then the offset; or nothing.
+    points: Array
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
     @property
-    def arrays(self) -> tuple[Array, Array, Array, Array, float, Array, Array, Array]:
+    def arrays(self) -> tuple[Array, Array, Array, Array, float, Array, Array, Array, Array]:
         """Its fields, as compiled code takes them."""
         return tuple(vars(self).values())
 

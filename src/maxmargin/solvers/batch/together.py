@@ -57,6 +57,7 @@ class SharedDesign:
     lengths: Array
     #: In float32, with the offset's constant last, and centred if the offset is free.
     features: Array
+    centre: Array
     #: 1 for each penalised weight.
     ridge: Array
     #: Of the features' mean x xᵀ.
@@ -82,7 +83,9 @@ class SharedDesign:
         values[:size], vectors[:size, :size] = scipy.linalg.eigh(
             moments[:size, :size], driver="evd"
         )
-        return cls(X, lengths, features, 1.0 * (np.arange(d + 1) < size), values.clip(0), vectors)
+        return cls(
+            X, lengths, features, centre, 1.0 * (np.arange(d + 1) < size), values.clip(0), vectors
+        )
 
 
 def solve_together(problems: Problems, design: SharedDesign, control: Control) -> Results:
@@ -92,6 +95,9 @@ def solve_together(problems: Problems, design: SharedDesign, control: Control) -
     cells = np.arange(0, count * n, n).repeat(np.diff(problems.starts)) + problems.rows
     signs, rates = np.zeros((2, count, n), np.float32)
     signs.ravel()[cells], points = problems.terms[TARGET, 0], np.zeros((count, d + 1))
+    if problems.points.size:
+        points[:] = problems.points
+        points[:, d] = (points[:, d] + points[:, :d] @ design.centre) / (design.features[0, d] or 1)
     for rung, factor in enumerate(problems.factors):
         rates.ravel()[cells] = factor / problems.terms[SOFTNESS, 0]
         left, aim = np.arange(count), AIM * control.tol
@@ -242,7 +248,7 @@ def _certify_all(
 def _certify(
     problems: Any, found: Any, table: Array, results: Any, limits: Any, certify: int, rung: int
 ) -> None:
-    starts, rows, terms, totals, scaling, slack, factors, _ = problems
+    starts, rows, terms, totals, scaling, slack, factors, _, _ = problems
     chosen, beta, scores, lengths = found
     coefficients, offsets, figures = results
     tol, violation_tol, is_late = limits
@@ -268,7 +274,6 @@ def _certify(
             2 * EPSILON * math.sqrt(reach),
             slack[p],
         )
-        gap = _call_certify(
-            certify, problem + (coefficients[rung, first:], offsets[rung, p], figures[rung, p])
-        )  # noqa: RUF005
+        written = coefficients[rung, first:], offsets[rung, p], figures[rung, p]
+        gap = _call_certify(certify, problem + written)
         figures[rung, p, VERDICT] = verdict_of(gap, figures[rung, p], tol, violation_tol, is_late)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from maxmargin.compute.arrays import EPSILON, Array
+from maxmargin.compute.arrays import EPSILON, Array, dense
 from maxmargin.compute.kernels.gram import gamma_of, varies_with_gamma
 from maxmargin.compute.ragged import sums
 from maxmargin.solvers.batch.problems import Problems
@@ -53,8 +53,11 @@ class Batch:
             return np.full(len(fits), gamma_of(kernel)), layers
         return self.gammas[fits], layers
 
-    def problems(self, own: Subproblems, entries: Array | slice) -> Problems:
-        """Some of its subproblems, which have these entries, as the compiled methods take them."""
+    def problems(self, chosen: Array, has_weights: bool) -> tuple[Problems, Array | slice]:
+        """Some of its subproblems as a compiled method takes them, and their entries."""
+        (own, entries), start, points = self.subproblems.take(chosen), self.start, np.zeros((0, 0))
+        if has_weights and start is not None and start.weights is not None:
+            points = np.column_stack([dense(start.weights[chosen]), start.offsets[chosen, 0]])
         recipe = self.recipe.with_C(1.0) if self.Cs else self.recipe
         loss = recipe.formulation.terms(own.y, own.row_weights)
         assert isinstance(loss, Hinges)
@@ -71,5 +74,6 @@ class Batch:
             float(recipe.offset_scaling),
             EPSILON * np.abs(own.shifts),
             np.array(self.Cs or [1.0], np.float64),
-            np.zeros(len(own.rows)) if self.start is None else self.start.coefficients[entries],
-        )
+            np.zeros(len(own.rows)) if start is None else start.coefficients[entries],
+            np.ascontiguousarray(points),
+        ), entries

@@ -26,6 +26,7 @@ from maxmargin.training.batch.general import Chain
 from maxmargin.training.batch.jobs import (
     Job,
     Solver,
+    batch_block_bytes,
     jobs_on,
     linear_jobs,
     linear_method,
@@ -128,6 +129,7 @@ class Engine:
         X, workers, at_once = self._data.X, control.workers, None
         if method == "gram":
             jobs = jobs_on(self.hold_gram(batch.recipe.kernel, workers), batch, chosen, workers)
+            at_once = max(1, control.cache_bytes // batch_block_bytes(batch, control.cache_bytes))
         elif method == "pair grams":
             jobs, at_once = pair_jobs(X, batch, chosen, control.cache_bytes)
         else:
@@ -139,12 +141,14 @@ class Engine:
         def run(job: Job) -> None:
             if batch.drops_late and time.monotonic() > control.deadline:
                 return
-            own, entries = batch.subproblems.take(job.chosen)
-            found = job.solver(batch.problems(own, entries), alone)
+            problems, entries = batch.problems(
+                job.chosen, method in ("newton", "columns", "together")
+            )
+            found = job.solver(problems, alone)
             if batch.recipe.kernel.is_linear and method in ("gram", "pair grams"):
                 # A linear fit counts passes over its rows, which cost what this many steps do.
                 steps = found.figures[..., STEPS]
-                steps[:] = np.ceil(steps / own.sizes)
+                steps[:] = np.ceil(steps / batch.subproblems.sizes[job.chosen])
             results.coefficients[:, entries] = found.coefficients
             results.offsets[:, job.chosen] = found.offsets
             results.figures[:, job.chosen] = found.figures

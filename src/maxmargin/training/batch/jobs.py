@@ -16,7 +16,7 @@ from maxmargin.compute.threads import Workers
 from maxmargin.solvers.batch.by_columns import solve_by_columns
 from maxmargin.solvers.batch.by_descent import solve_by_descent
 from maxmargin.solvers.batch.by_newton import solve_by_newton
-from maxmargin.solvers.batch.on_gram import solve_on_gram
+from maxmargin.solvers.batch.on_gram import largest_block, solve_on_gram
 from maxmargin.solvers.batch.problems import Problems, Results
 from maxmargin.solvers.batch.together import SharedDesign, solve_together
 from maxmargin.solvers.control import Control
@@ -109,7 +109,7 @@ def pair_jobs(X: Matrix, batch: Batch, chosen: Array, cache_bytes: int) -> tuple
     assert subproblems.sides is not None
     assert subproblems.class_sizes is not None
     sizes = subproblems.class_sizes
-    groups = cuts(sizes, GROUP_ROWS)
+    groups = cuts(sizes, max(GROUP_ROWS - sizes.max(), 1))
     group_of = np.repeat(np.arange(len(groups)), [span.stop - span.start for span in groups])
     later, earlier = group_of[subproblems.sides[chosen % subproblems.per_fit]].T
     keys = later * len(groups) + earlier
@@ -123,7 +123,14 @@ def pair_jobs(X: Matrix, batch: Batch, chosen: Array, cache_bytes: int) -> tuple
         for k in np.argsort(-rows, kind="stable")
         if fitting[k]
     ]
-    return jobs, max(1, int(cache_bytes // (8 * rows[fitting].max(initial=1) ** 2)))
+    each = 8 * rows[fitting].max(initial=0) ** 2 + batch_block_bytes(batch, cache_bytes)
+    return jobs, max(1, int(cache_bytes // each))
+
+
+def batch_block_bytes(batch: Batch, cache_bytes: int) -> int:
+    """What each thread takes beside a Gram matrix."""
+    terms = int(batch.subproblems.sizes.max()) * batch.recipe.formulation.terms_per_row
+    return 8 * (min(terms, largest_block(cache_bytes)) + 16) ** 2
 
 
 def _on_gram(
