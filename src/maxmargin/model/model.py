@@ -97,7 +97,9 @@ class Model:
         if self.weights is None and self.support is not None and len(self.support) == 0:
             return np.tile(self.intercepts, (X.shape[0], 1))
         with team(n_jobs) as workers:
-            return np.asarray(self._scorer(X, workers) + self.intercepts)
+            scores = self._scorer(X, workers)
+        scores += self.intercepts
+        return scores
 
     def weights_of(self, problem: int) -> Array:
         """One problem's w, as a dense vector."""
@@ -118,7 +120,8 @@ class Model:
             return np.asarray(self.classes[self._binary_choice(scores)])
         by_votes = self.scheme == "one_vs_one" and not self.breaks_ties
         merits = self.votes(scores) if by_votes else self.merits(scores)
-        return np.asarray(self.classes[order[merits[:, order].argmax(axis=1)]])
+        merits = merits if self.class_order is None else merits[:, order]
+        return np.asarray(self.classes[order[merits.argmax(axis=1)]])
 
     def check_one_output(self, what: str) -> None:
         if self.n_outputs:
@@ -185,8 +188,9 @@ class Model:
         """How many of its pairs each class wins."""
         rank = np.argsort(self.tie_order())
         first, second = pair_members(len(rank))
-        later_wins = scores.T > 0
-        later_wins |= (scores.T == 0) & (rank[second] > rank[first])[:, None]
+        later_wins = scores.T >= 0
+        if self.class_order is not None:
+            later_wins &= (scores.T > 0) | (rank[second] > rank[first])[:, None]
         # Each class starts with its pairs against later ones, and a win moves a vote.
         return np.asarray((pair_signs(len(rank)) @ later_wins).T + np.arange(len(rank))[::-1])
 

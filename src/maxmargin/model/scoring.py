@@ -6,16 +6,22 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, plain, small_batches
+from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, plain, small_batches, spans
 from maxmargin.compute.kernels.few_rows import MOST_ROWS, FewRowsKernel
 from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.ragged import cuts, starts_of
 from maxmargin.compute.threads import Workers
 from maxmargin.compute.used_columns import is_mostly_empty, narrowed, on_columns
+from maxmargin.model.batches import rows_in
 from maxmargin.model.support import Support, pair_members, pairs_by_first
 
 # With no more support vectors to a class than this, one compiled loop beats a product for each.
 SMALL_CLASS = 48
+# A linear product with fewer entries than this is over before a second thread would wake.
+WORTH_A_THREAD = 1 << 20
+# The most values of a supplied kernel that are taken at once (32 MB).
+SUPPLIED_VALUES = 1 << 22
 # One thread's share of that loop: about a millisecond.
 PRODUCTS_A_THREAD = 1 << 23
 
@@ -37,8 +43,10 @@ class LinearScorer:
             columns, X = narrowed(X)
             weights = weights[:, columns]
         if is_sparse(X):
-            return dense(X @ weights.T)
-        scores = workers.map(lambda rows: X[rows] @ weights.T, list(small_batches(X)))
+            return dense(X @ weights.T).astype(np.float64, copy=False)
+        batches = list(small_batches(X))
+        at_once = 1 if X.size * (1 + weights.shape[0] / 8) < WORTH_A_THREAD else None
+        scores = workers.map(lambda rows: X[rows] @ weights.T, batches, at_once)
         return np.concatenate(scores or [np.zeros((0, weights.shape[0]))])
 
 
@@ -46,28 +54,23 @@ class KernelScorer:
     """Holds the support vectors ready, so that predicting does not prepare them again."""
 
     def __init__(self, kernel: Kernel, support: Support) -> None:
-        # Loading Numba takes half a second, which a linear model should not wait for.
-        from maxmargin.compute.kernels.choice import kernel_matrix
-
         self._kernel, self._support = kernel, support
-        precomputed = kernel.is_precomputed
-        self._matrix = kernel_matrix(kernel, np.zeros((0, 0)) if precomputed else support.vectors)
         self._classes = 0 if support.counts is None else len(support.counts)
         self._has_small_classes = self._classes > 2 and len(support) <= SMALL_CLASS * self._classes
 
     def __call__(self, X: Matrix, workers: Workers) -> Array:
         support, coefficients, n_rows = self._support, self._support.coefficients, X.shape[0]
-        if self._matrix.is_expanded and n_rows <= MOST_ROWS:
-            values = self._few_rows.values(X, workers)
-            if self._has_small_classes:
-                padded = self._padded(n_rows)
-                padded[:, :n_rows] = values.T
-                return self._pair_sums(padded, workers)[:, :n_rows].T
-            return self._sums(lambda span: coefficients[:, span] @ values[:, span].T, n_rows)
-        vectors = np.arange(len(support))
-        precomputed = self._kernel.is_precomputed
-        matrix = self._matrix.against(X[:, support.indices] if precomputed else X)
-        columns = np.arange(n_rows)
+        if self._kernel.is_supplied:
+            batches = spans(n_rows, max(1, SUPPLIED_VALUES // len(support))) or [slice(0, 0)]
+            each = [self._from_values(self._supplied(rows_in(X, b)), workers) for b in batches]
+            return each[0] if len(each) == 1 else np.concatenate(each)
+        if n_rows <= MOST_ROWS and self._matrix.is_expanded:
+            return self._from_values(self._few_rows.values(X, workers), workers)
+        matrix, vectors, columns = (
+            self._matrix.against(X),
+            np.arange(len(support)),
+            np.arange(n_rows),
+        )
         if len(coefficients) == 1:
             return matrix.product(vectors, coefficients[0], columns, workers)[:, None]
         if self._has_small_classes:
@@ -75,6 +78,30 @@ class KernelScorer:
             return self._pair_sums(padded, workers)[:, :n_rows].T
         product = partial(matrix.product, columns=columns, workers=workers)
         return self._sums(lambda span: product(vectors[span], coefficients[:, span]), n_rows)
+
+    def _supplied(self, X: Matrix) -> Array:
+        """A line for each row, of its values at the support vectors."""
+        from maxmargin.compute.kernels.supplied import values_of
+
+        if self._kernel.function is not None:
+            return values_of(self._kernel.function, X, self._support.vectors)
+        indices = np.asarray(self._support.indices)
+        return dense(X[:, indices]) if is_sparse(X) else np.take(X, indices, axis=1)
+
+    def _from_values(self, values: Array, workers: Workers) -> Array:
+        n_rows, coefficients = len(values), self._support.coefficients
+        if not self._has_small_classes:
+            return self._sums(lambda span: coefficients[:, span] @ values[:, span].T, n_rows)
+        padded = self._padded(n_rows)
+        padded[:, :n_rows] = values.T
+        return self._pair_sums(padded, workers)[:, :n_rows].T
+
+    @cached_property
+    def _matrix(self) -> KernelMatrix:
+        # Loading Numba takes half a second, which a linear model should not wait for.
+        from maxmargin.compute.kernels.choice import kernel_matrix
+
+        return kernel_matrix(self._kernel, self._support.vectors)
 
     def _padded(self, n_rows: int) -> Array:
         from maxmargin.compute.kernels.pair_sums import LANES

@@ -108,7 +108,7 @@ def linear_weights(
             return scipy.sparse.vstack([sparse_row(*line, width) for line in lines], format="csr")
         weights = np.empty((len(solutions), width))
     elif solutions.weights is not None:
-        weights = scales[:, None] * solutions.weights
+        weights = solutions.weights  # the methods that give them have no ν to scale by
     elif isinstance(X, PartitionedRows):  # the others are one-sided
         weights = np.zeros((len(solutions), width))
     else:

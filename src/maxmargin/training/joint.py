@@ -1,5 +1,7 @@
 """Crammer and Singer's classifier, which is one problem instead of a set of binary subproblems."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from maxmargin.compute.arrays import Array
@@ -20,6 +22,19 @@ from maxmargin.training.subproblems import Dataset, Subproblems
 def is_joint(recipe: Recipe, subproblems: Subproblems) -> bool:
     """Whether all classes are solved at once. With only one present, nothing is solved."""
     return recipe.scheme == "crammer_singer" and not subproblems.are_one_sided.all()
+
+
+def as_binary(recipe: Recipe) -> Recipe:
+    """For two classes w₁ = −w₀, and the objective is half that of the hinge at twice the C."""
+    assert isinstance(recipe.formulation, SoftMargin)
+    return replace(recipe.with_C(2 * recipe.formulation.C), scheme="one_vs_rest")
+
+
+def from_binary(model: Model) -> Model:
+    proof = model.certificate
+    assert proof.primal is not None
+    assert proof.dual is not None
+    return replace(model, certificate=replace(proof, primal=proof.primal / 2, dual=proof.dual / 2))
 
 
 class JointFit:

@@ -8,7 +8,7 @@ from typing import Any
 
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.threads import Workers
-from maxmargin.solvers.control import Control
+from maxmargin.solvers.control import Control, Observer
 from maxmargin.solvers.kernel.solver import solve_kernel
 from maxmargin.solvers.linear.solver import solve_linear
 from maxmargin.solvers.problem import Penalty, Solution
@@ -68,10 +68,12 @@ class Limits:
     def for_linear(self) -> "Limits":
         return replace(self, violation_tol=min(VIOLATION_PER_TOL * self.tol, LOOSEST_VIOLATION))
 
-    def control(self, workers: Workers) -> Control:
+    def control(self, workers: Workers, observer: Observer | None = None) -> Control:
         """The clock starts now."""
         deadline, cache_bytes = time.monotonic() + self.max_time, int(self.cache_size * 2**20)
-        return Control(self.tol, self.violation_tol, self.max_iter, deadline, cache_bytes, workers)
+        return Control(
+            self.tol, self.violation_tol, self.max_iter, deadline, cache_bytes, workers, observer
+        )
 
 
 def offset_scaling(parameters: Mapping[str, Any]) -> float:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.compute.kernels.kernel import Kernel
@@ -43,12 +44,20 @@ def _shard_moments(shard: Shard) -> tuple[float, float, float] | None:
 def is_invalid(kernel: Kernel, X: Matrix) -> bool:
     """Whether a few rows prove that a supplied kernel is not positive semidefinite."""
     rows = np.arange(X.shape[0])[:: -(-X.shape[0] // KERNEL_PROBE_ROWS)]
-    probe = kernel.function(X[rows], X[rows]) if kernel.function else X[np.ix_(rows, rows)]
+    if kernel.function:
+        some = X if len(rows) == X.shape[0] else X[rows]
+        probe = kernel.function(some, some)
+    else:
+        probe = X[np.ix_(rows, rows)]
     values = dense(probe).astype(np.float64)
     if values.shape != (len(rows), len(rows)) or not np.isfinite(values).all():
         return False  # Training reports these.
+    # The diagonal is at most the largest eigenvalue, so a factorisation clears most kernels.
+    allowed, asymmetry = KERNEL_ROUNDING * values.diagonal().max(), np.abs(values - values.T).max()
+    if asymmetry <= allowed and not dpotrf(values + allowed * np.eye(len(rows)))[1]:
+        return False
     eigenvalues = np.linalg.eigvalsh(values)
-    fault = max(-eigenvalues[0], np.abs(values - values.T).max())
+    fault = max(-eigenvalues[0], asymmetry)
     return bool(fault > KERNEL_ROUNDING * np.abs(eigenvalues).max())
 
 

@@ -235,7 +235,7 @@ def _weighted(y: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
     (count, n), kept = y.shape, weights > 0
     if kept.all():
         return n * np.arange(count + 1), np.tile(np.arange(n), count), y.ravel(), weights.flatten()
-    return starts_of(kept.sum(axis=1)), kept.nonzero()[1], y[kept], weights[kept]
+    return starts_of(kept.sum(axis=1)), np.flatnonzero(kept) % n, y[kept], weights[kept]
 
 
 def _pairs(cells: Array, row_weights: Array, count: int) -> Subproblems:

@@ -6,7 +6,7 @@ from maxmargin.training.assembly import assemble, earlier_solutions
 from maxmargin.training.batch.batch import Batch
 from maxmargin.training.batch.engine import Engine
 from maxmargin.training.checkpoint import Checkpoint
-from maxmargin.training.joint import JointFit, is_joint
+from maxmargin.training.joint import JointFit, as_binary, from_binary, is_joint
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.reporter import Reporter
 from maxmargin.training.routes.linear import LinearRoute
@@ -35,6 +35,9 @@ class Training:
     def run(self, start: Start = None) -> Model:
         earlier, checkpoint = (None, start) if isinstance(start, Checkpoint) else (start, None)
         data, recipe, subproblems = self.data, self.recipe, self.subproblems
+        if is_joint(recipe, subproblems) and len(subproblems) == 1:
+            binary = Training(data, as_binary(recipe), self.control, self.engine, subproblems)
+            return from_binary(binary.run(earlier))
         if is_joint(recipe, subproblems):
             route, control = (
                 self.engine.route(recipe),

@@ -157,4 +157,9 @@ class _Strata:
                 self._deals[key] = own[rows]
             own[rows] = self._deals[key]
         held = (fold_of[:, None] == np.arange(folds)[:, None]).reshape(-1, orders.shape[1])
-        return Fits(orders.repeat(folds, 0), ~held, starts_of(held.sum(axis=1)), held.nonzero()[1])
+        return Fits(
+            orders.repeat(folds, 0),
+            ~held,
+            starts_of(held.sum(axis=1)),
+            np.flatnonzero(held) % held.shape[1],
+        )

@@ -5,7 +5,7 @@ expansion, that kernel's own values. It can have a layer for each of several set
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -25,6 +25,7 @@ from maxmargin.compute.jit import compiled, compiled_part, inlined
 from maxmargin.compute.kernels.choice import EXPANSION_SENSITIVITY, kernel_matrix
 from maxmargin.compute.kernels.kernel import RBF, SIGMOID, Kernel
 from maxmargin.compute.kernels.loops import kernel_function
+from maxmargin.compute.kernels.supplied import values_of
 from maxmargin.compute.simd import REGISTER_BYTES, load, store
 from maxmargin.compute.threads import Workers
 
@@ -133,7 +134,9 @@ def layered_gram(kernel: Kernel, X: Matrix, subsets: Sequence[Array]) -> Gram:
 
 def _form(kernel: Kernel) -> tuple[int, float, float]:
     assert kernel.family.expansion is not None
-    form, scale, bias = kernel.family.expansion(replace(kernel, gamma=1.0))
+    form, scale, bias = kernel.family.expansion(
+        Kernel(kernel.name, 1.0, kernel.degree, kernel.coef0)
+    )
     return int(form), scale**2, float(bias)
 
 
@@ -162,7 +165,11 @@ def _inner_products(X: Matrix, is_centred: bool, workers: Workers, products: Arr
         kernel_matrix(Kernel(), X).block(np.arange(n), np.arange(n), products, workers)
         return
     X = dense(X)
-    centre = sample_rows(X).mean(axis=0, dtype=np.float64) if is_centred else None
+    centre = (
+        (sample := sample_rows(X)).sum(axis=0, dtype=np.float64) / len(sample)
+        if is_centred
+        else None
+    )
 
     def points(rows: slice, columns: slice) -> Array:
         if centre is None:
@@ -188,6 +195,9 @@ def _inner_products(X: Matrix, is_centred: bool, workers: Workers, products: Arr
 def _evaluated(kernel: Kernel, X: Matrix, workers: Workers, rows: Array | None) -> Gram:
     if kernel.is_precomputed and rows is None:
         return Gram(plain(X)[None])
+    if kernel.function is not None and rows is None:
+        values = values_of(kernel.function, X, X)
+        return Gram(plain(values)[None], longest=float(np.abs(values.diagonal()).max()))
     matrix, rows = kernel_matrix(kernel, X), np.arange(X.shape[0]) if rows is None else rows
     values = np.empty((len(rows), len(rows)))
     matrix.block(rows, rows, values, workers)

@@ -70,12 +70,17 @@ class FunctionKernel(TiledKernel):
         out[:, start : start + len(columns)] = self._values(rows, columns).T
 
     def _values(self, rows: Array, columns: Array) -> Array:
-        values = dense(self._function(self._columns[columns], self._rows[rows]))
-        if values.shape != (len(columns), len(rows)):
-            raise ValueError(
-                f"The kernel function returned shape {values.shape} for {len(columns)} rows "
-                f"against {len(rows)}; it must return one value for each pair of rows."
-            )
-        if not np.isfinite(values).all():
-            raise ValueError("The kernel function returned NaN or infinity.")
-        return values.astype(np.float64, copy=False)
+        return values_of(self._function, self._columns[columns], self._rows[rows])
+
+
+def values_of(function: Callable[[Any, Any], Any], A: Any, B: Any) -> Array:
+    """function(A, B), checked."""
+    values = dense(function(A, B))
+    if values.shape != (A.shape[0], B.shape[0]):
+        raise ValueError(
+            f"The kernel function returned shape {values.shape} for {A.shape[0]} rows "
+            f"against {B.shape[0]}; it must return one value for each pair of rows."
+        )
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel function returned NaN or infinity.")
+    return values.astype(np.float64, copy=False)

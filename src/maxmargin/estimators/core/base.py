@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
+from inspect import signature
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -85,7 +86,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             data = with_groups(data, groups)
             recipe = self._recipe_for(data)
             with team(self.n_jobs) as workers:
-                control = replace(self._limits().control(workers), observer=observer)
+                control = self._limits().control(workers, observer)
                 model = self._train(data, recipe, control, checkpoint or earlier)
         self._finish(model)
         return self
@@ -118,7 +119,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return False
 
     def _check_parameters(self) -> None:
-        check_parameters(type(self).__name__, parameters_of(self), self._rules)
+        defaults, given = _defaults(own_class(type(self))), parameters_of(self).items()
+        changed = {name: value for name, value in given if value is not defaults[name]}
+        check_parameters(type(self).__name__, changed, self._rules)
 
     def _check_has_target(self, y: Any) -> None:
         if y is None and self.__sklearn_tags__().target_tags.required:
@@ -278,8 +281,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 def with_groups(data: Dataset, groups: Any) -> Dataset:
-    codes = None if groups is None else inputs.checked_groups(groups, data.X.shape[0])
-    return replace(data, groups=codes)
+    if groups is None:
+        return data
+    return replace(data, groups=inputs.checked_groups(groups, data.X.shape[0]))
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -298,19 +302,19 @@ def keep_parameters(self: BaseEstimator, **parameters: Any) -> None:
 
 def parameters_of(estimator: BaseEstimator) -> dict[str, Any]:
     """Those of our own class. What a user's subclass adds is its own affair."""
-    names = _parameter_names(own_class(type(estimator))._get_param_names)
-    return {name: getattr(estimator, name) for name in names}
+    return {name: getattr(estimator, name) for name in _defaults(own_class(type(estimator)))}
 
 
+@cache
 def own_class(kind: Any) -> Any:
     """The nearest of this package's classes that `kind` is, or is derived from."""
     return next(base for base in kind.__mro__ if base.__module__.startswith("maxmargin."))
 
 
 @cache
-def _parameter_names(inspect: Callable[[], list[str]]) -> tuple[str, ...]:
-    """scikit-learn inspects the signature each time, which would show in a small fit."""
-    return tuple(inspect())
+def _defaults(kind: Any) -> dict[str, Any]:
+    """By name, in order. scikit-learn inspects the signature each time, which would show in a small fit."""
+    return {name: own.default for name, own in sorted(signature(kind).parameters.items())}
 
 
 def seed_from(random_state: Any) -> int:

@@ -1,7 +1,7 @@
 """Users' arrays, checked and put in the forms that the layers below take. None is changed."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import date, time, timedelta
 from numbers import Real
 from typing import Any
@@ -12,10 +12,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
+from maxmargin.compute.threads import team
 from maxmargin.training.statistics import balanced_class_weights
 
 # Squares of such numbers, and sums of products of those, still fit in float64.
 LARGEST_ENTRY = 1e75
+# BLAS takes an inner product of this length on one thread.
+UNTHREADED_DOT = 10_000
 
 _TIMES = "Input X contains dates, times or durations. Convert them to numbers, in a suitable unit."
 
@@ -34,11 +37,21 @@ def checked_matrix(X: Matrix) -> Matrix:
         with naming_odd_cells(X):
             X = X.astype(np.float64)
     values = X.data if is_sparse(X) else X
-    if values.dtype.kind == "f" and values.size:
+    if values.dtype.kind == "f" and values.size and not _is_moderate(values):
         largest = float(max(values.max(), -values.min()))
         if not largest <= LARGEST_ENTRY:
             _refuse(X)
     return X
+
+
+def _is_moderate(values: Array) -> bool:
+    """Whether one pass, for the sum of their squares, shows that none is too large."""
+    if not (values.flags.forc and values.itemsize in (4, 8)):
+        return False
+    flat = values.ravel("K")
+    # BLAS's own threads would go on spinning while ours work.
+    with team(1) if flat.size > UNTHREADED_DOT else nullcontext(), np.errstate(all="ignore"):
+        return float(flat @ flat) <= LARGEST_ENTRY**2
 
 
 @contextmanager

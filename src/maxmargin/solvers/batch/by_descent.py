@@ -44,9 +44,12 @@ ENTRIES_AT_ONCE = 1 << 19
 _call_certify = CERTIFY.call
 
 
-def solve_by_descent(problems: Problems, X: Design, control: Control) -> Results:
+def solve_by_descent(
+    problems: Problems, X: Design, keeps_weights: bool, control: Control
+) -> Results:
     """The problems have one offset, and their multipliers sum to 0."""
-    results, scratch, width = Results.empty(problems), control.workers.scratch, problems.most_terms
+    results = Results.empty(problems, X.shape[1] * keeps_weights)
+    scratch, width = control.workers.scratch, problems.most_terms
     buffers = (
         scratch.array("terms", (LINES, width), np.float64),
         scratch.array("chosen", (2, width), np.intp),
@@ -60,7 +63,8 @@ def solve_by_descent(problems: Problems, X: Design, control: Control) -> Results
         visits = 0 if is_late else int(min(control.max_iter, MOST_VISITS))
         limits = control.tol, control.violation_tol, visits, is_late
         span = first, min(first + at_once, len(problems))
-        _solve(*X.rows, problems.arrays, buffers, results.arrays, limits, CERTIFY.address, *span)
+        written = *results.arrays, results.weights
+        _solve(*X.rows, problems.arrays, buffers, written, limits, CERTIFY.address, *span)
     return results
 
 
@@ -79,7 +83,7 @@ def _solve(
 ) -> None:
     starts, rows, terms, totals, scaling, slack, factors, start, _ = problems
     table, indices, w, squared_norms = buffers
-    coefficients, offsets, figures = results
+    coefficients, offsets, figures, weights = results
     tol, violation_tol, most_visits, is_late = limits
     order, row_of, is_free = indices[0], indices[1], scaling == np.inf
     for done in range(p * len(factors), end * len(factors)):
@@ -154,4 +158,9 @@ def _solve(
                     break
                 goal = max(aim, RETURN * worst) if is_whole else goal
                 active, settled = count if worst <= goal else kept, worst
+        # The certificate may have scaled the multipliers, and takes dust for 0.
+        for v in range(size if weights.shape[2] else 0):
+            add_row(
+                places, features, values, row_of[v], coefficients[rung, first + v], weights[rung, p]
+            )
         figures[rung, p, STEPS], figures[rung, p, VERDICT] = (visits + count - 1) // count, verdict

@@ -54,7 +54,7 @@ _call_certify = CERTIFY.call
 
 def solve_by_newton(problems: Problems, X: Array, control: Control) -> Results:
     """X is `plain`. The problems have one offset, and their multipliers sum to 0."""
-    results, scratch = Results.empty(problems), control.workers.scratch
+    results, scratch = Results.empty(problems, X.shape[1]), control.workers.scratch
     width, unknowns = problems.most_terms + -problems.most_terms % 8, X.shape[1] + 1
     buffers = (
         scratch.array("terms", (CHANGE + 1, width), np.float64),
@@ -69,7 +69,8 @@ def solve_by_newton(problems: Problems, X: Array, control: Control) -> Results:
         steps = 0 if is_late else int(min(control.max_iter, MOST_STEPS))
         limits = control.tol, control.violation_tol, steps, is_late
         span = first, min(first + at_once, len(problems))
-        _solve(X, problems.arrays, buffers, results.arrays, limits, CERTIFY.address, *span)
+        written = *results.arrays, results.weights
+        _solve(X, problems.arrays, buffers, written, limits, CERTIFY.address, *span)
     return results
 
 
@@ -79,7 +80,7 @@ def _solve(
 ) -> None:
     starts, rows, terms, totals, scaling, slack, factors, start, points = problems
     table, A, matrices, vectors = buffers
-    coefficients, offsets, figures = results
+    coefficients, offsets, figures, weights = results
     tol, violation_tol, most_steps, is_late = limits
     hessian, point, d = matrices[0], vectors[0], X.shape[1]
     for done in range(p * len(factors), end * len(factors)):
@@ -137,6 +138,10 @@ def _solve(
                     break
             is_near, rounds = is_near | (gap <= NEARLY_THERE * tol), rounds + 1
             growth *= QUICK_GROWTH if steps - before <= QUICK_ROUND else GROWTH
+        # The certificate may have scaled the multipliers, and takes dust for 0.
+        for v in range(count):
+            table[SPARE, v] = coefficients[rung, first + v] if v < size else 0.0
+        _transposed_times(A, table[SPARE], count, weights[rung, p])
         figures[rung, p, STEPS], figures[rung, p, VERDICT] = steps, verdict
 
 

@@ -19,7 +19,7 @@ from maxmargin.compute.arrays import EPSILON, Array
 from maxmargin.compute.jit import compiled, compiled_part
 from maxmargin.compute.kernels.gram import Gram, add_line, apply_form, read_line
 from maxmargin.compute.linking import Linked
-from maxmargin.solvers.batch.blocks import CHOOSE
+from maxmargin.solvers.batch.blocks import ADD_WHOLE_LINES, CHOOSE
 from maxmargin.solvers.batch.bounds import CERTIFY
 from maxmargin.solvers.batch.problems import (
     STEPS,
@@ -49,11 +49,13 @@ from maxmargin.solvers.batch.terms import (
 )
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.kernel.active_set import active_set
-from maxmargin.solvers.kernel.block import MOST_FREE, padded
+from maxmargin.solvers.kernel.block import padded
 from maxmargin.solvers.kernel.smo import PADDING, WORK_ROWS, smo
 
 # A block has the free multipliers, and this many more, or half as many again.
 NEWCOMERS = 128
+# With fewer terms than this, a block is always all of them.
+FEW_TERMS = NEWCOMERS * 3 // 2
 # Up to this size, SMO on every term is quicker than choosing blocks that overlap so much. A small
 # `cache_size` lowers it, to no less than the second number.
 LARGEST_BLOCK, SMALLEST_BLOCK = 1535, 255
@@ -64,6 +66,8 @@ BLOCK_REDUCTION = 0.05
 SMO_STEPS, ACTIVE_STEPS = 4, 2
 # Its time for f free multipliers among n is about that of f³ / (4 n) SMO steps.
 FACTOR_SPEED = 4
+# With more free multipliers, its factor is far beyond the second-level cache.
+MOST_FREE = 512
 # A problem is handed over after this many steps, and this many for each term: about the time that
 # Newton's method would take. It bounds the wait for Ctrl-C too.
 BASE_STEPS, STEPS_PER_TERM, MOST_ROUNDS = 20_000, 60, 400
@@ -78,7 +82,7 @@ ACTIVE_SET = Linked(
     f"Tuple((intp, boolean))({_VECTORS}, f8, intp, f8, f8[:, ::1], intp[::1], f8[:, ::1])",
 )
 _call_smo, _call_active_set = SMO.call, ACTIVE_SET.call
-_call_choose, _call_certify = CHOOSE.call, CERTIFY.call
+_call_choose, _call_add, _call_certify = CHOOSE.call, ADD_WHOLE_LINES.call, CERTIFY.call
 
 
 def largest_block(cache_bytes: int) -> int:
@@ -101,15 +105,18 @@ def solve_on_gram(
         scratch.array("smo", (WORK_ROWS * side,), np.float64),
         scratch.array("factor", (room, room), np.float64),
         scratch.array("chosen", (3, width), np.intp),
+        scratch.array("totals", (gram.values.shape[1] + PADDING,), np.float64),
     )
     kernel = *gram.arrays, gram.unit * gammas, layers, EPSILON * gram.sensitivity(gammas.max())
-    choose = CHOOSE.address if problems.most_terms >= NEWCOMERS + NEWCOMERS // 2 else 0
+    apart = (
+        (CHOOSE.address, ADD_WHOLE_LINES.address) if problems.most_terms >= FEW_TERMS else (0, 0)
+    )
     done, travel, most_steps = 0, 0.0, float(control.max_iter)
     while done < len(problems) * len(problems.factors):
         control.workers.check()
         is_late = time.monotonic() > control.deadline
         limits = control.tol, control.violation_tol, most_steps, is_late, largest
-        addresses = SMO.address, ACTIVE_SET.address_if_ready, choose, CERTIFY.address
+        addresses = SMO.address, ACTIVE_SET.address_if_ready, CERTIFY.address, *apart
         arrays = kernel, problems.arrays, buffers, results.arrays
         done, travel, wants_active_set = _solve(*arrays, limits, addresses, done, travel)
         if wants_active_set:
@@ -134,7 +141,8 @@ def _solve(
     """
     values, form, bias, scales, layers, unit = kernel
     starts, every_row, terms, totals, scaling, slack, factors, start, _ = problems
-    table, block, flat_matrix, flat_work, cholesky, indices = buffers
+    table, block, flat_matrix, flat_work, cholesky, indices, wide = buffers
+    to_smo, to_active_set, to_certify, to_choose, to_add = addresses
     coefficients, offsets, figures = results
     tol, violation_tol, most_steps, is_late, largest = limits
     chosen, columns, groups = indices[0], indices[1], totals.shape[1]
@@ -160,6 +168,9 @@ def _solve(
         budget = 0.0 if is_late else min(most_steps, float(BASE_STEPS + STEPS_PER_TERM * count))
         for turn in range(MOST_ROUNDS + 1):
             width = (members // PADDING + 1) * PADDING
+            if (not has_whole) & (count >= FEW_TERMS) & (3 * size >= len(gram)):
+                update = gram, form, scale, bias, rows, table, count, columns, wide
+                effort += 2 * len(gram) * _call_add(to_add, update)
             for v in range(count):
                 change = table[BETA, v] - table[APPLIED, v]
                 if change != 0:
@@ -185,7 +196,7 @@ def _solve(
                     slack[p],
                 )
                 written = coefficients[rung, first:], offsets[rung, p], figures[rung, p]
-                gap = _call_certify(addresses[3], problem + written)
+                gap = _call_certify(to_certify, problem + written)
                 verdict = verdict_of(gap, figures[rung, p], tol, violation_tol, is_late)
                 # The gap shrinks about as the violation does, until both are rounding.
                 aim = worst * clipped(0.5 * tol / gap, 0.01, 0.5)
@@ -198,7 +209,7 @@ def _solve(
             if not is_whole:
                 room = min(room, largest - free) if keeps_free else largest
                 choice = table, members, groups, room, keeps_free, block[SPARE], chosen
-                taken = _call_choose(addresses[2], choice)
+                taken = _call_choose(to_choose, choice)
             real, width = 0, (taken // PADDING + 1) * PADDING
             for k in range(taken):
                 v = chosen[k] = k if is_whole else chosen[k]
@@ -220,16 +231,16 @@ def _solve(
             goal = aim if is_whole else max(aim, BLOCK_REDUCTION * worst)
             work = flat_work[: WORK_ROWS * width].reshape((WORK_ROWS, width))
             if crawled & (groups == 1) & (free <= MOST_FREE):
-                if not addresses[1]:
+                if not to_active_set:
                     return done - rung, 0.0, True
                 allowed = int(min(float(ACTIVE_STEPS * taken), budget - steps))
                 rest = goal, allowed, EPSILON, cholesky, indices[2, : len(cholesky)], work
-                made, crawled = _call_active_set(addresses[1], vectors + rest)[0], False
+                made, crawled = _call_active_set(to_active_set, vectors + rest)[0], False
                 effort += made * free * width
             else:
                 patience = SMO_STEPS * taken + free * free * free / (FACTOR_SPEED * taken)
                 more = groups, goal, int(min(patience, budget - steps)), EPSILON, work
-                made, solved = _call_smo(addresses[0], vectors + more)
+                made, solved = _call_smo(to_smo, vectors + more)
                 crawled = not solved
             steps, effort = steps + made, effort + 5 * made * width
             budget = budget if made else 0.0

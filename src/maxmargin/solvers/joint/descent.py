@@ -16,48 +16,57 @@ from maxmargin.compute.row_loops import LOOK_AHEAD, add_row, fetch_row, row_dot
 from maxmargin.solvers.candidate import Candidate
 from maxmargin.solvers.control import Monitor
 from maxmargin.solvers.joint.problem import JointProblem
-from maxmargin.solvers.linear.coordinate_descent import MULTIPLIER_STEP, offset_coupling
-
-# Passes between two certificates, each of which costs a product with all the rows.
-ROUND_PASSES = 20
+from maxmargin.solvers.linear.coordinate_descent import (
+    MOST_ROUND_PASSES,
+    MULTIPLIER_STEP,
+    ROUND_VISITS,
+    offset_coupling,
+)
+from maxmargin.solvers.linear.solver import AGREEMENT
 
 
 def descent_candidates(problem: JointProblem, monitor: Monitor) -> Iterator[Candidate]:
     X, offset, workers = problem.X, problem.offset, monitor.control.workers
     rho = offset_coupling(offset, X)
     (n, k), random = problem.members.shape, np.random.default_rng(0)
-    beta, weights, anchors = np.zeros((n, k)), np.zeros((k, X.shape[1])), np.zeros(k)
+    beta, weights, (anchors, totals) = np.zeros((n, k)), np.zeros((k, X.shape[1])), np.zeros((2, k))
     rows = problem.members, problem.bounds, np.maximum(X.squared_norms + rho, 1e-100), beta
     visit, settled = partial(_visit, *X.rows, *rows), math.inf
+    control, work = monitor.control, np.empty((2, k))
     while True:
-        active = np.ones((n, k), bool)
-        for _ in range(ROUND_PASSES):
-            order = random.permutation(np.flatnonzero(active.sum(axis=1) > 1))
-            offsets, worst = anchors + rho * beta.sum(axis=0), 0.0
+        # Row i's active classes are the first counts[i] of its line.
+        classes, counts, visits = np.tile(np.arange(k, dtype=np.int32), (n, 1)), np.full(n, k), 0
+        for _ in range(MOST_ROUND_PASSES):
+            order = random.permutation(np.flatnonzero(counts > 1))
+            offsets, worst = anchors + rho * totals, 0.0
+            visits += counts[order].sum()
             for batch in X.batches(len(order), k):
-                state = active, weights, offsets, rho, settled, np.empty(k)
+                state = classes, counts, weights, offsets, totals, rho, settled, work
                 worst = max(worst, visit(order[batch], *state))
             settled = worst
             if offset.is_free:
                 anchors += MULTIPLIER_STEP * (offsets - anchors)
             monitor.iterations += 1
-            if monitor.limit:
+            finished = worst < min(0.1 * control.violation_tol, control.tol)
+            if visits >= 2 * ROUND_VISITS * n * k or finished or monitor.limit:
                 break
         candidate = problem.candidate(weights.copy(), offsets, beta.copy(), workers)
-        if monitor.accepts(candidate.bounds):
+        assert candidate.dual_weights is not None
+        apart = np.linalg.norm(candidate.dual_weights - weights)
+        agrees = apart <= min(AGREEMENT, control.tol) * np.linalg.norm(weights)
+        if monitor.accepts(candidate.bounds) and not agrees:
             # Balancing moved β a little, and the model should be the one that β makes.
-            assert candidate.dual_weights is not None
             candidate = problem.candidate(candidate.dual_weights, offsets, candidate.beta, workers)
         yield candidate
 
 
 @inlined
-def _level(aims: Array, bounds: Array) -> tuple[float, int]:
-    """θ such that min(bounds, aims − θ) sums to 0 (Michelot's way), and how many are free."""
-    # The first θ frees every class but the idle ones, whose aim is infinite.
+def _level(aims: Array, bounds: Array, held: float) -> tuple[float, int]:
+    """θ such that min(bounds, aims − θ) sums to −held (Michelot's way), and how many are free."""
+    # The first θ frees every class.
     level, free = 1e300, len(aims) + 1
     while True:
-        total, count = 0.0, 0
+        total, count = held, 0
         for c in range(len(aims)):
             below = aims[c] - level < bounds[c]
             total += aims[c] if below else bounds[c]
@@ -71,7 +80,7 @@ def _level(aims: Array, bounds: Array) -> tuple[float, int]:
 def project_rows(beta: Array, bounds: Array, stiffness: Array, curvature: Array) -> None:
     """Project each row of β onto its simplex, and mark its free classes with its stiffness."""
     for i in range(len(beta)):
-        level, free = _level(beta[i], bounds[i])
+        level, free = _level(beta[i], bounds[i], 0.0)
         for c in range(beta.shape[1]):
             below = beta[i, c] - level < bounds[i, c]
             curvature[i, c] = stiffness[i] if below and free > 1 else 0.0
@@ -88,29 +97,35 @@ def _visit(
     curvature: Array,
     beta: Array,
     order: Array,
-    active: Array,
+    classes: Array,
+    counts: Array,
     weights: Array,
     offsets: Array,
+    totals: Array,
     rho: float,
     settled: float,
-    aims: Array,
+    work: Array,
 ) -> float:
+    """The classes that are not active stay at their bounds, whose sum is `held`."""
     worst = 0.0
     for k, i in enumerate(order):
         fetch_row(starts, features, values, order[min(k + LOOK_AHEAD, len(order) - 1)])
-        for c in range(len(weights)):
-            aims[c] = np.inf  # An idle class stays at its bound.
-            if active[i, c]:
-                score = row_dot(starts, features, values, i, weights[c]) + offsets[c]
-                aims[c] = beta[i, c] + (members[i, c] - score) / curvature[i]
-        level = _level(aims, bounds[i])[0]
-        for c in range(len(weights)):
-            new = min(aims[c] - level, bounds[i, c])
+        active, count, held = classes[i], counts[i], 0.0
+        aims, limits = work[0, :count], work[1, :count]
+        for t in range(count):
+            c = active[t]
+            score = row_dot(starts, features, values, i, weights[c]) + offsets[c]
+            aims[t], limits[t] = beta[i, c] + (members[i, c] - score) / curvature[i], bounds[i, c]
+            held -= beta[i, c]
+        level = _level(aims, limits, held)[0]
+        for t in range(count - 1, -1, -1):
+            c, new = active[t], min(aims[t] - level, limits[t])
             change, beta[i, c] = new - beta[i, c], new
             if change != 0:
                 worst = max(worst, abs(change) * curvature[i])
-                offsets[c] += rho * change
+                offsets[c], totals[c] = offsets[c] + rho * change, totals[c] + change
                 add_row(starts, features, values, i, change, weights[c])
-            elif (aims[c] - level - bounds[i, c]) * curvature[i] > settled:
-                active[i, c] = False
+            elif (aims[t] - level - limits[t]) * curvature[i] > settled:
+                counts[i] -= 1
+                active[t], active[counts[i]] = active[counts[i]], c
     return worst

@@ -39,7 +39,7 @@ class JointProblem:
         return np.asarray(self.members * self.costs[:, None])
 
     def scores(self, weights: Array, offsets: Array, workers: Workers) -> Array:
-        return np.asarray(np.column_stack([self.X.times(w, workers) for w in weights]) + offsets)
+        return np.add(np.array([self.X.times(w, workers) for w in weights]).T, offsets, order="C")
 
     def adjoint(self, beta: Array, workers: Workers) -> Array:
         columns = np.ascontiguousarray(beta.T)
@@ -87,12 +87,21 @@ def _balanced(sent: Array, members: Array) -> Array:
         source = int(surplus.argmax())
         if surplus[source] <= 1e-15 * flows.sum():
             break
-        reached, parents = breadth_first_order(csr_array(flows), source)
-        path = [int(reached[surplus[reached].argmin()])]
-        while path[-1] != source:
-            path.append(parents[path[-1]])
+        path = _path(flows, surplus, source)
         edges = [(before, after) for after, before in pairwise(path)]
         amount = min(surplus[source], -surplus[path[0]], *(flows[edge] for edge in edges))
         for edge in edges:
             flows[edge] -= amount
     return np.asarray(sent * (members @ (flows / np.where(original > 0, original, 1))))
+
+
+def _path(flows: Array, surplus: Array, source: int) -> list[int]:
+    """Back to the source from a class that receives too much: one step away, if there is one."""
+    nearest = int(np.where(flows[source] > 0, surplus, 0).argmin())
+    if flows[source, nearest] > 0 and surplus[nearest] < 0:
+        return [nearest, source]
+    reached, parents = breadth_first_order(csr_array(flows), source)
+    path = [int(reached[surplus[reached].argmin()])]
+    while path[-1] != source:
+        path.append(parents[path[-1]])
+    return path

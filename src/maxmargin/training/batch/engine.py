@@ -32,7 +32,7 @@ from maxmargin.training.batch.jobs import (
     linear_method,
     pair_jobs,
 )
-from maxmargin.training.batch.methods import Method, method_for
+from maxmargin.training.batch.methods import Method, keeps_weights, method_for
 from maxmargin.training.batch.solutions import Solutions
 from maxmargin.training.checkpoint import Checkpoint
 from maxmargin.training.recipe import Recipe
@@ -92,7 +92,9 @@ class Engine:
         offsets = np.zeros((*shape, batch.recipe.formulation.offsets))
         coefficients = np.zeros((batch.rungs, len(subproblems.rows)))
         weights = (
-            np.zeros((*shape, self._data.X.shape[1])) if method in ("columns", "together") else None
+            np.zeros((*shape, self._data.X.shape[1]))
+            if keeps_weights(method, batch.recipe)
+            else None
         )
         results = Results(coefficients, offsets, np.zeros((*shape, FIGURES)), weights)
         # Where a class has no weight, w = 0 and the side that has rows wins.
@@ -141,9 +143,7 @@ class Engine:
         def run(job: Job) -> None:
             if batch.drops_late and time.monotonic() > control.deadline:
                 return
-            problems, entries = batch.problems(
-                job.chosen, method in ("newton", "columns", "together")
-            )
+            problems, entries = batch.problems(job.chosen, results.weights is not None)
             found = job.solver(problems, alone)
             if batch.recipe.kernel.is_linear and method in ("gram", "pair grams"):
                 # A linear fit counts passes over its rows, which cost what this many steps do.

@@ -21,14 +21,14 @@ from maxmargin.solvers.batch.problems import Problems, Results
 from maxmargin.solvers.batch.together import SharedDesign, solve_together
 from maxmargin.solvers.control import Control
 from maxmargin.training.batch.batch import Batch
-from maxmargin.training.batch.methods import Method
+from maxmargin.training.batch.methods import Method, keeps_weights
 from maxmargin.training.recipe import Recipe
 
 # Classes are grouped up to about this many rows, so that two groups' matrix stays in cache.
 GROUP_ROWS = 384
 # A job's size, in Σ rows² over its solves: some milliseconds. Less than the second is not worth a
 # thread. A solve costs at least as much as one of `LEAST_ROWS`.
-JOB_WORK, LEAST_JOB_WORK, LEAST_ROWS = 4e6, 1e5, 24
+JOB_WORK, LEAST_JOB_WORK, LEAST_ROWS = 4e6, 2e5, 24
 # Jobs for each thread, so that none is left with a long one at the end.
 JOBS_A_THREAD = 4
 # In the same units, a linear method's work on one row.
@@ -58,7 +58,7 @@ def linear_method(name: Method, X: Matrix, recipe: Recipe, workers: Workers) -> 
     if name == "newton":
         return partial(_with_rows, solve_by_newton, (plain(X),))
     if name == "descent":
-        return partial(_with_rows, solve_by_descent, (Design(X),))
+        return partial(_with_rows, solve_by_descent, (Design(X), keeps_weights(name, recipe)))
     if name == "together":
         return partial(
             _with_rows, solve_together, (SharedDesign.of(X, recipe.offset_scaling, workers),)

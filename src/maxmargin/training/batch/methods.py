@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from maxmargin.compute.arrays import Matrix, is_sparse
+from maxmargin.compute.kernels.gram import SPARSE_ADVANTAGE
 from maxmargin.training.batch.batch import Batch
 from maxmargin.training.recipe import Recipe
 
@@ -21,7 +22,7 @@ LARGEST_PAIR = 1536
 # A linear problem has a matrix of low rank, on which SMO is quick up to this many terms only.
 FEW_LINEAR_TERMS = 320
 # Newton's method takes up to this many columns without BLAS, if there are this many terms to each.
-FEW_COLUMNS, TERMS_A_COLUMN = 64, 3
+FEW_COLUMNS, TERMS_A_COLUMN = 96, 3
 # A linear problem of more entries repays the general solvers' rounds, and must not hold up Ctrl-C.
 SMALL_ENTRIES = 1 << 19
 # This many squared-hinge problems, up to this many columns, repay their shared preconditioner.
@@ -50,6 +51,13 @@ def method_for(batch: Batch, X: Matrix, cache_bytes: int, has_gram: bool) -> Met
     return None
 
 
+def keeps_weights(method: Method | None, recipe: Recipe) -> bool:
+    """Whether its results have weights. Those of a kernel estimator's sparse rows may stay sparse."""
+    return method in ("newton", "columns", "together") or (
+        method == "descent" and not recipe.keeps_vectors
+    )
+
+
 def suits_layers(recipe: Recipe, n_rows: int) -> bool:
     """Whether subsets of the columns should each get a layer of one Gram matrix."""
     kernel, terms = recipe.kernel, n_rows * recipe.formulation.terms_per_row
@@ -75,12 +83,14 @@ def _linear(recipe: Recipe, X: Matrix, rows: int, problems: int) -> Method | Non
         return "columns" if is_squared_hinge and n * row_length + d <= 4 * SMALL_ENTRIES else None
     sums_to_zero = formulation.offsets == 1 and formulation.task != "one_class"
     is_narrow = d <= FEW_COLUMNS and terms >= TERMS_A_COLUMN * d and n * d <= 16 * SMALL_ENTRIES
+    is_narrow &= d <= SPARSE_ADVANTAGE * row_length
     if sums_to_zero and is_narrow and terms * (d + 4) <= SMALL_ENTRIES:
         return "newton"
-    if terms <= FEW_LINEAR_TERMS and not (is_sparse(X) and sums_to_zero and 2 * rows > n > 64):
-        return "gram"
-    if sums_to_zero and is_sparse(X) and is_small:
+    # Small pairs of classes share one matrix. Sparse rows cost less to visit than to multiply.
+    if sums_to_zero and is_sparse(X) and is_small and (2 * rows > n or terms > FEW_LINEAR_TERMS):
         return "descent"
+    if terms <= FEW_LINEAR_TERMS:
+        return "gram"
     if 2 * d >= rows and (not is_sparse(X) or rows <= FEW_ROWS):
         return "gram"
     is_shared = problems >= LEAST_TOGETHER and 2 * rows >= n and d <= MOST_COLUMNS_TOGETHER
