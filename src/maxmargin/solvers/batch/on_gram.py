@@ -53,19 +53,19 @@ from maxmargin.solvers.kernel.block import padded
 from maxmargin.solvers.kernel.smo import PADDING, WORK_ROWS, smo
 
 # A block has the free multipliers, and this many more, or half as many again.
-NEWCOMERS = 128
+NEWCOMERS = 64
 # With fewer terms than this, a block is always all of them.
-FEW_TERMS = NEWCOMERS * 3 // 2
+FEW_TERMS = 192
 # Up to this size, SMO on every term is quicker than choosing blocks that overlap so much. A small
 # `cache_size` lowers it, to no less than the second number.
 LARGEST_BLOCK, SMALLEST_BLOCK = 1535, 255
 # A block of only some terms is solved until the violation falls by this factor.
-BLOCK_REDUCTION = 0.05
+BLOCK_REDUCTION = 0.02
 # SMO has crawled if a block takes more steps than this for each term. The active-set method then
 # gets the second number.
 SMO_STEPS, ACTIVE_STEPS = 4, 2
-# Its time for f free multipliers among n is about that of f³ / (4 n) SMO steps.
-FACTOR_SPEED = 4
+# Its time for f free multipliers among n is about that of f³ / (32 n) SMO steps.
+FACTOR_SPEED = 32
 # With more free multipliers, its factor is far beyond the second-level cache.
 MOST_FREE = 512
 # A problem is handed over after this many steps, and this many for each term: about the time that
@@ -205,7 +205,10 @@ def _solve(
 
             room = max(NEWCOMERS, free // 2)
             keeps_free = free + NEWCOMERS <= largest
-            is_whole, taken = members <= min((free + room) * 3 // 2, largest), members
+            is_whole, taken = (
+                members <= min(max((free + room) * 3 // 2, FEW_TERMS), largest),
+                members,
+            )
             if not is_whole:
                 room = min(room, largest - free) if keeps_free else largest
                 choice = table, members, groups, room, keeps_free, block[SPARE], chosen
