@@ -21,6 +21,7 @@ from maxmargin.cli.train import train
 from maxmargin.formats.models.files import read_model
 from maxmargin.selection import grids
 from maxmargin.solvers.control import Monitor
+from maxmargin.training.batch.engine import Engine
 from maxmargin.workflow.parts import memory_estimate
 
 EVERYTHING = bool(os.environ.get("MAXMARGIN_ALL_FLAGS"))
@@ -120,8 +121,9 @@ def works(maxmargin, monkeypatch, scheduler):
     table.to_excel("a.xlsx", index=False)
     Path("a.svm").write_text("".join(map("{} 0:{} 1:{}\n".format, places, a, b)))
 
-    solves, start = [], Monitor.__init__
+    solves, start, solve = [], Monitor.__init__, Engine.solve
     monkeypatch.setattr(Monitor, "__init__", lambda *given: solves.append(1) or start(*given))
+    monkeypatch.setattr(Engine, "solve", lambda *given: solves.append(1) or solve(*given))
     if not EVERYTHING:
         monkeypatch.setattr(grids, "STEP", 6)  # a ninth of the points to tune on
     # Building the command takes as long as a small fit.

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import maxmargin as mm
-from maxmargin.solvers.batch import on_gram
+from maxmargin.solvers.batch import by_newton, on_gram
 from maxmargin.solvers.certificate import Certificate
 from maxmargin.training.batch import engine, jobs
 from tests.observing import observe
@@ -77,7 +77,10 @@ MANY = [
     ("pair grams", mm.SVC(), (1200, 20, 8)),
     ("pair grams", mm.NuSVC(kernel="poly"), (1100, 300, 20, 0.02)),
     ("newton", mm.LinearSVC(class_weight="balanced"), (700, 6, 9)),
-    *[("together", mm.LinearSVC(class_weight={2: 3}, **each), (900, 70, 9)) for each in OFFSETS],
+    *[
+        ("together", mm.LinearSVC(C=0.1, class_weight={2: 3}, **each), (900, 100, 9))
+        for each in OFFSETS
+    ],
 ]
 
 
@@ -101,13 +104,13 @@ def test_each_of_many_problems_brackets_the_general_solvers_optimum(
 
 def test_what_the_quick_path_cannot_finish_goes_to_the_general_solver(used, monkeypatch):
     X, y = classes(90, 3, 3)
-    X[y == 2] += 5
+    X[y == 2] += 6
 
     def with_few_steps(*arguments):
-        return on_gram.solve_on_gram(*arguments[:-1], replace(arguments[-1], max_iter=80))
+        return on_gram.solve_on_gram(*arguments[:-1], replace(arguments[-1], max_iter=100))
 
     monkeypatch.setattr(jobs, "solve_on_gram", with_few_steps)
-    model = mm.SVC(C=100).fit(X, y)
+    model = mm.SVC(C=100, gamma=0.1).fit(X, y)
     assert 0 < used.count("general") < 3
     assert model.certificate_.converged
     assert mm.certify(model, X, y).converged
@@ -121,6 +124,25 @@ def test_the_answer_does_not_depend_on_when_the_active_set_method_was_compiled(m
         ready = search.fit(X, y).cv_results_["mean_test_score"]
         monkeypatch.delitem(vars(on_gram.ACTIVE_SET), "address")
         np.testing.assert_array_equal(search.fit(X, y).cv_results_["mean_test_score"], ready)
+
+
+def test_each_loop_is_compiled_for_one_layout_of_its_arrays():
+    X, y = classes(400, 4, 3)
+    X.flags.writeable = False
+    for rows in (X, np.asfortranarray(X, np.float32)):
+        mm.cross_val_score(mm.SVC(probability=True).fit(rows, y), rows, y == 1)
+        mm.cross_val_score(mm.LinearSVR().fit(rows, y), rows, y)
+    assert len(on_gram._solve.signatures) == len(by_newton._solve.signatures) == 1
+
+
+def test_a_linear_fit_that_stopped_short_is_exported_as_it_is(tmp_path):
+    X, y = classes(600, 4, 3)
+    with pytest.warns(ConvergenceWarning):
+        model = mm.SVC(kernel="linear", decision_function_shape="ovo", max_iter=2).fit(X, y)
+    with pytest.warns(UserWarning, match="left out"):
+        mm.save(model, tmp_path / "model", "libsvm")
+    loaded = mm.load(tmp_path / "model").set_params(decision_function_shape="ovo")
+    np.testing.assert_allclose(loaded.decision_function(X), model.decision_function(X), atol=1e-12)
 
 
 def test_the_parts_of_a_certificate_are_made_only_when_they_are_read(monkeypatch):

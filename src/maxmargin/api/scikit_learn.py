@@ -22,8 +22,9 @@ from maxmargin.estimators.validation.inputs import class_weights_for, opaque_row
 from maxmargin.formats.models.libsvm_reader import KERNEL_TYPES
 from maxmargin.model.calibration import Calibration
 from maxmargin.model.consistency import check_consistent
+from maxmargin.model.exact_support import exact_support
 from maxmargin.model.model import Model, Task
-from maxmargin.model.support import Support, class_pairs
+from maxmargin.model.support import Support
 from maxmargin.solvers.certificate import uncertified
 
 #: The classes that both libraries have.
@@ -39,8 +40,6 @@ TASKS: dict[str, Task] = {
 IMPORTED = "It was trained by scikit-learn, which proves no bound; `certify` computes one."
 # The rows that scikit-learn gives a kernel function.
 TRAINING_ROWS = "_BaseLibSVM__Xfit"
-# A linear kernel's multipliers stand for its weights if they make them to this share of their size.
-AGREEMENT = 1e-6
 
 
 def from_sklearn(model: Any) -> Any:
@@ -194,7 +193,7 @@ def _liblinear_attributes(model: Model) -> dict[str, Any]:
 
 
 def _libsvm_attributes(model: Model) -> dict[str, Any]:
-    support = _exact_support(model)
+    support = exact_support(model)
     sign, count, rows = model.pair_sign, len(support), model.n_rows or len(support)
     indices = np.arange(count) if support.indices is None else support.indices
     attributes: dict[str, Any] = {}
@@ -236,30 +235,6 @@ def _libsvm_attributes(model: Model) -> dict[str, Any]:
     if model.task == "one_class":
         attributes["offset_"] = -model.intercepts
     return attributes
-
-
-def _exact_support(model: Model) -> Support:
-    """LIBSVM scores by support vectors alone. Where they would miss the weights, as in a fit that
-    stopped short, each problem's weights serve as its one vector."""
-    support, weights = model.support, model.weights
-    if weights is None:
-        assert support is not None
-        return support
-    if support is not None and support.vectors is not None:
-        made = support.linear_weights()
-        error = made - weights if is_sparse(made) and is_sparse(weights) else dense(made) - weights
-        if _norm(error) <= AGREEMENT * _norm(weights):
-            return support
-    if model.classes is None:
-        return Support(None, weights, np.ones((1, 1)))
-    first, second = np.array(class_pairs(len(model.classes))).T
-    coefficients = np.zeros((len(model.classes) - 1, len(first)))
-    coefficients[second - 1, np.arange(len(first))] = 1
-    return Support(None, weights, coefficients, np.bincount(first, minlength=len(model.classes)))
-
-
-def _norm(matrix: Matrix) -> float:
-    return float(np.linalg.norm(matrix.data if is_sparse(matrix) else matrix))
 
 
 def _int32_csr(rows: Matrix) -> Matrix:

@@ -34,6 +34,15 @@ def compiled_sums(function: Function) -> Function:
     return _compile(function, fastmath=_REORDER)
 
 
+def compiled_apart(function: Function) -> Function:
+    """As `compiled`, for a function that only compiled code calls, by its address (`linking`)."""
+    return _compile(function, False, _PART)
+
+
+def compiled_sums_apart(function: Function) -> Function:
+    return _compile(function, _REORDER, _PART)
+
+
 def compiled_part(function: Function) -> Function:
     """A part of other compiled functions, which is never called from Python."""
     return cast(Function, numba.njit(**_PART)(function))
@@ -48,10 +57,12 @@ def inlined_sums(function: Function) -> Function:
     return cast(Function, numba.njit(fastmath=_REORDER, **_INLINE)(function))
 
 
-def _compile(function: Function, fastmath: bool | set[str]) -> Function:
+def _compile(
+    function: Function, fastmath: bool | set[str], options: dict[str, Any] = _OPTIONS
+) -> Function:
     # Numba notices a change to the function's own file only, but it names the cache after this.
     function.__qualname__ += f"_{_digest(function.__module__):08x}"
-    dispatcher = numba.njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, fastmath=fastmath, **options)(function)
     with suppress(RuntimeError, OSError):  # no writable folder
         dispatcher._cache = HealingCache(function)
     return cast(Function, dispatcher)

@@ -189,8 +189,22 @@ def _prefetch(typing: Any, array: Any, offset: Any) -> Any:
     return types.none(array, types.intp), emit
 
 
+def _shaped(typing: Any, flat: Any, lines: Any, width: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source = context.make_array(flat)(context, builder, values[0])
+        view = context.make_array(signature.return_type)(context, builder)
+        strides = [builder.mul(values[2], source.itemsize), source.itemsize]
+        layout = {"shape": values[1:], "strides": strides, "itemsize": source.itemsize}
+        context.populate_array(view, data=source.data, meminfo=None, **layout)
+        return view._getvalue()  # noqa: SLF001
+
+    return flat.copy(ndim=2)(flat, types.intp, types.intp), emit
+
+
 load, fill = _sized(REGISTER_BYTES)
 load_wide, fill_wide = _sized(WIDE_BYTES)
+#: shaped(flat, lines, width) views its beginning as a matrix. `reshape` takes longer to compile.
+shaped: Any = intrinsic(_shaped)
 store: Any = intrinsic(_store)
 #: prefetch(array, offset) asks for that entry's cache line, and does not wait for it.
 prefetch: Any = intrinsic(_prefetch)

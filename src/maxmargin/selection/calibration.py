@@ -18,7 +18,8 @@ from maxmargin.selection.sigmoid import fit_sigmoids
 from maxmargin.solvers.control import Control
 from maxmargin.training.assembly import assemble, solutions_of
 from maxmargin.training.batch.batch import Batch
-from maxmargin.training.batch.scores import scores_on_gram
+from maxmargin.training.batch.methods import LEAST_REUSE
+from maxmargin.training.batch.scores import scores_at
 from maxmargin.training.formulations import NoMarginError
 from maxmargin.training.joint import is_joint
 from maxmargin.training.subproblems import Dataset, divided
@@ -91,6 +92,8 @@ def _fold_scores(
 ) -> Iterator[tuple[Array, Scored]]:
     """For some folds at a time, how often each row was held out, and the scores that it got."""
     data, recipe, n = training.data, training.recipe, len(training.data.y)
+    if len(splits) >= LEAST_REUSE and not recipe.has_weights:
+        training.engine.offer_gram(recipe, training.control)
     # An exact solver forgets where it started. Any other would remember the held-out rows; and a
     # perceptron's scores would grow with the weights.
     start, control = model if recipe.is_exact else None, _fold_control(training)
@@ -111,7 +114,7 @@ def _fold_scores(
 def _fold_control(training: Training) -> Control:
     if not training.recipe.is_exact:
         return training.control
-    by_kernel = training.engine.gram is not None or not training.recipe.kernel.is_linear
+    by_kernel = training.engine.gram is not None or not training.recipe.has_weights
     violation = KERNEL_VIOLATION if by_kernel else LINEAR_VIOLATION
     return replace(training.control, tol=FOLD_TOL, violation_tol=violation)
 
@@ -127,16 +130,16 @@ def _batch_scores(
     earlier = None if start is None else solutions_of(start, recipe, folds, len(data.y))
     batch = Batch(recipe, folds, start=earlier)
     (solutions,) = training.engine.solve(batch, control)
-    if (gram := training.engine.gram) is not None:
+    if training.engine.gram is not None or solutions.weights is not None:
+        places = np.flatnonzero(held_out[:, whole.rows])
+        entries, firsts = places % len(whole.rows), len(whole.rows) * np.arange(len(weights))
+        ends = places.searchsorted((firsts[:, None] + whole.starts[1:]).ravel())
+        wanted, scores = (np.append(0, ends), whole.rows[entries]), None
         with suppress(NoMarginError):
-            places = np.flatnonzero(held_out[:, whole.rows])
-            entries, firsts = places % len(whole.rows), len(whole.rows) * np.arange(len(weights))
-            ends = places.searchsorted((firsts[:, None] + whole.starts[1:]).ravel())
-            wanted = np.append(0, ends), whole.rows[entries]
-            scores = scores_on_gram(gram, batch, solutions, wanted, control.workers)
-            if scores is not None:
-                yield held_out.sum(axis=0), (entries, scores)
-                return
+            scores = scores_at(training.engine, batch, solutions, wanted, control.workers)
+        if scores is not None:
+            yield held_out.sum(axis=0), (entries, scores)
+            return
     for fit, rows in enumerate(held_out):
         with suppress(NoMarginError):
             own = folds.of_fit(fit), solutions.among(folds.span_of(fit))

@@ -18,13 +18,12 @@ from maxmargin.compute.kernels.row_cache import WORTH_KEEPING
 from maxmargin.compute.threads import team
 from maxmargin.selection.sweep import Outcome, Sweep, Tick
 from maxmargin.selection.trial import Fold, Judge
+from maxmargin.solvers.control import Control
 from maxmargin.solvers.kernel.chunk import WHOLE_BLOCK
 from maxmargin.training.batch.engine import Engine
 from maxmargin.training.batch.methods import LEAST_REUSE
 from maxmargin.training.recipe import Limits, Recipe
 
-# The budget of a general solver that caches no rows: its largest block, twice over.
-SOLVER_BYTES = 16 * (WHOLE_BLOCK + 17) ** 2
 # Under a time limit, this many values of C are tried with every γ, from the middle outward, before
 # the next and slower ones. That costs some warm starts, and finishes the likely points first.
 TIMED_RUN = 3
@@ -100,35 +99,50 @@ def _run_here(
     sweeps: list[Sweep], limits: Limits, end: float, n_jobs: int | None, tick: Tick | None
 ) -> list[Outcome]:
     """`end` is on the wall clock, which the machines of a cluster share."""
-    datasets = {id(sweep.folds[0].data.X): sweep.folds[0].data for sweep in sweeps}
-    engines, data = {key: Engine(own) for key, own in datasets.items()}, sweeps[0].folds[0].data
-    kernel, n = sweeps[0].recipe.kernel, len(data.y)
-    solves = sum(len(sweep.folds) * (len(sweep.Cs) or 1) for sweep in sweeps) / len(engines)
     with team(n_jobs) as workers:
         control = replace(limits, max_time=end - time.time()).control(workers)
-        budget, lanes = control.cache_bytes, 1
-        if len(sweeps) == 1 or not varies_with_gamma(kernel) or solves < LEAST_REUSE:
-            engines = {}  # each sweep has its own, and the whole budget
-        elif 8 * n * n * len(engines) <= budget:
-            for engine in engines.values():
-                engine.hold_gram(kernel, workers)
-            lanes = len(sweeps)
-        elif kernel_matrix(kernel, data.X).in_float32().cost <= WORTH_KEEPING:
-            engines, lanes = {}, max(1, budget // SOLVER_BYTES)
-        else:
-            engines = {}
+        engines, lanes, classes = (
+            _engines_with_grams(sweeps, control),
+            1,
+            sweeps[0].folds[0].data.classes,
+        )
         # With several classes, a sweep has subproblems enough to fill the threads by itself.
-        if lanes > 1 and (data.classes is None or len(data.classes) == 2):
-            own = budget if engines else SOLVER_BYTES
-            control = replace(control, workers=workers.alone(), cache_bytes=own)
-        else:
-            lanes = 1
+        if len(sweeps) > 1 and (classes is None or len(classes) == 2):
+            solver_bytes = _solver_bytes(sweeps[0], control.cache_bytes, has_gram=bool(engines))
+            lanes = control.cache_bytes // solver_bytes
+            if lanes > 1:
+                own = control.cache_bytes if engines else solver_bytes
+                control = replace(control, workers=workers.alone(), cache_bytes=own)
 
         def run(sweep: Sweep) -> list[Outcome]:
-            own = sweep.folds[0].data
-            return sweep.run(engines.get(id(own.X)) or Engine(own), control, tick)
+            data = sweep.folds[0].data
+            return sweep.run(engines.get(id(data.X)) or Engine(data), control, tick)
 
         return [outcome for result in workers.map(run, sweeps, lanes) for outcome in result]
+
+
+def _engines_with_grams(sweeps: list[Sweep], control: Control) -> dict[int, Engine]:
+    """One for each X, if their Gram matrices fit together and would serve every γ. Else none."""
+    engines = {id(sweep.folds[0].data.X): Engine(sweep.folds[0].data) for sweep in sweeps}
+    recipe, share = (
+        sweeps[0].recipe,
+        replace(control, cache_bytes=control.cache_bytes // len(engines)),
+    )
+    solves = sum(len(sweep.folds) * (len(sweep.Cs) or 1) for sweep in sweeps) / len(engines)
+    is_shared = len(sweeps) > 1 and varies_with_gamma(recipe.kernel) and solves >= LEAST_REUSE
+    return (
+        engines if is_shared and all(e.offer_gram(recipe, share) for e in engines.values()) else {}
+    )
+
+
+def _solver_bytes(sweep: Sweep, budget: int, has_gram: bool) -> int:
+    """What one sweep takes: its largest block; or the whole budget, if it would cache rows."""
+    data, recipe = sweep.folds[0].data, sweep.recipe
+    if not has_gram:
+        matrix = None if recipe.has_weights else kernel_matrix(recipe.kernel, data.X)
+        if matrix is None or not matrix.concurrent or matrix.in_float32().cost > WORTH_KEEPING:
+            return budget
+    return min(budget, 16 * (min(len(data.y), WHOLE_BLOCK) + 17) ** 2)
 
 
 def _has_cluster() -> bool:

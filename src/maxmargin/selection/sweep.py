@@ -98,7 +98,7 @@ class Sweep:
                 if is_late[fit].any():
                     break
                 parts = own, solutions.among(subproblems.span_of(fit))
-                if recipe.kernel.is_linear:
+                if recipe.has_weights:
                     outline = assemble(fold.data, recipe, *parts, hinted=False)
                 else:
                     outline = bare_model(fold.data, recipe, *parts)

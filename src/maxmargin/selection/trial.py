@@ -41,7 +41,7 @@ class Trial:
     seconds: float
 
     def model(self) -> Model:
-        if self.solutions is None or self.outline.kernel.is_linear:
+        if self.solutions is None or self.training.recipe.has_weights:
             return self.outline
         training = self.training
         return assemble(training.data, training.recipe, training.subproblems, self.solutions)
@@ -64,7 +64,7 @@ def scores_of(trials: Sequence[Trial], rows: Array) -> Array:
     """
     first = trials[0].training
     data, subproblems, workers = first.data, first.subproblems, first.control.workers
-    if first.recipe.kernel.is_linear:
+    if first.recipe.has_weights:
         X = data.X[rows]
         return np.array([trial.outline.scores(X, workers.count) for trial in trials])
     gram, gamma = first.engine.gram, gamma_of(first.recipe.kernel)

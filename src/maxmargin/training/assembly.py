@@ -22,10 +22,6 @@ from maxmargin.training.hints import hints
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.subproblems import Dataset, Subproblems
 
-# Class pairs keep no weights of their own if those would be this many numbers, and outnumber the
-# entries of the support vectors that make them.
-MOST_PAIR_WEIGHTS = 1 << 20
-
 
 def scales_of(recipe: Recipe, solutions: Solutions) -> Array:
     """The factor between each solution and the model that users see."""
@@ -74,7 +70,7 @@ def assemble(
         coefficients = coefficients * scales.repeat(subproblems.sizes)
     if solutions.has_multipliers and not recipe.penalty.l1:
         support = _support(data, recipe, subproblems, coefficients)
-    if recipe.kernel.is_linear and not _leaves_weights_implied(model, support):
+    if recipe.has_weights:
         weights = linear_weights(data.X, recipe, subproblems, solutions, scales)
     certificate = model.certificate
     if hinted and (notes := hints(data, recipe, support, certificate)):
@@ -86,13 +82,6 @@ def assemble(
 
 def _by_pairs(data: Dataset, recipe: Recipe) -> bool:
     return data.classes is not None and recipe.scheme == "one_vs_one" and not data.n_outputs
-
-
-def _leaves_weights_implied(model: Model, support: Support | None) -> bool:
-    if support is None or support.vectors is None or model.scheme != "one_vs_one":
-        return False
-    pairs = len(model.intercepts)
-    return pairs > len(support) and pairs * model.n_features > MOST_PAIR_WEIGHTS
 
 
 def linear_weights(

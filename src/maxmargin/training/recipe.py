@@ -43,6 +43,12 @@ class Recipe:
     has_objective: bool = True
     #: If set, the model is a sum over this many rows alone (see `nystroem`).
     landmarks: int | None = None
+    #: Whether the linear kernel is taken as any other, and its weights are left to be derived.
+    weights_are_implied: bool = False
+
+    @property
+    def has_weights(self) -> bool:
+        return self.kernel.is_linear and not self.weights_are_implied
 
     @property
     def is_exact(self) -> bool:

@@ -118,6 +118,10 @@ class Subproblems(Sequence[Subproblem]):
         return np.asarray(self.starts[1:] - self.starts[:-1])
 
     @cached_property
+    def most_rows(self) -> int:
+        return int(self.sizes.max())
+
+    @cached_property
     def are_one_sided(self) -> Array:
         """Whether one of each one's classes has no weight, so that there is nothing to solve."""
         if self.sides is None:

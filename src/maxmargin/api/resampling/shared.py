@@ -21,7 +21,7 @@ from maxmargin.solvers.control import Control
 from maxmargin.training.assembly import assemble
 from maxmargin.training.batch.batch import Batch
 from maxmargin.training.batch.engine import Engine
-from maxmargin.training.batch.scores import scores_on_gram
+from maxmargin.training.batch.scores import scores_at
 from maxmargin.training.batch.solutions import Solutions
 from maxmargin.training.statistics import balanced_class_weights, scale_gammas
 from maxmargin.training.subproblems import check_solvable, divided
@@ -30,7 +30,7 @@ from maxmargin.training.subproblems import check_solvable, divided
 # threads, up to the second number of multipliers.
 BATCH_ENTRIES, MOST_ENTRIES, LEAST_FITS = 1 << 18, 1 << 22, 64
 # With more classes, it is quicker to compute a held-out row's kernel values once for all its pairs.
-MOST_CLASSES_ON_GRAM = 16
+MOST_CLASSES_AT_ONCE = 16
 
 
 @dataclass
@@ -115,10 +115,10 @@ class SharedRows:
         run.stopped_short += int(solutions.are_cut_short("time", "iterations", "stall").sum())
         respond, per_fit = responder(self._estimator, self.data, method), batch.subproblems.per_fit
         scores = None
-        if engine.gram is not None and batch.subproblems.n_lines <= MOST_CLASSES_ON_GRAM:
+        if batch.subproblems.n_lines <= MOST_CLASSES_AT_ONCE:
             sizes = fits.sizes.repeat(per_fit)
             wanted = starts_of(sizes), fits.held_out[runs(fits.starts[:-1].repeat(per_fit), sizes)]
-            scores = scores_on_gram(engine.gram, batch, solutions, wanted, run.control.workers)
+            scores = scores_at(engine, batch, solutions, wanted, run.control.workers)
         if scores is None:
             found = np.concatenate([*self._by_models(batch, solutions, fits, subsets, respond)])
         else:

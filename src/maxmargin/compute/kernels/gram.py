@@ -144,18 +144,9 @@ def _expanded(kernel: Kernel, products: Array) -> Gram:
     form, unit, bias = _form(kernel)
     halves = 0.5 * products.diagonal(axis1=1, axis2=2)
     if form == RBF:
-        _subtract_halves(products, halves)
+        products -= halves[:, None]
+        products -= halves[:, :, None]
     return Gram(plain(products), form, unit, bias, 2 * float(halves.max()))
-
-
-@compiled
-def _subtract_halves(products: Array, halves: Array) -> None:
-    for layer in range(len(products)):
-        own = halves[layer]
-        for i in range(len(own)):
-            line, half = products[layer, i], own[i]
-            for j in range(len(own)):
-                line[j] -= half + own[j]
 
 
 def _inner_products(X: Matrix, is_centred: bool, workers: Workers, products: Array) -> None:

@@ -269,14 +269,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        # `multi_output` would promise any classes in any column, and `multi_label` promises that
-        # `predict` rounds the probabilities.
-        if tags.classifier_tags:
-            tags.classifier_tags.multi_label = (
-                self._takes_outputs and not self._wants_probabilities()
-            )
-        else:
-            tags.target_tags.multi_output = self._takes_outputs
         return tags
 
 

@@ -9,6 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from maxmargin.compute.arrays import Array, Matrix, is_sparse
 from maxmargin.compute.kernels.kernel import FAMILIES, Kernel
+from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.estimators.core.base import Estimator
 from maxmargin.estimators.core.roles import Classifier
 from maxmargin.estimators.dask.collections import by_partition
@@ -19,6 +20,9 @@ from maxmargin.training.formulations import Formulation
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.statistics import is_invalid, scale_gamma
 from maxmargin.training.subproblems import Dataset
+
+# Class pairs keep no weights if those would be this many numbers, and outnumber the rows.
+MOST_PAIR_WEIGHTS = 1 << 20
 
 
 class KernelEstimator(Estimator):
@@ -37,6 +41,8 @@ class KernelEstimator(Estimator):
             check_square(X)
         if kernel.is_supplied:
             return replace(recipe, invalid_kernel=recipe.has_objective and is_invalid(kernel, X))
+        if kernel.is_linear and recipe.is_exact and _has_many_pairs(data):
+            return replace(recipe, weights_are_implied=True)
         if "gamma" not in kernel.family.parameters or not isinstance(self.gamma, str):
             return recipe
         gamma = scale_gamma(X, data.sample_weights) if self.gamma == "scale" else 1 / X.shape[1]
@@ -146,6 +152,13 @@ class KernelEstimator(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
+
+
+def _has_many_pairs(data: Dataset) -> bool:
+    if data.classes is None or data.n_outputs or isinstance(data.X, PartitionedRows):
+        return False
+    pairs, (n, d) = math.comb(len(data.classes), 2), data.X.shape
+    return pairs > n and pairs * d > MOST_PAIR_WEIGHTS
 
 
 def _read_only(matrix: Matrix) -> Matrix:

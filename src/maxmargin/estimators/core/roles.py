@@ -158,6 +158,11 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             raise AttributeError("This imported model does not record its class weights.")
         return np.ones(len(self.classes_)) if factors is None else factors
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self._takes_outputs
+        return tags
+
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     """y holds the numbers to predict."""
@@ -174,3 +179,8 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
                 "of them all, and the model is that constant. Lower epsilon, or scale y."
             )
         return Dataset(X, targets, sample_weights)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self._takes_outputs
+        return tags

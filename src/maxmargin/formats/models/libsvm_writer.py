@@ -13,6 +13,7 @@ from maxmargin.formats.models import text_model
 from maxmargin.formats.models.libsvm_pairs import Relabelling
 from maxmargin.formats.models.libsvm_reader import KERNEL_SETTINGS, KERNEL_TYPES, SVM_TYPES
 from maxmargin.formats.models.text_model import header_line, rho_from_intercept
+from maxmargin.model.exact_support import exact_support
 from maxmargin.model.model import Model
 from maxmargin.model.support import Support
 
@@ -30,6 +31,8 @@ def write_libsvm(model: Model, file: BinaryIO) -> list[str]:
     if model.weights is not None and (support is None or support.vectors is None):
         # Under the linear kernel, w itself serves as the only support vector.
         support = Support(None, model.weights, np.eye(len(model.intercepts)))
+    elif model.scheme == "one_vs_one" or model.classes is None:
+        support = exact_support(model)
     assert support is not None
     if model.classes is not None and support.counts is None:
         if len(model.classes) > 2:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from maxmargin.compute.arrays import Array
-from maxmargin.compute.jit import compiled
+from maxmargin.compute.jit import compiled_apart
 from maxmargin.compute.kernels.gram import LANES
 from maxmargin.compute.kernels.loops import kernel_function
 from maxmargin.compute.linking import Linked
@@ -22,7 +22,7 @@ from maxmargin.solvers.batch.terms import (
 from maxmargin.solvers.kernel.working_set import least_of_largest
 
 
-@compiled
+@compiled_apart
 def _choose(
     table: Array, members: int, groups: int, room: int, keeps_free: bool, heap: Array, marks: Array
 ) -> int:
@@ -52,7 +52,7 @@ def _choose(
     return taken
 
 
-@compiled
+@compiled_apart
 def _add_whole_lines(
     gram: Array,
     form: int,

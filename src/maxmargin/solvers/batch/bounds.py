@@ -9,7 +9,7 @@ Each score is moved by its rounding in whichever direction costs more.
 import numpy as np
 
 from maxmargin.compute.arrays import EPSILON, Array
-from maxmargin.compute.jit import compiled, inlined
+from maxmargin.compute.jit import compiled_apart, inlined
 from maxmargin.compute.linking import Linked
 from maxmargin.solvers.batch.problems import DUAL, PRIMAL, VIOLATION
 from maxmargin.solvers.batch.terms import (
@@ -29,7 +29,7 @@ from maxmargin.solvers.losses import BOUND_ROUNDING
 from maxmargin.solvers.offsets import COST_ROUNDING
 
 
-@compiled
+@compiled_apart
 def _certify(
     table: Array,
     size: int,

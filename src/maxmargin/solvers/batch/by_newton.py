@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from maxmargin.compute.arrays import EPSILON, Array
-from maxmargin.compute.jit import compiled_sums, inlined_sums
+from maxmargin.compute.jit import compiled_sums, compiled_sums_apart, inlined_sums
+from maxmargin.compute.linking import Linked
 from maxmargin.solvers.batch.bounds import CERTIFY
 from maxmargin.solvers.batch.problems import STEPS, UNSOLVED, VERDICT, Problems, Results
 from maxmargin.solvers.batch.terms import (
@@ -70,18 +71,26 @@ def solve_by_newton(problems: Problems, X: Array, control: Control) -> Results:
         limits = control.tol, control.violation_tol, steps, is_late
         span = first, min(first + at_once, len(problems))
         written = *results.arrays, results.weights
-        _solve(X, problems.arrays, buffers, written, limits, CERTIFY.address, *span)
+        _solve(X, problems.arrays, buffers, written, limits, (STEP.address, CERTIFY.address), *span)
     return results
 
 
 @compiled_sums
 def _solve(
-    X: Array, problems: Any, buffers: Any, results: Any, limits: Any, certify: int, p: int, end: int
+    X: Array,
+    problems: Any,
+    buffers: Any,
+    results: Any,
+    limits: Any,
+    addresses: Any,
+    p: int,
+    end: int,
 ) -> None:
     starts, rows, terms, totals, scaling, slack, factors, start, points = problems
     table, A, matrices, vectors = buffers
     coefficients, offsets, figures, weights = results
     tol, violation_tol, most_steps, is_late = limits
+    to_step, to_certify = addresses
     hessian, point, d = matrices[0], vectors[0], X.shape[1]
     for done in range(p * len(factors), end * len(factors)):
         p, rung = done // len(factors), done % len(factors)
@@ -121,7 +130,10 @@ def _solve(
             before, accuracy = steps, 0.0 if is_near else ROUND_ACCURACY / (rounds * rounds)
             while steps < most_steps:
                 steps += 1
-                if _step(table, A, matrices, vectors, count, growth, scaling == np.inf, accuracy):
+                if _call_step(
+                    to_step,
+                    (table, A, matrices, vectors, count, growth, scaling == np.inf, accuracy),
+                ):
                     break
             gap = _end_round(table, point, count, growth)
             is_spent = steps >= most_steps
@@ -132,7 +144,7 @@ def _solve(
                 rounding = 2 * EPSILON * math.sqrt(reach)
                 problem = table, size, count, totals[p], 1.0, scaling, rounding, slack[p]
                 written = coefficients[rung, first:], offsets[rung, p], figures[rung, p]
-                found = _call_certify(certify, problem + written)
+                found = _call_certify(to_certify, problem + written)
                 verdict = verdict_of(found, figures[rung, p], tol, violation_tol, is_late)
                 if (verdict != UNSOLVED) | is_spent | is_squared:
                     break
@@ -170,7 +182,7 @@ def _transposed_times(A: Array, beta: Array, count: int, out: Array) -> None:
         out[j] = total
 
 
-@inlined_sums
+@compiled_sums_apart
 def _step(
     table: Array,
     A: Array,
@@ -250,6 +262,12 @@ def _step(
     is_exact = (step == 1) & (crossed == 0) & (abs(slope) <= 1e-6 * decrease)
     small = accuracy * (1.0 if step > 0.9 else 1e-4) + EPSILON * EPSILON * 1e8
     return is_exact | (decrease <= small * progress / growth)  # type: ignore[no-any-return]
+
+
+STEP = Linked(
+    _step, "boolean(f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, ::1], intp, f8, boolean, f8)"
+)
+_call_step = STEP.call
 
 
 @inlined_sums

@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 
 from maxmargin.compute.arrays import EPSILON, Array
-from maxmargin.compute.jit import compiled, compiled_part
+from maxmargin.compute.jit import compiled, compiled_apart, compiled_part
 from maxmargin.compute.kernels.gram import Gram, add_line, apply_form, read_line
 from maxmargin.compute.linking import Linked
+from maxmargin.compute.simd import shaped
 from maxmargin.solvers.batch.blocks import ADD_WHOLE_LINES, CHOOSE
 from maxmargin.solvers.batch.bounds import CERTIFY
 from maxmargin.solvers.batch.problems import (
@@ -49,13 +50,13 @@ from maxmargin.solvers.batch.terms import (
 )
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.kernel.active_set import active_set
-from maxmargin.solvers.kernel.block import padded
+from maxmargin.solvers.kernel.block import FIRST_STEPS, padded
 from maxmargin.solvers.kernel.smo import PADDING, WORK_ROWS, smo
 
 # A block has the free multipliers, and this many more, or half as many again.
 NEWCOMERS = 64
 # With fewer terms than this, a block is always all of them.
-FEW_TERMS = 192
+FEW_TERMS = 320
 # Up to this size, SMO on every term is quicker than choosing blocks that overlap so much. A small
 # `cache_size` lowers it, to no less than the second number.
 LARGEST_BLOCK, SMALLEST_BLOCK = 1535, 255
@@ -75,13 +76,35 @@ BASE_STEPS, STEPS_PER_TERM, MOST_ROUNDS = 20_000, 60, 400
 EFFORT_AT_ONCE = 1e8
 
 
+@compiled_apart
+def _rescale(table: Array, count: int, members: int, ratio: float, must: bool) -> float:
+    """Carry a solution to `ratio` times its costs, and return the square of what it grew by.
+
+    A hinge's multipliers stay at their bounds if the dual's best multiple is nearer `ratio` than 1.
+    """
+    slope = curvature = 0.0
+    for v in range(members):
+        beta, softness = table[BETA, v], table[SOFTNESS, v] / (ratio if v < count else 1.0)
+        slope += beta * table[TARGET, v]
+        curvature += beta * (table[SCORE, v] + softness * beta)
+    best = slope / curvature if (slope > 0) & (curvature > 0) else 1.0
+    if table[SOFTNESS, 0] == 0:
+        best = ratio if must | (best * best > ratio) else 1.0
+    for v in range(members):
+        table[BETA, v] *= best
+        table[APPLIED, v] *= best
+        table[SCORE, v] *= best
+    return best * best
+
+
+RESCALE = Linked(_rescale, "f8(f8[:, ::1], intp, intp, f8, boolean)")
 _VECTORS = "f8[:, ::1], f8[::1], f8[::1], f8[::1], f8[::1], f8[::1]"
 SMO = Linked(smo, f"Tuple((intp, boolean))({_VECTORS}, intp, f8, intp, f8, f8[:, ::1])")
 ACTIVE_SET = Linked(
     active_set,
     f"Tuple((intp, boolean))({_VECTORS}, f8, intp, f8, f8[:, ::1], intp[::1], f8[:, ::1])",
 )
-_call_smo, _call_active_set = SMO.call, ACTIVE_SET.call
+_call_smo, _call_active_set, _call_rescale = SMO.call, ACTIVE_SET.call, RESCALE.call
 _call_choose, _call_add, _call_certify = CHOOSE.call, ADD_WHOLE_LINES.call, CERTIFY.call
 
 
@@ -91,9 +114,13 @@ def largest_block(cache_bytes: int) -> int:
 
 
 def solve_on_gram(
-    problems: Problems, gram: Gram, gammas: Array, layers: Array, control: Control
+    problems: Problems, gram: Gram, gammas: Array, layers: Array, is_patient: bool, control: Control
 ) -> Results:
-    """`problems.rows` are positions in the Gram matrix. Each problem has its own γ and layer."""
+    """`problems.rows` are positions in the Gram matrix. Each problem has its own γ and layer.
+
+    Where it `is_patient`, SMO gets the steps that most problems need, and so a small job seldom
+    waits for the active-set method to compile.
+    """
     results, scratch = Results.empty(problems), control.workers.scratch
     width, largest = padded(problems.most_terms), largest_block(control.cache_bytes)
     side = min(width, padded(largest))
@@ -104,19 +131,28 @@ def solve_on_gram(
         scratch.array("block", (side * side,), np.float64),
         scratch.array("smo", (WORK_ROWS * side,), np.float64),
         scratch.array("factor", (room, room), np.float64),
-        scratch.array("chosen", (3, width), np.intp),
+        np.empty(room, np.intp),
+        scratch.array("chosen", (2, width), np.intp),
         scratch.array("totals", (gram.values.shape[1] + PADDING,), np.float64),
     )
     kernel = *gram.arrays, gram.unit * gammas, layers, EPSILON * gram.sensitivity(gammas.max())
     apart = (
         (CHOOSE.address, ADD_WHOLE_LINES.address) if problems.most_terms >= FEW_TERMS else (0, 0)
     )
+    rescale = RESCALE.address if len(problems.factors) > 1 else 0
     done, travel, most_steps = 0, 0.0, float(control.max_iter)
     while done < len(problems) * len(problems.factors):
         control.workers.check()
         is_late = time.monotonic() > control.deadline
-        limits = control.tol, control.violation_tol, most_steps, is_late, largest
-        addresses = SMO.address, ACTIVE_SET.address_if_ready, CERTIFY.address, *apart
+        limits = (
+            control.tol,
+            control.violation_tol,
+            most_steps,
+            is_late,
+            largest,
+            FIRST_STEPS * is_patient,
+        )
+        addresses = SMO.address, ACTIVE_SET.address_if_ready, CERTIFY.address, *apart, rescale
         arrays = kernel, problems.arrays, buffers, results.arrays
         done, travel, wants_active_set = _solve(*arrays, limits, addresses, done, travel)
         if wants_active_set:
@@ -141,10 +177,10 @@ def _solve(
     """
     values, form, bias, scales, layers, unit = kernel
     starts, every_row, terms, totals, scaling, slack, factors, start, _ = problems
-    table, block, flat_matrix, flat_work, cholesky, indices, wide = buffers
-    to_smo, to_active_set, to_certify, to_choose, to_add = addresses
+    table, block, flat_matrix, flat_work, cholesky, joined, indices, wide = buffers
+    to_smo, to_active_set, to_certify, to_choose, to_add, to_rescale = addresses
     coefficients, offsets, figures = results
-    tol, violation_tol, most_steps, is_late, largest = limits
+    tol, violation_tol, most_steps, is_late, largest, first_steps = limits
     chosen, columns, groups = indices[0], indices[1], totals.shape[1]
     effort, has_whole = 0.0, False
     while done < (len(starts) - 1) * len(factors):
@@ -154,7 +190,8 @@ def _solve(
         count = size * terms.shape[1]
         members = count + (scaling < np.inf)
         if rung:
-            travel *= _rescale(table, count, members, factor / factors[rung - 1], sums[0] != 0)
+            ratio = factor / factors[rung - 1]
+            travel *= _call_rescale(to_rescale, (table, count, members, ratio, sums[0] != 0))
         else:
             travel, has_whole = 0.0, False
             for t in range(size):
@@ -174,7 +211,7 @@ def _solve(
             for v in range(count):
                 change = table[BETA, v] - table[APPLIED, v]
                 if change != 0:
-                    line = flat_matrix[v * width :] if has_whole else table[SPARE]
+                    line = shaped(flat_matrix, width, width)[v] if has_whole else table[SPARE]
                     if not has_whole:
                         source = gram[rows[v if v < size else v - size]]
                         read_line(source, rows, size, form, scale, bias, line)
@@ -213,14 +250,14 @@ def _solve(
                 room = min(room, largest - free) if keeps_free else largest
                 choice = table, members, groups, room, keeps_free, block[SPARE], chosen
                 taken = _call_choose(to_choose, choice)
-            real, width = 0, (taken // PADDING + 1) * PADDING
+            real, width = np.intp(0), (taken // PADDING + 1) * PADDING
             for k in range(taken):
                 v = chosen[k] = k if is_whole else chosen[k]
                 for quantity in range(LOW, GRADIENT + 1):
                     block[quantity, k] = table[quantity, v]
                 if v < count:
                     columns[k], real = rows[v if v < size else v - size], k + 1
-            matrix = flat_matrix[: width * width].reshape((width, width))
+            matrix = shaped(flat_matrix, width, width)
             for k in range(0 if is_whole & has_whole else width):
                 if k < real:
                     read_line(gram[columns[k]], columns, real, form, scale, bias, matrix[k])
@@ -232,19 +269,19 @@ def _solve(
             box = block[LOW], block[HIGH], block[SOFTNESS]
             vectors = (matrix, block[GRADIENT], block[BETA, :taken]) + box  # noqa: RUF005
             goal = aim if is_whole else max(aim, BLOCK_REDUCTION * worst)
-            work = flat_work[: WORK_ROWS * width].reshape((WORK_ROWS, width))
+            work = shaped(flat_work, WORK_ROWS, width)
             if crawled & (groups == 1) & (free <= MOST_FREE):
                 if not to_active_set:
                     return done - rung, 0.0, True
                 allowed = int(min(float(ACTIVE_STEPS * taken), budget - steps))
-                rest = goal, allowed, EPSILON, cholesky, indices[2, : len(cholesky)], work
+                rest = goal, allowed, EPSILON, cholesky, joined, work
                 made, crawled = _call_active_set(to_active_set, vectors + rest)[0], False
                 effort += made * free * width
             else:
                 patience = SMO_STEPS * taken + free * free * free / (FACTOR_SPEED * taken)
                 more = groups, goal, int(min(patience, budget - steps)), EPSILON, work
                 made, solved = _call_smo(to_smo, vectors + more)
-                crawled = not solved
+                crawled = (not solved) & (steps + made >= first_steps)
             steps, effort = steps + made, effort + 5 * made * width
             budget = budget if made else 0.0
             for k in range(taken):
@@ -269,27 +306,6 @@ def _begin(table: Array, size: int, count: int, start: Array, scaling: float) ->
         scaling * scaling,
     )
     table[TARGET, count] = table[BETA, count] = table[SCORE, count] = 0.0
-
-
-@compiled_part
-def _rescale(table: Array, count: int, members: int, ratio: float, must: bool) -> float:
-    """Carry a solution to `ratio` times its costs, and return the square of what it grew by.
-
-    A hinge's multipliers stay at their bounds if the dual's best multiple is nearer `ratio` than 1.
-    """
-    slope = curvature = 0.0
-    for v in range(members):
-        beta, softness = table[BETA, v], table[SOFTNESS, v] / (ratio if v < count else 1.0)
-        slope += beta * table[TARGET, v]
-        curvature += beta * (table[SCORE, v] + softness * beta)
-    best = slope / curvature if (slope > 0) & (curvature > 0) else 1.0
-    if table[SOFTNESS, 0] == 0:
-        best = ratio if must | (best * best > ratio) else 1.0
-    for v in range(members):
-        table[BETA, v] *= best
-        table[APPLIED, v] *= best
-        table[SCORE, v] *= best
-    return best * best
 
 
 @compiled_part

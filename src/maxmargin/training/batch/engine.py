@@ -9,15 +9,17 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from maxmargin.compute.arrays import Array
+from maxmargin.compute.design import Design
 from maxmargin.compute.kernels.gram import Gram, gram_of, layered_gram
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.threads import Workers
-from maxmargin.solvers.batch.problems import FIGURES, OPTIMAL, STEPS, UNSOLVED, VERDICT, Results
+from maxmargin.solvers.batch.problems import FIGURES, OPTIMAL, UNSOLVED, VERDICT, Results
 from maxmargin.solvers.certificate import amended
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.problem import Solution
@@ -32,7 +34,7 @@ from maxmargin.training.batch.jobs import (
     linear_method,
     pair_jobs,
 )
-from maxmargin.training.batch.methods import Method, keeps_weights, method_for
+from maxmargin.training.batch.methods import Method, keeps_weights, method_for, takes_gram
 from maxmargin.training.batch.solutions import Solutions
 from maxmargin.training.checkpoint import Checkpoint
 from maxmargin.training.recipe import Recipe
@@ -71,7 +73,21 @@ class Engine:
             self._routes.key, self._routes.route = key, route
         return self._routes.route  # type: ignore[no-any-return]
 
-    def hold_gram(self, kernel: Kernel, workers: Workers) -> Gram:
+    @cached_property
+    def design(self) -> Design:
+        return Design(self._data.X)
+
+    def offer_gram(self, recipe: Recipe, control: Control) -> bool:
+        """Hold the Gram matrix for several batches to come, if they can use it and it fits."""
+        X = self._data.X
+        if isinstance(X, PartitionedRows) or not takes_gram(
+            recipe, X.shape[0], control.cache_bytes
+        ):
+            return False
+        self._hold_gram(recipe.kernel, control.workers)
+        return True
+
+    def _hold_gram(self, kernel: Kernel, workers: Workers) -> Gram:
         with self._lock:
             if self.gram is None and self._subsets:
                 self.gram = layered_gram(kernel, self._data.X, self._subsets)
@@ -130,7 +146,7 @@ class Engine:
     ) -> None:
         X, workers, at_once = self._data.X, control.workers, None
         if method == "gram":
-            jobs = jobs_on(self.hold_gram(batch.recipe.kernel, workers), batch, chosen, workers)
+            jobs = jobs_on(self._hold_gram(batch.recipe.kernel, workers), batch, chosen, workers)
             at_once = max(1, control.cache_bytes // batch_block_bytes(batch, control.cache_bytes))
         elif method == "pair grams":
             jobs, at_once = pair_jobs(X, batch, chosen, control.cache_bytes)
@@ -145,10 +161,6 @@ class Engine:
                 return
             problems, entries = batch.problems(job.chosen, results.weights is not None)
             found = job.solver(problems, alone)
-            if batch.recipe.kernel.is_linear and method in ("gram", "pair grams"):
-                # A linear fit counts passes over its rows, which cost what this many steps do.
-                steps = found.figures[..., STEPS]
-                steps[:] = np.ceil(steps / batch.subproblems.sizes[job.chosen])
             results.coefficients[:, entries] = found.coefficients
             results.offsets[:, job.chosen] = found.offsets
             results.figures[:, job.chosen] = found.figures
@@ -204,7 +216,7 @@ def _finished(
     is_usable = steps and control.max_iter == math.inf and np.isfinite(attempt.coefficients).all()
     # Newton's method needs weights to start from, and gains little from poor ones.
     is_near = attempt.weights is not None and (attempt.certificate.relative_gap or 0.0) < NEAR
-    if not is_usable or (recipe.kernel.is_linear and not is_near):
+    if not is_usable or (recipe.has_weights and not is_near):
         return chain.solve(recipe, control, start)
     solution = chain.solve(recipe, control, attempt)
     proof = solution.certificate

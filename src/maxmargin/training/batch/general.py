@@ -60,7 +60,7 @@ def _separates(subproblem: Subproblem, recipe: Recipe, solution: Solution) -> bo
     formulation = recipe.formulation
     if not isinstance(formulation, SoftMargin) or formulation.loss != "hinge":
         return False
-    if recipe.kernel.is_linear or not solution.certificate.converged:
+    if recipe.has_weights or not solution.certificate.converged:
         return False
     return bool((np.abs(solution.coefficients) < formulation.C * subproblem.row_weights).all())
 

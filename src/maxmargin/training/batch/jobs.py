@@ -17,7 +17,7 @@ from maxmargin.solvers.batch.by_columns import solve_by_columns
 from maxmargin.solvers.batch.by_descent import solve_by_descent
 from maxmargin.solvers.batch.by_newton import solve_by_newton
 from maxmargin.solvers.batch.on_gram import largest_block, solve_on_gram
-from maxmargin.solvers.batch.problems import Problems, Results
+from maxmargin.solvers.batch.problems import STEPS, Problems, Results
 from maxmargin.solvers.batch.together import SharedDesign, solve_together
 from maxmargin.solvers.control import Control
 from maxmargin.training.batch.batch import Batch
@@ -31,7 +31,9 @@ GROUP_ROWS = 384
 JOB_WORK, LEAST_JOB_WORK, LEAST_ROWS = 4e6, 2e5, 24
 # Jobs for each thread, so that none is left with a long one at the end.
 JOBS_A_THREAD = 4
-# In the same units, a linear method's work on one row.
+# So few fits would not repay compiling the active-set method, unless they crawl badly.
+FEW_FITS = 10
+# In a job's units, a linear method's work on one row.
 LINEAR_WORK = 200
 # Problems that go together are enough for BLAS's full rate, within a limit on their entries.
 PROBLEMS_TOGETHER, ENTRIES_TOGETHER = (8, 64), 1 << 21
@@ -50,7 +52,7 @@ class Job:
 def jobs_on(gram: Gram, batch: Batch, chosen: Array, workers: Workers) -> list[Job]:
     work = np.maximum(batch.subproblems.sizes[chosen], LEAST_ROWS) ** 2.0
     parts = _shared_out(chosen, batch.rungs * work, workers)
-    return [Job(part, partial(_on_gram, gram, *batch.readings(part))) for part in parts]
+    return [Job(part, partial(_on_gram, gram, batch, part)) for part in parts]
 
 
 def linear_method(name: Method, X: Matrix, recipe: Recipe, workers: Workers) -> Solver:
@@ -129,16 +131,25 @@ def pair_jobs(X: Matrix, batch: Batch, chosen: Array, cache_bytes: int) -> tuple
 
 def batch_block_bytes(batch: Batch, cache_bytes: int) -> int:
     """What each thread takes beside a Gram matrix."""
-    terms = int(batch.subproblems.sizes.max()) * batch.recipe.formulation.terms_per_row
+    terms = batch.subproblems.most_rows * batch.recipe.formulation.terms_per_row
     return 8 * (min(terms, largest_block(cache_bytes)) + 16) ** 2
 
 
 def _on_gram(
-    gram: Gram, gammas: Array, layers: Array, problems: Problems, control: Control
+    gram: Gram, batch: Batch, chosen: Array, problems: Problems, control: Control
 ) -> Results:
+    gammas, layers = batch.readings(chosen)
     if not gram.serves(gammas.max()):
         return Results.empty(problems)
-    return solve_on_gram(problems, gram, gammas, layers, control)
+    is_patient = batch.rungs * batch.subproblems.fits <= FEW_FITS
+    if not batch.recipe.has_weights:
+        return solve_on_gram(problems, gram, gammas, layers, is_patient, control)
+    # A linear fit counts passes over its rows, and a step visits two of them.
+    steps = max(batch.subproblems.most_rows // 2, 1)
+    control = replace(control, max_iter=control.max_iter * steps)
+    results = solve_on_gram(problems, gram, gammas, layers, is_patient, control)
+    results.figures[..., STEPS] = np.ceil(results.figures[..., STEPS] / steps)
+    return results
 
 
 def _on_own_gram(
@@ -152,4 +163,4 @@ def _on_own_gram(
         return Results.empty(problems)
     gram = gram_of(batch.recipe.kernel, X, control.workers, rows, is_temporary=True)
     own = replace(problems, rows=(used.cumsum() - 1)[problems.rows])
-    return _on_gram(gram, *batch.readings(chosen), own, control)
+    return _on_gram(gram, batch, chosen, own, control)

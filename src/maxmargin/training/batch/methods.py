@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from maxmargin.compute.arrays import Matrix, is_sparse
+from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.kernels.gram import SPARSE_ADVANTAGE
 from maxmargin.training.batch.batch import Batch
 from maxmargin.training.recipe import Recipe
@@ -27,6 +28,9 @@ FEW_COLUMNS, TERMS_A_COLUMN = 96, 3
 SMALL_ENTRIES = 1 << 19
 # This many squared-hinge problems, up to this many columns, repay their shared preconditioner.
 LEAST_TOGETHER, MOST_COLUMNS_TOGETHER = 8, 2048
+# Where C ‖x‖² is above the first and there are few rows to a column, the classes are separable and
+# gradients crawl, while the dual has few support vectors.
+STIFF, STIFF_ROWS_A_COLUMN = 16, 10
 
 
 def method_for(batch: Batch, X: Matrix, cache_bytes: int, has_gram: bool) -> Method | None:
@@ -34,11 +38,11 @@ def method_for(batch: Batch, X: Matrix, cache_bytes: int, has_gram: bool) -> Met
     recipe, subproblems, n = batch.recipe_at(0), batch.subproblems, X.shape[0]
     if not _has_optimum(recipe):
         return None
-    kernel, largest = recipe.kernel, int(subproblems.sizes.max())
+    kernel, largest = recipe.kernel, subproblems.most_rows
     if (
-        kernel.is_linear
+        recipe.has_weights
         and not has_gram
-        and (method := _linear(recipe, X, largest, len(subproblems))) != "gram"
+        and (method := _linear(recipe, X, largest, len(subproblems), cache_bytes)) != "gram"
     ):
         return method
     reuse = batch.rungs * float(np.square(subproblems.sizes, dtype=float).sum()) / n**2
@@ -49,6 +53,10 @@ def method_for(batch: Batch, X: Matrix, cache_bytes: int, has_gram: bool) -> Met
     if subproblems.class_sizes is not None and kernel.function is None:
         return "pair grams" if is_shared or largest <= LARGEST_PAIR else None
     return None
+
+
+def takes_gram(recipe: Recipe, n_rows: int, cache_bytes: int) -> bool:
+    return _has_optimum(recipe) and 8 * n_rows**2 <= cache_bytes
 
 
 def keeps_weights(method: Method | None, recipe: Recipe) -> bool:
@@ -74,7 +82,7 @@ def _has_optimum(recipe: Recipe) -> bool:
     return recipe.is_exact and formulation.has_hinges and getattr(formulation, "C", 1.0) < math.inf
 
 
-def _linear(recipe: Recipe, X: Matrix, rows: int, problems: int) -> Method | None:
+def _linear(recipe: Recipe, X: Matrix, rows: int, problems: int, cache_bytes: int) -> Method | None:
     formulation, (n, d) = recipe.formulation, X.shape
     terms, row_length = rows * formulation.terms_per_row, X.nnz / n if is_sparse(X) else d
     is_small = terms * (row_length + 4) + d <= SMALL_ENTRIES
@@ -93,5 +101,11 @@ def _linear(recipe: Recipe, X: Matrix, rows: int, problems: int) -> Method | Non
         return "gram"
     if 2 * d >= rows and (not is_sparse(X) or rows <= FEW_ROWS):
         return "gram"
-    is_shared = problems >= LEAST_TOGETHER and 2 * rows >= n and d <= MOST_COLUMNS_TOGETHER
-    return "together" if is_squared_hinge and is_shared and not is_sparse(X) else None
+    if is_sparse(X) or problems < LEAST_TOGETHER or 2 * rows < n:
+        return None
+    is_stiff = (
+        getattr(formulation, "C", 1.0) * np.square(sample_rows(X), dtype=float).mean() * d > STIFF
+    )
+    if is_stiff and n <= STIFF_ROWS_A_COLUMN * d and 8 * n * n <= cache_bytes:
+        return "gram"
+    return "together" if is_squared_hinge and d <= MOST_COLUMNS_TOGETHER else None

@@ -10,6 +10,6 @@ Route = KernelRoute | LinearRoute
 
 
 def route_for(X: Matrix, recipe: Recipe) -> Route:
-    if recipe.kernel.is_linear:
+    if recipe.has_weights:
         return LinearRoute(X, recipe)
     return KernelRoute(kernel_matrix(recipe.kernel, X))
