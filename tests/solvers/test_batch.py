@@ -107,7 +107,7 @@ def test_what_the_quick_path_cannot_finish_goes_to_the_general_solver(used, monk
     X[y == 2] += 6
 
     def with_few_steps(*arguments):
-        return on_gram.solve_on_gram(*arguments[:-1], replace(arguments[-1], max_iter=100))
+        return on_gram.solve_on_gram(*arguments[:-1], replace(arguments[-1], max_iter=40))
 
     monkeypatch.setattr(jobs, "solve_on_gram", with_few_steps)
     model = mm.SVC(C=100, gamma=0.1).fit(X, y)

@@ -14,7 +14,8 @@ WIDE_COLUMNS, WIDE_SAMPLE_ROWS = 4096, 31
 def sample_rows(X: Matrix) -> Matrix:
     """Evenly spaced rows, enough to judge the columns by."""
     wide = isinstance(X, np.ndarray) and X.shape[1] > WIDE_COLUMNS
-    return X[:: max(1, X.shape[0] // (WIDE_SAMPLE_ROWS if wide else SAMPLE_ROWS))]
+    step = X.shape[0] // (WIDE_SAMPLE_ROWS if wide else SAMPLE_ROWS)
+    return X if step <= 1 and is_sparse(X) else X[:: max(1, step)]
 
 
 def column_medians(X: Matrix) -> Matrix:

@@ -1,6 +1,7 @@
 """The fitted model, whatever trained it and whichever file it came from."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -9,7 +10,7 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.compute.kernels.kernel import Kernel
-from maxmargin.compute.threads import team
+from maxmargin.compute.threads import Workers, team
 from maxmargin.model import batches
 from maxmargin.model.calibration import Calibration
 from maxmargin.model.preprocessing.steps import Preprocessing
@@ -96,7 +97,8 @@ class Model:
     def _scores_of_batch(self, X: Matrix, n_jobs: int | None) -> Array:
         if self.weights is None and self.support is not None and len(self.support) == 0:
             return np.tile(self.intercepts, (X.shape[0], 1))
-        with team(n_jobs) as workers:
+        # A user's kernel function keeps its own threads.
+        with nullcontext(Workers()) if self.kernel.function else team(n_jobs) as workers:
             scores = self._scorer(X, workers)
         scores += self.intercepts
         return scores

@@ -143,7 +143,7 @@ def _batch_scores(
     for fit, rows in enumerate(held_out):
         with suppress(NoMarginError):
             own = folds.of_fit(fit), solutions.among(folds.span_of(fit))
-            yield rows, _scores_by(assemble(data, recipe, *own, hinted=False), training, rows)
+            yield rows, _scores_by(assemble(data, recipe, *own), training, rows)
 
 
 def _scores_by(model: Model, training: Training, wanted: Array) -> Scored:

@@ -99,7 +99,7 @@ class Sweep:
                     break
                 parts = own, solutions.among(subproblems.span_of(fit))
                 if recipe.has_weights:
-                    outline = assemble(fold.data, recipe, *parts, hinted=False)
+                    outline = assemble(fold.data, recipe, *parts)
                 else:
                     outline = bare_model(fold.data, recipe, *parts)
                 training = Training(fold.data, recipe, control, engine, own)

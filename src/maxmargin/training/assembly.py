@@ -14,11 +14,9 @@ from maxmargin.model.calibration import Calibration
 from maxmargin.model.model import Model
 from maxmargin.model.support import SPARSE_WEIGHTS, Support, combinations_of
 from maxmargin.solvers.batch.problems import FIGURES
-from maxmargin.solvers.certificate import amended
 from maxmargin.training.absent_classes import usable_offsets, with_absent_classes
 from maxmargin.training.batch.solutions import Solutions
 from maxmargin.training.formulations import NuMargin
-from maxmargin.training.hints import hints
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.subproblems import Dataset, Subproblems
 
@@ -60,7 +58,6 @@ def assemble(
     subproblems: Subproblems,
     solutions: Solutions,
     fills_absent: bool = True,
-    hinted: bool = True,
 ) -> Model:
     """With `fills_absent`, a one-vs-rest class that has no weight gets a score that never wins."""
     model, support, weights = bare_model(data, recipe, subproblems, solutions), None, None
@@ -72,10 +69,7 @@ def assemble(
         support = _support(data, recipe, subproblems, coefficients)
     if recipe.has_weights:
         weights = linear_weights(data.X, recipe, subproblems, solutions, scales)
-    certificate = model.certificate
-    if hinted and (notes := hints(data, recipe, support, certificate)):
-        certificate = amended(certificate, notes=(*certificate.notes, *notes))
-    model = replace(model, certificate=certificate, weights=weights, support=support)
+    model = replace(model, weights=weights, support=support)
     fills = fills_absent and model.scheme == "one_vs_rest"
     return with_absent_classes(model, subproblems) if fills else model
 

@@ -1,16 +1,20 @@
 """Notes for the verdict, where the data's scales hold a fit back, or make it miss the point."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from maxmargin.compute.arrays import dense, is_sparse, small_batches
 from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.kernels.choice import kernel_matrix
 from maxmargin.compute.kernels.expansion import Expansion
+from maxmargin.compute.kernels.gram import Gram
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.threads import Workers
+from maxmargin.model.model import Model
 from maxmargin.model.support import Support
-from maxmargin.solvers.certificate import Certificate
-from maxmargin.training.recipe import Recipe
+from maxmargin.solvers.certificate import amended
 from maxmargin.training.subproblems import Dataset
 
 # Columns narrower than this share of the widest are lost in a distance or an inner product.
@@ -27,10 +31,17 @@ PROBE_ROWS = 16
 LONG_ROW = 1e8
 
 
-def hints(
-    data: Dataset, recipe: Recipe, support: Support | None, certificate: Certificate
-) -> list[str]:
-    kernel, X = recipe.kernel, data.X
+def with_hints(model: Model, data: Dataset, gram: Gram | None) -> Model:
+    """`gram` is that of the rows, if the fit had one."""
+    if not (notes := _hints(model, data, gram)):
+        return model
+    return replace(
+        model, certificate=amended(model.certificate, notes=(*model.certificate.notes, *notes))
+    )
+
+
+def _hints(model: Model, data: Dataset, gram: Gram | None) -> list[str]:
+    kernel, certificate, X = model.kernel, model.certificate, data.X
     if kernel.is_supplied or X.shape[1] > MOST_COLUMNS:
         return []
     if kernel.is_linear and certificate.limit is None:
@@ -43,13 +54,13 @@ def hints(
             f"Hint: the columns' scales differ greatly (ranges from {varying.min():.2g} to "
             f"{varying.max():.2g}), so the widest ones dominate. Scale the columns."
         )
-    if certificate.limit and (note := _long_rows(data, recipe)):
+    if certificate.limit and (note := _long_rows(data, kernel)):
         notes.append(note)
     if not kernel.family.is_stationary or not len(varying):
         return notes
     if kernel.family.is_gaussian and np.exp(-kernel.gamma * (ranges @ ranges)) > FLAT:
         notes.append("Hint: the kernel is nearly constant. Raise gamma, or scale the columns.")
-    elif _memorises(data, support) and _typical_neighbour(data, recipe) < LONELY:
+    elif _memorises(data, model.support) and _typical_neighbour(data, kernel, gram) < LONELY:
         notes.append(
             "Hint: the kernel is nearly the identity, so the model memorises its rows. "
             "Scale the columns, or lower gamma."
@@ -57,12 +68,12 @@ def hints(
     return notes
 
 
-def _long_rows(data: Dataset, recipe: Recipe) -> str | None:
-    if not recipe.kernel.family.polynomial_degree or isinstance(data.X, PartitionedRows):
+def _long_rows(data: Dataset, kernel: Kernel) -> str | None:
+    if not kernel.family.polynomial_degree or isinstance(data.X, PartitionedRows):
         return None
     copies = (data.X[rows].astype(np.float64) for rows in small_batches(data.X))
     squares = np.concatenate([(X.power(2) if is_sparse(X) else X**2).sum(axis=1) for X in copies])
-    expansion = Expansion.of(recipe.kernel, data.X)
+    expansion = Expansion.of(kernel, data.X)
     diagonal = np.abs(expansion.diagonal(expansion.scale**2 * np.ravel(squares)))
     typical, row = np.median(diagonal), int(diagonal.argmax())
     if diagonal[row] <= LONG_ROW * typical or not typical:
@@ -79,11 +90,14 @@ def _memorises(data: Dataset, support: Support | None) -> bool:
     return support is not None and len(support) > max(0.9 * len(data.y), 2 * PROBE_ROWS)
 
 
-def _typical_neighbour(data: Dataset, recipe: Recipe) -> float:
+def _typical_neighbour(data: Dataset, kernel: Kernel, gram: Gram | None) -> float:
     """The median, over a few rows, of the kernel's value at the nearest other row."""
     n = len(data.y)
     probes, values = np.arange(PROBE_ROWS) * (n // PROBE_ROWS), np.empty((PROBE_ROWS, n))
-    matrix = kernel_matrix(recipe.kernel, data.X[probes]).against(data.X)
-    matrix.block(np.arange(PROBE_ROWS), np.arange(n), values, Workers())
+    if gram is not None and kernel.family.is_gaussian and gram.serves(kernel.gamma):
+        np.exp(2 * kernel.gamma * gram.values[0, probes], out=values)
+    else:
+        matrix = kernel_matrix(kernel, data.X[probes]).against(data.X)
+        matrix.block(np.arange(PROBE_ROWS), np.arange(n), values, Workers())
     values[np.arange(PROBE_ROWS), probes] = 0
-    return float(np.median(values.max(axis=1)))
+    return float(np.sort(values.max(axis=1))[PROBE_ROWS // 2 - 1 : PROBE_ROWS // 2 + 1].mean())

@@ -32,6 +32,8 @@ class Dataset:
     class_weights: Array | None = None
     #: Rows of one group are held out together.
     groups: Array | None = None
+    #: A kernel function's values on all the rows, where they are few enough to hold.
+    kernel_values: Array | None = None
 
     @property
     def n_outputs(self) -> int | None:

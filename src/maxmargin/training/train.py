@@ -6,6 +6,7 @@ from maxmargin.training.assembly import assemble, earlier_solutions
 from maxmargin.training.batch.batch import Batch
 from maxmargin.training.batch.engine import Engine
 from maxmargin.training.checkpoint import Checkpoint
+from maxmargin.training.hints import with_hints
 from maxmargin.training.joint import JointFit, as_binary, from_binary, is_joint
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.reporter import Reporter
@@ -49,4 +50,4 @@ class Training:
             recipe, subproblems, start=earlier_solutions(earlier, data, recipe, subproblems)
         )
         (solutions,) = self.engine.solve(batch, self.control, checkpoint)
-        return assemble(data, recipe, subproblems, solutions)
+        return with_hints(assemble(data, recipe, subproblems, solutions), data, self.engine.gram)

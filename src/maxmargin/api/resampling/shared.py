@@ -184,5 +184,5 @@ class SharedRows:
             X = X if batch.layers is None else X[:, subsets[batch.layers[fit]]]
             data = replace(self.data, X=X, y=self.targets[fits.orders[fit]])
             own = batch.recipe_at(0, span.start), subproblems.of_fit(fit), solutions.among(span)
-            batches = assemble(data, *own, hinted=False).scored_batches(X, threads, rows)
+            batches = assemble(data, *own).scored_batches(X, threads, rows)
             yield gathered(((at, respond(scores)) for at, scores in batches), len(rows))

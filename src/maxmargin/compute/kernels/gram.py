@@ -53,6 +53,13 @@ class Gram:
     longest: float = 0.0
     own_sensitivity: float = 1.0
 
+    @classmethod
+    def of_values(cls, values: Matrix, sensitivity: float = 1.0) -> "Gram":
+        """From a kernel's own values. If they are float64 in C order, they are not copied."""
+        values = plain(values)
+        longest = float(np.abs(values.diagonal()).max())
+        return cls(values[None], longest=longest, own_sensitivity=sensitivity)
+
     @property
     def arrays(self) -> tuple[Array, int, float]:
         return self.values, self.form, self.bias
@@ -184,16 +191,12 @@ def _inner_products(X: Matrix, is_centred: bool, workers: Workers, products: Arr
 
 
 def _evaluated(kernel: Kernel, X: Matrix, workers: Workers, rows: Array | None) -> Gram:
-    if kernel.is_precomputed and rows is None:
-        return Gram(plain(X)[None])
-    if kernel.function is not None and rows is None:
-        values = values_of(kernel.function, X, X)
-        return Gram(plain(values)[None], longest=float(np.abs(values.diagonal()).max()))
+    if kernel.is_supplied and rows is None:
+        return Gram.of_values(X if kernel.function is None else values_of(kernel.function, X, X))
     matrix, rows = kernel_matrix(kernel, X), np.arange(X.shape[0]) if rows is None else rows
     values = np.empty((len(rows), len(rows)))
     matrix.block(rows, rows, values, workers)
-    longest = float(np.abs(values.diagonal()).max())
-    return Gram(plain(values)[None], longest=longest, own_sensitivity=matrix.sensitivity)
+    return Gram.of_values(values, matrix.sensitivity)
 
 
 @compiled_part

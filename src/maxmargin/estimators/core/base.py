@@ -4,7 +4,7 @@ import math
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from inspect import signature
@@ -83,7 +83,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 data = self._prepare_on_cluster(X, y, sample_weight, stack)
             else:
                 data = self._prepare(X, y, sample_weight, outputs=True)
-            data = with_groups(data, groups)
+            data = self._with_kernel_values(with_groups(data, groups))
             recipe = self._recipe_for(data)
             with team(self.n_jobs) as workers:
                 control = self._limits().control(workers, observer)
@@ -103,6 +103,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _dataset(self, X: Matrix, y: Any, sample_weights: Array) -> Dataset:
         raise NotImplementedError
+
+    def _with_kernel_values(self, data: Dataset) -> Dataset:
+        return data
 
     def _recipe(self) -> Recipe:
         """From the parameters alone."""
@@ -222,6 +225,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _predicted(self, X: Any, finish: Callable[[Array], Array]) -> Array:
         """`finish` of the scores of X. Rows are checked, prepared and scored a batch at a time."""
         refuse_dask(X)
+        if (found := self._by_weights(X, finish)) is not None:
+            return found
         X, count = inputs.sliceable(X)
         if count <= FEWEST_ROWS:
             rows = self._rows(X)
@@ -238,11 +243,24 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
         return gathered(results(), count)
 
+    def _by_weights(self, X: Any, finish: Callable[[Array], Array]) -> Array | None:
+        """For a plain array and a linear model. A value that is not finite shows in its row's
+        scores, so X is read only once. None leaves X to the checks, which will name any fault."""
+        model = self._fitted()
+        is_plain = (
+            type(X) is np.ndarray and X.dtype.kind == "f" and X.shape[1:] == (model.n_features,)
+        )
+        is_bare = model.preprocessing is None and "feature_names_in_" not in vars(self)
+        if is_plain and is_bare and len(X) and isinstance(model.weights, np.ndarray):
+            with suppress(ValueError):
+                return gathered(self._finished(X, 0, finish), len(X))
+        return None
+
     def _finished(
         self, rows: Matrix, start: int, finish: Callable[[Array], Array]
     ) -> Iterator[tuple[slice, Array]]:
         model = self._model.widened(rows.shape[1]) if self._model.any_width else self._model
-        for batch in spans(rows.shape[0], model.rows_at_once) or [slice(0, 0)]:
+        for batch in spans(rows.shape[0], min(model.rows_at_once, PREDICTED_ROWS)) or [slice(0, 0)]:
             with np.errstate(over="ignore", invalid="ignore"):
                 scores = model.scores(rows_in(rows, batch), self.n_jobs)
             if not np.isfinite(scores).all():

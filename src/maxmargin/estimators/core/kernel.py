@@ -9,6 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from maxmargin.compute.arrays import Array, Matrix, is_sparse
 from maxmargin.compute.kernels.kernel import FAMILIES, Kernel
+from maxmargin.compute.kernels.supplied import values_of
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.estimators.core.base import Estimator
 from maxmargin.estimators.core.roles import Classifier
@@ -16,6 +17,7 @@ from maxmargin.estimators.dask.collections import by_partition
 from maxmargin.estimators.validation.inputs import check_square, opaque_rows
 from maxmargin.model.model import Model
 from maxmargin.model.support import Support
+from maxmargin.training.batch.methods import takes_gram
 from maxmargin.training.formulations import Formulation
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.statistics import is_invalid, scale_gamma
@@ -34,11 +36,20 @@ class KernelEstimator(Estimator):
     def _recipe(self) -> Recipe:
         return Recipe(self._formulation(), self._kernel(), self._offset_scaling())
 
+    def _with_kernel_values(self, data: Dataset) -> Dataset:
+        """The user's function runs before our threads start, and so keeps its own."""
+        budget = int(self._limits().cache_size * 2**20) if callable(self.kernel) else 0
+        if not (budget and takes_gram(self._recipe(), len(data.y), budget)):
+            return data
+        return replace(data, kernel_values=values_of(self.kernel, data.X, data.X))
+
     def _recipe_for(self, data: Dataset) -> Recipe:
         recipe, X = self._recipe(), data.X
         kernel = recipe.kernel
         if kernel.is_precomputed:
             check_square(X)
+        if data.kernel_values is not None:
+            kernel, X = Kernel("precomputed"), data.kernel_values
         if kernel.is_supplied:
             return replace(recipe, invalid_kernel=recipe.has_objective and is_invalid(kernel, X))
         if kernel.is_linear and recipe.is_exact and _has_many_pairs(data):

@@ -37,7 +37,13 @@ from maxmargin.solvers.batch.terms import (
 )
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.newton.lagrangian import FIRST_CONDITION, FIRST_STIFFNESS, OFFSET_DAMPING
-from maxmargin.solvers.newton.method import GROWTH, QUICK_GROWTH, QUICK_ROUND, ROUND_ACCURACY
+from maxmargin.solvers.newton.method import (
+    GROWTH,
+    QUICK_GROWTH,
+    QUICK_ROUND,
+    ROUND_ACCURACY,
+    SHORT_STEP_DOUBT,
+)
 
 #: The lines of the table that this method uses: σ before it has grown, whether the term is in the
 #: Hessian, its anchor, its whole score, and how a step changes that.
@@ -48,6 +54,8 @@ MOST_STEPS = 200
 LINE_PRECISION, MOST_TRIALS = 1e-2, 30
 # Rounds are solved to rounding once the gap is within this many times `tol`.
 NEARLY_THERE = 4
+# A decrease below this share of Σ |β × score| is rounding. A slope below the second share is 0.
+NEGLIGIBLE, LEVEL = 1e-22, 1e-6
 # The loop returns to Python after this many entries of X, some 50 ms.
 ENTRIES_AT_ONCE = 1 << 21
 _call_certify = CERTIFY.call
@@ -201,12 +209,13 @@ def _step(
         vectors[2],
         vectors[3],
     )
-    size, progress = len(point), 0.0
+    size, progress, work = len(point), 0.0, 0.0
     for v in range(count):
         unclipped = _multiplier(table, v, growth, table[WHOLE, v])
         table[BETA, v] = beta = min(max(unclipped, table[LOW, v]), table[HIGH, v])
         table[SPARE, v] = (unclipped > table[LOW, v]) & (unclipped < table[HIGH, v])
         progress += (beta - table[ANCHOR, v]) * (beta - table[ANCHOR, v]) / table[RATE, v]
+        work += abs(beta * table[WHOLE, v])
     for v in range(count):
         if table[SPARE, v] != table[IN_BAND, v]:
             weight = (table[SPARE, v] - table[IN_BAND, v]) * table[RATE, v]
@@ -259,9 +268,9 @@ def _step(
     for v in range(count):
         table[WHOLE, v] += step * table[CHANGE, v]
     # A whole step that keeps its band lands on the minimum. A short one met an unseen corner.
-    is_exact = (step == 1) & (crossed == 0) & (abs(slope) <= 1e-6 * decrease)
-    small = accuracy * (1.0 if step > 0.9 else 1e-4) + EPSILON * EPSILON * 1e8
-    return is_exact | (decrease <= small * progress / growth)  # type: ignore[no-any-return]
+    is_exact = (step == 1) & (crossed == 0) & (abs(slope) <= LEVEL * decrease)
+    small = accuracy * (1.0 if step > 0.9 else SHORT_STEP_DOUBT)
+    return is_exact | (decrease <= small * progress / growth + NEGLIGIBLE * work)  # type: ignore[no-any-return]
 
 
 STEP = Linked(

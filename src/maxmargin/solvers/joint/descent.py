@@ -17,12 +17,13 @@ from maxmargin.solvers.candidate import Candidate
 from maxmargin.solvers.control import Monitor
 from maxmargin.solvers.joint.problem import JointProblem
 from maxmargin.solvers.linear.coordinate_descent import (
-    MOST_ROUND_PASSES,
     MULTIPLIER_STEP,
-    ROUND_VISITS,
     offset_coupling,
 )
 from maxmargin.solvers.linear.solver import AGREEMENT
+
+# The most passes between two certificates, each of which costs a product with all the rows.
+ROUND_PASSES = 50
 
 
 def descent_candidates(problem: JointProblem, monitor: Monitor) -> Iterator[Candidate]:
@@ -33,13 +34,13 @@ def descent_candidates(problem: JointProblem, monitor: Monitor) -> Iterator[Cand
     rows = problem.members, problem.bounds, np.maximum(X.squared_norms + rho, 1e-100), beta
     visit, settled = partial(_visit, *X.rows, *rows), math.inf
     control, work = monitor.control, np.empty((2, k))
+    aim = min(control.violation_tol, control.tol) / 10
     while True:
         # Row i's active classes are the first counts[i] of its line.
-        classes, counts, visits = np.tile(np.arange(k, dtype=np.int32), (n, 1)), np.full(n, k), 0
-        for _ in range(MOST_ROUND_PASSES):
+        classes, counts = np.tile(np.arange(k, dtype=np.int32), (n, 1)), np.full(n, k)
+        for _ in range(ROUND_PASSES):
             order = random.permutation(np.flatnonzero(counts > 1))
             offsets, worst = anchors + rho * totals, 0.0
-            visits += counts[order].sum()
             for batch in X.batches(len(order), k):
                 state = classes, counts, weights, offsets, totals, rho, settled, work
                 worst = max(worst, visit(order[batch], *state))
@@ -47,8 +48,8 @@ def descent_candidates(problem: JointProblem, monitor: Monitor) -> Iterator[Cand
             if offset.is_free:
                 anchors += MULTIPLIER_STEP * (offsets - anchors)
             monitor.iterations += 1
-            finished = worst < min(0.1 * control.violation_tol, control.tol)
-            if visits >= 2 * ROUND_VISITS * n * k or finished or monitor.limit:
+            if worst < aim or monitor.limit:
+                aim /= 100
                 break
         candidate = problem.candidate(weights.copy(), offsets, beta.copy(), workers)
         assert candidate.dual_weights is not None

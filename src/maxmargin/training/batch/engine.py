@@ -56,7 +56,7 @@ class Engine:
     def __init__(self, data: Dataset, subsets: Sequence[Array] = ()) -> None:
         self._data, self._subsets = data, subsets
         #: Of all the rows, once a batch has wanted it.
-        self.gram: Gram | None = None
+        self.gram = None if data.kernel_values is None else Gram.of_values(data.kernel_values)
         self._linear: dict[Method, Solver] = {}
         self._routes, self._lock = threading.local(), threading.Lock()
 

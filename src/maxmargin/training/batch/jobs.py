@@ -142,9 +142,9 @@ def _on_gram(
     if not gram.serves(gammas.max()):
         return Results.empty(problems)
     is_patient = batch.rungs * batch.subproblems.fits <= FEW_FITS
-    if not batch.recipe.has_weights:
+    if batch.recipe.keeps_vectors:
         return solve_on_gram(problems, gram, gammas, layers, is_patient, control)
-    # A linear fit counts passes over its rows, and a step visits two of them.
+    # As in LIBLINEAR, a linear estimator counts passes over its rows, and a step visits two of them.
     steps = max(batch.subproblems.most_rows // 2, 1)
     control = replace(control, max_iter=control.max_iter * steps)
     results = solve_on_gram(problems, gram, gammas, layers, is_patient, control)
