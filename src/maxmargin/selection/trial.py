@@ -10,7 +10,7 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.kernels.gram import gamma_of
 from maxmargin.model.model import Model
-from maxmargin.training.assembly import assemble, coefficient_table, scales_of
+from maxmargin.training.assembly import assemble, coefficient_table
 from maxmargin.training.batch.solutions import Solutions
 from maxmargin.training.routes.kernel import KernelRoute
 from maxmargin.training.subproblems import Dataset
@@ -91,6 +91,6 @@ def scores_of(trials: Sequence[Trial], rows: Array) -> Array:
 def _coefficients(trial: Trial) -> Array:
     training, solutions = trial.training, trial.solutions
     assert solutions is not None
-    scales = scales_of(training.recipe, solutions).repeat(training.subproblems.sizes)
+    scales = solutions.scales(training.recipe).repeat(training.subproblems.sizes)
     scaled = scales * solutions.coefficients
     return coefficient_table(training.subproblems, scaled, len(training.data.y))

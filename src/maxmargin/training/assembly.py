@@ -21,18 +21,6 @@ from maxmargin.training.recipe import Recipe
 from maxmargin.training.subproblems import Dataset, Subproblems
 
 
-def scales_of(recipe: Recipe, solutions: Solutions) -> Array:
-    """The factor between each solution and the model that users see."""
-    for solution in solutions.general.values():
-        recipe.formulation.check_scalable(solution)
-    return recipe.formulation.scales(solutions.offsets)
-
-
-def intercepts_of(subproblems: Subproblems, solutions: Solutions, scales: Array) -> Array:
-    offsets = solutions.offsets
-    return np.asarray(scales * (offsets[:, 0] + offsets[:, -1]) / 2 + subproblems.shifts)
-
-
 def bare_model(
     data: Dataset, recipe: Recipe, subproblems: Subproblems, solutions: Solutions
 ) -> Model:
@@ -41,7 +29,7 @@ def bare_model(
         task=recipe.formulation.task,
         kernel=recipe.kernel,
         n_features=data.X.shape[-1],
-        intercepts=intercepts_of(subproblems, solutions, scales_of(recipe, solutions)),
+        intercepts=solutions.intercepts(recipe, subproblems.shifts),
         certificate=solutions.certificate(recipe),
         classes=data.classes,
         scheme="one_vs_one" if _by_pairs(data, recipe) else "one_vs_rest",

@@ -32,6 +32,8 @@ from maxmargin.compute.threads import Workers
 LANES = REGISTER_BYTES // 8
 # The side of a tile of inner products: enough for BLAS's full rate, and one thread's share.
 TILE = 512
+# Up to this many columns, both triangles cost less to compute than one costs to copy.
+SHORT_ROW = 64
 # BLAS multiplies this many zeros in the time that a panel takes for one entry.
 SPARSE_ADVANTAGE = 8
 # The solvers square kernel values.
@@ -124,7 +126,10 @@ def gram_of(
     X = X if rows is None else X[rows]
     shape = 1, X.shape[0], X.shape[0]
     values = workers.scratch.array("gram", shape, np.float64) if is_temporary else np.empty(shape)
-    _inner_products(X, _form(kernel)[0] == RBF, workers, values[0])
+    is_rbf = _form(kernel)[0] == RBF
+    if X.shape[1] <= SHORT_ROW and X.shape[0] > TILE // 2:
+        return Gram(plain(values), *_form(kernel), _in_one_pass(X, is_rbf, workers, values[0]))
+    _inner_products(X, is_rbf, workers, values[0])
     return _expanded(kernel, values)
 
 
@@ -154,6 +159,18 @@ def _expanded(kernel: Kernel, products: Array) -> Gram:
         products -= halves[:, None]
         products -= halves[:, :, None]
     return Gram(plain(products), form, unit, bias, 2 * float(halves.max()))
+
+
+def _in_one_pass(X: Matrix, is_rbf: bool, workers: Workers, values: Array) -> float:
+    """For short rows, whose product costs less than a pass over its result. As in `blas`, two more
+    columns add the halves of the squared norms. Returns the largest squared norm."""
+    points = dense(X).astype(np.float64)
+    points -= points.mean(axis=0) * is_rbf
+    squares, ones = np.einsum("ij,ij->i", points, points), np.ones(len(points))
+    halves = -0.5 * squares * is_rbf
+    left, right = np.column_stack([points, halves, ones]), np.vstack([points.T, ones, halves])
+    workers.map(lambda rows: np.matmul(left[rows], right, out=values[rows]), spans(len(left), TILE))
+    return float(squares.max())
 
 
 def _inner_products(X: Matrix, is_centred: bool, workers: Workers, products: Array) -> None:

@@ -315,7 +315,6 @@ def parameters_of(estimator: BaseEstimator) -> dict[str, Any]:
     return {name: getattr(estimator, name) for name in _defaults(own_class(type(estimator)))}
 
 
-@cache
 def own_class(kind: Any) -> Any:
     """The nearest of this package's classes that `kind` is, or is derived from."""
     return next(base for base in kind.__mro__ if base.__module__.startswith("maxmargin."))
@@ -323,7 +322,7 @@ def own_class(kind: Any) -> Any:
 
 @cache
 def _defaults(kind: Any) -> dict[str, Any]:
-    """By name, in order. scikit-learn inspects the signature each time, which would show in a small fit."""
+    """By name. scikit-learn inspects the signature each time, which would show in a small fit."""
     return {name: own.default for name, own in sorted(signature(kind).parameters.items())}
 
 

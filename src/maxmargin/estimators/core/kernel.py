@@ -169,7 +169,7 @@ def _has_many_pairs(data: Dataset) -> bool:
     if data.classes is None or data.n_outputs or isinstance(data.X, PartitionedRows):
         return False
     pairs, (n, d) = math.comb(len(data.classes), 2), data.X.shape
-    return pairs > n and pairs * d > MOST_PAIR_WEIGHTS
+    return bool(pairs > n and pairs * d > MOST_PAIR_WEIGHTS)
 
 
 def _read_only(matrix: Matrix) -> Matrix:

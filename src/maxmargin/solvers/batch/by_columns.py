@@ -37,6 +37,9 @@ SIGN, RATE, SCORE, BETA, CURVATURE, CHANGE, RESPONSE, ROW_LINES = range(8)
 POINT, NEW, DESCENT, DIAGONAL, L1, L2, COLUMN_LINES = range(7)
 # The most steps, and passes in a step, before the general solver takes over.
 MOST_STEPS, MOST_PASSES = 100, 200
+# So it does after as many passes in all as would pay for Newton's method, whose steps grow with the
+# rows or the columns, whichever are fewer.
+LEAST_PASSES, PASSES_A_UNKNOWN = 600, 40
 # A step's model is solved until its steepest slope falls by this factor.
 STEP_ACCURACY = 0.1
 # A column comes in if its excess over l1 is this share of the largest.
@@ -62,11 +65,12 @@ def solve_by_columns(
         np.sqrt(columns.squared_norms),
     )
     written, strengths = (*results.arrays, results.weights), (penalty.l1, penalty.l2)
+    most_passes = max(LEAST_PASSES, PASSES_A_UNKNOWN * min(n, unknowns))
     for p in range(len(problems)):
         control.workers.check()
         is_late = time.monotonic() > control.deadline
         steps = 0 if is_late else int(min(control.max_iter, MOST_STEPS))
-        limits = control.tol, control.violation_tol, steps, is_late
+        limits = control.tol, control.violation_tol, steps, most_passes, is_late
         _solve(*columns.rows, problems.arrays, buffers, written, limits, strengths, p)
     return results
 
@@ -86,7 +90,7 @@ def _solve(
     starts, rows, terms, _, scaling, _, factors, _, points = problems
     table, weights, chosen, lengths = buffers
     coefficients, offsets, figures, models = results
-    tol, violation_tol, most_steps, is_late = limits
+    tol, violation_tol, most_steps, most_passes, is_late = limits
     (l1, l2), n, d = strengths, table.shape[1], len(chosen) - 1
     for j in range(d + 1):
         # The last weight is the offset itself, and so its penalty is divided by its scaling.
@@ -99,7 +103,7 @@ def _solve(
         for entry in range(starts[p], starts[p + 1]):
             table[SIGN, rows[entry]] = terms[TARGET, 0, entry]
             table[RATE, rows[entry]] = factors[rung] / terms[SOFTNESS, 0, entry]
-        steps, verdict = 0, UNSOLVED
+        steps, passes, verdict = 0, 0, UNSOLVED
         while True:
             for i in range(n):
                 table[SCORE, i] = 0.0
@@ -129,8 +133,8 @@ def _solve(
                 ):
                     chosen[taken], taken = j, taken + 1
                     weights[DESCENT, j] = row_dot(places, members, values, j, table[BETA])
-            _minimise_model(places, members, values, table, weights, chosen[:taken])
-            if not _advance(table, weights, chosen[:taken]):
+            passes += _minimise_model(places, members, values, table, weights, chosen[:taken])
+            if (not _advance(table, weights, chosen[:taken])) | (passes > most_passes):
                 steps = most_steps
         for entry in range(starts[p], starts[p + 1]):
             coefficients[rung, entry] = table[RESPONSE, rows[entry]]
@@ -187,8 +191,8 @@ def _bounds(
 @inlined_sums
 def _minimise_model(
     places: Array, members: Any, values: Array, table: Array, weights: Array, chosen: Array
-) -> None:
-    """Write the new weights, and in CHANGE what they add to the scores."""
+) -> int:
+    """Write the new weights, and in CHANGE what they add to the scores. Count the passes."""
     curvature, response = table[CURVATURE], table[RESPONSE]
     for i in range(table.shape[1]):
         table[CHANGE, i] = response[i] = 0.0
@@ -212,6 +216,7 @@ def _minimise_model(
             break
     for j in chosen:
         add_row(places, members, values, j, weights[NEW, j] - weights[POINT, j], table[CHANGE])
+    return turn + 1
 
 
 @inlined_sums

@@ -140,18 +140,12 @@ def solve_on_gram(
         (CHOOSE.address, ADD_WHOLE_LINES.address) if problems.most_terms >= FEW_TERMS else (0, 0)
     )
     rescale = RESCALE.address if len(problems.factors) > 1 else 0
+    first_steps = FIRST_STEPS * is_patient
     done, travel, most_steps = 0, 0.0, float(control.max_iter)
     while done < len(problems) * len(problems.factors):
         control.workers.check()
         is_late = time.monotonic() > control.deadline
-        limits = (
-            control.tol,
-            control.violation_tol,
-            most_steps,
-            is_late,
-            largest,
-            FIRST_STEPS * is_patient,
-        )
+        limits = control.tol, control.violation_tol, most_steps, is_late, largest, first_steps
         addresses = SMO.address, ACTIVE_SET.address_if_ready, CERTIFY.address, *apart, rescale
         arrays = kernel, problems.arrays, buffers, results.arrays
         done, travel, wants_active_set = _solve(*arrays, limits, addresses, done, travel)
@@ -174,6 +168,9 @@ def _solve(
     """Go on from problem `done`, counting each factor, and return where to go on from next.
 
     `travel` is the sum of the squares of all that has gone into the scores, and so of its rounding.
+    A problem has `size` rows, `count` terms, and `members` multipliers with the offset's. The last
+    result asks for the active-set method to be compiled. It is one function because each more costs
+    a first fit a tenth of a second.
     """
     values, form, bias, scales, layers, unit = kernel
     starts, every_row, terms, totals, scaling, slack, factors, start, _ = problems
@@ -204,6 +201,7 @@ def _solve(
         aim, steps, crawled, verdict = min(tol, violation_tol), 0.0, False, UNSOLVED
         budget = 0.0 if is_late else min(most_steps, float(BASE_STEPS + STEPS_PER_TERM * count))
         for turn in range(MOST_ROUNDS + 1):
+            # Bring the scores up to date, from the block's lines if it has every term's.
             width = (members // PADDING + 1) * PADDING
             if (not has_whole) & (count >= FEW_TERMS) & (3 * size >= len(gram)):
                 update = gram, form, scale, bias, rows, table, count, columns, wide
@@ -220,18 +218,11 @@ def _solve(
             worst, free, reach = _take_stock(table, size, count, members, groups)
             travel += reach
 
+            # Measure the gap, if it is likely to do or there are no steps left.
             is_spent = (steps >= budget) | (turn == MOST_ROUNDS)
             if is_spent | (worst <= aim):
-                problem = (
-                    table,
-                    size,
-                    count,
-                    sums,
-                    factor,
-                    scaling,
-                    unit * math.sqrt(travel),
-                    slack[p],
-                )
+                rounding = unit * math.sqrt(travel)
+                problem = table, size, count, sums, factor, scaling, rounding, slack[p]
                 written = coefficients[rung, first:], offsets[rung, p], figures[rung, p]
                 gap = _call_certify(to_certify, problem + written)
                 verdict = verdict_of(gap, figures[rung, p], tol, violation_tol, is_late)
@@ -240,12 +231,11 @@ def _solve(
                 if (verdict != UNSOLVED) | is_spent | (not aim > unit):
                     break
 
+            # Choose a block, and copy its terms and its matrix.
             room = max(NEWCOMERS, free // 2)
             keeps_free = free + NEWCOMERS <= largest
-            is_whole, taken = (
-                members <= min(max((free + room) * 3 // 2, FEW_TERMS), largest),
-                members,
-            )
+            is_whole = members <= min(max((free + room) * 3 // 2, FEW_TERMS), largest)
+            taken = members
             if not is_whole:
                 room = min(room, largest - free) if keeps_free else largest
                 choice = table, members, groups, room, keeps_free, block[SPARE], chosen
@@ -266,6 +256,7 @@ def _solve(
                 effort += 4 * width
             has_whole = is_whole
 
+            # Solve it.
             box = block[LOW], block[HIGH], block[SOFTNESS]
             vectors = (matrix, block[GRADIENT], block[BETA, :taken]) + box  # noqa: RUF005
             goal = aim if is_whole else max(aim, BLOCK_REDUCTION * worst)

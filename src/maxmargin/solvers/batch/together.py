@@ -35,9 +35,8 @@ from maxmargin.solvers.batch.terms import (
 )
 from maxmargin.solvers.control import Control
 
-# More steps cost what Newton's method would. From the second number on, a problem is given up if
-# its rate so far would need more.
-MOST_STEPS, TRIAL_STEPS = 400, 60
+# More steps would cost what Newton's method does.
+MOST_STEPS = 150
 # The gap is measured when its estimate is this share of `tol`.
 AIM = 0.4
 # Newton steps on the length of a step.
@@ -126,40 +125,25 @@ def _descend(
     shortfalls = (1 - signs[chosen] * scores).astype(np.float32)
     beta, moves = np.empty_like(shortfalls), np.zeros_like(shortfalls)
     found, reached = np.empty(shortfalls.shape), np.zeros(len(chosen), bool)
+    # These have a line for each problem that is still going.
     places, point = np.arange(len(chosen)), points[chosen]
     direction, last = np.zeros_like(point), np.zeros((2, *point.shape))
-    nearest = np.full((2, len(chosen)), np.inf)
     for turn in range(MOST_STEPS + 1):
         control.workers.check()
-        own, size = chosen[places], len(places)
+        own, outcome = chosen[places], np.empty((3, len(places)))
         sums = np.stack([(ridge * direction * each).sum(axis=1) for each in (point, direction)])
-        _search_lines(
-            signs, rates, own, places, moves, shortfalls, beta, sums, outcome := np.empty((3, size))
-        )
+        _search_lines(signs, rates, own, places, moves, shortfalls, beta, sums, outcome)
         length, loss, curvature = outcome
         point += length[:, None] * direction
-        gradient = (ridge * point - beta[:size] @ features) @ basis
+
+        # In the eigenvectors' basis, where the Hessian is about diagonal.
+        gradient = (ridge * point - beta[: len(own)] @ features) @ basis
         hessian = ridge + curvature[:, None] * design.eigenvalues + 1e-30
-        # Taking Σ β x for w moves it by the gradient; for a free offset, balancing β does as much.
-        cost = (gradient**2 * hessian) @ ridge + (1 - ridge[-1]) * gradient[:, -1] ** 2 * hessian[
-            :, :-1
-        ].mean(axis=1)
-        distance = np.log(cost / (aim * (2 * loss + (ridge * point**2).sum(axis=1))))
-        if turn % (TRIAL_STEPS // 2) == 0:
-            rate = (nearest[0] - np.minimum(nearest[1], distance)) / (TRIAL_STEPS // 2)
-            is_slow = (turn >= TRIAL_STEPS) & (rate * (MOST_STEPS - turn) < distance)
-            nearest[0] = np.minimum(nearest[1], distance)
-        nearest[1] = np.minimum(nearest[1], distance)
-        is_done = (distance <= 0) & (turn > 0)
-        is_spent = steps[own] >= min(control.max_iter, MOST_STEPS)
-        ends = (
-            is_done
-            | is_slow
-            | is_spent
-            | np.isnan(distance)
-            | (time.monotonic() > control.deadline)
-        )
-        is_slow = np.zeros(1, bool)
+        gap = _likely_gap(gradient, hessian, ridge) / (loss + 0.5 * point**2 @ ridge)
+        is_done = (gap <= aim) & (turn > 0)
+        ends = is_done | np.isnan(gap) | (steps[own] >= min(control.max_iter, MOST_STEPS))
+        ends |= time.monotonic() > control.deadline
+
         scaled = gradient / hessian
         momentum = (gradient * (scaled - last[1])).sum(axis=1) / (last[0] * last[1]).sum(axis=1)
         momentum = np.where(np.isfinite(momentum), momentum, 0).clip(0)
@@ -168,15 +152,25 @@ def _descend(
             np.stack([gradient, scaled]),
         )
         if ends.any():
-            found[places[ends]], points[own[ends]] = beta[:size][ends], point[ends]
+            found[places[ends]], points[own[ends]] = beta[: len(own)][ends], point[ends]
             reached[places[ends]], kept = is_done[ends], ~ends
-            places, point, direction = places[kept], point[kept], direction[kept]
-            last, nearest = last[:, kept], nearest[:, kept]
+            places, point, direction, last = (
+                places[kept],
+                point[kept],
+                direction[kept],
+                last[:, kept],
+            )
             if not len(places):
                 break
         steps[chosen[places]] += 1
         np.matmul(direction.astype(np.float32), features.T, out=moves[: len(places)])
     return found, reached
+
+
+def _likely_gap(gradient: Array, hessian: Array, ridge: Array) -> Array:
+    """Taking Σ β x for w moves it by the gradient. Balancing β for a free offset does about as much."""
+    balancing = (1 - ridge[-1]) * gradient[:, -1] ** 2 * hessian[:, :-1].mean(axis=1)
+    return np.asarray(0.5 * ((gradient**2 * hessian) @ ridge + balancing))
 
 
 @compiled_sums

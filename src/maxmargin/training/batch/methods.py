@@ -26,10 +26,12 @@ FEW_LINEAR_TERMS = 320
 FEW_COLUMNS, TERMS_A_COLUMN = 96, 3
 # A linear problem of more entries repays the general solvers' rounds, and must not hold up Ctrl-C.
 SMALL_ENTRIES = 1 << 19
+# With this many rows to a column and this many entries, Newton's method is the quicker under L1.
+TALL, FEW_L1_ENTRIES = 12, 1 << 15
 # This many squared-hinge problems, up to this many columns, repay their shared preconditioner.
 LEAST_TOGETHER, MOST_COLUMNS_TOGETHER = 8, 2048
-# Where C ‖x‖² is above the first and there are few rows to a column, the classes are separable and
-# gradients crawl, while the dual has few support vectors.
+# Gradients crawl where C times the rows' variance is above the first. With no more rows to a column
+# than the second, the classes are then separable, and the dual has few support vectors.
 STIFF, STIFF_ROWS_A_COLUMN = 16, 10
 
 
@@ -88,7 +90,9 @@ def _linear(recipe: Recipe, X: Matrix, rows: int, problems: int, cache_bytes: in
     is_small = terms * (row_length + 4) + d <= SMALL_ENTRIES
     is_squared_hinge = getattr(formulation, "loss", None) == "squared_hinge"
     if recipe.penalty.l1:
-        return "columns" if is_squared_hinge and n * row_length + d <= 4 * SMALL_ENTRIES else None
+        is_tall = n > TALL * d and n * row_length > FEW_L1_ENTRIES
+        fits = n * row_length + d <= 4 * SMALL_ENTRIES
+        return "columns" if is_squared_hinge and fits and not is_tall else None
     sums_to_zero = formulation.offsets == 1 and formulation.task != "one_class"
     is_narrow = d <= FEW_COLUMNS and terms >= TERMS_A_COLUMN * d and n * d <= 16 * SMALL_ENTRIES
     is_narrow &= d <= SPARSE_ADVANTAGE * row_length
@@ -103,9 +107,6 @@ def _linear(recipe: Recipe, X: Matrix, rows: int, problems: int, cache_bytes: in
         return "gram"
     if is_sparse(X) or problems < LEAST_TOGETHER or 2 * rows < n:
         return None
-    is_stiff = (
-        getattr(formulation, "C", 1.0) * np.square(sample_rows(X), dtype=float).mean() * d > STIFF
-    )
-    if is_stiff and n <= STIFF_ROWS_A_COLUMN * d and 8 * n * n <= cache_bytes:
-        return "gram"
+    if getattr(formulation, "C", 1.0) * sample_rows(X).var(axis=0, dtype=float).sum() > STIFF:
+        return "gram" if n <= STIFF_ROWS_A_COLUMN * d and 8 * n * n <= cache_bytes else None
     return "together" if is_squared_hinge and d <= MOST_COLUMNS_TOGETHER else None

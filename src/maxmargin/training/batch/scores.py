@@ -10,7 +10,6 @@ from maxmargin.compute.kernels.gram import Gram, Lists
 from maxmargin.compute.ragged import cuts
 from maxmargin.compute.row_loops import row_dot
 from maxmargin.compute.threads import Workers
-from maxmargin.training.assembly import intercepts_of, scales_of
 from maxmargin.training.batch.batch import Batch
 from maxmargin.training.batch.engine import Engine
 from maxmargin.training.batch.solutions import Solutions
@@ -32,7 +31,7 @@ def scores_at(
         return None
     scores, (starts, rows) = np.empty(len(wanted[1])), wanted
     _score_lists(*engine.design.rows, starts, rows, solutions.weights, scores)
-    intercepts = intercepts_of(batch.subproblems, solutions, np.ones(len(solutions)))
+    intercepts = solutions.intercepts(batch.recipe, batch.subproblems.shifts)
     return np.asarray(scores + intercepts.repeat(np.diff(starts)))
 
 
@@ -59,7 +58,7 @@ def _on_gram(
     gammas, layers = batch.readings(np.arange(len(subproblems)))
     if not gram.serves(gammas.max()) or (batch.recipe.has_weights and solutions.general):
         return None
-    counts, scales = starts[1:] - starts[:-1], scales_of(batch.recipe, solutions)
+    counts, scales = starts[1:] - starts[:-1], solutions.scales(batch.recipe)
     scores = np.zeros(len(rows))
 
     def add(span: slice) -> None:
@@ -70,5 +69,5 @@ def _on_gram(
     workers.map(add, cuts(subproblems.sizes * counts, VALUES_AT_ONCE))
     if (scales != 1).any():
         scores *= scales.repeat(counts)
-    scores += intercepts_of(subproblems, solutions, scales).repeat(counts)
+    scores += solutions.intercepts(batch.recipe, subproblems.shifts).repeat(counts)
     return scores

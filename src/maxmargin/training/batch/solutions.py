@@ -171,6 +171,16 @@ class Solutions(Sequence[Solution]):
         sizes = np.diff(self.starts) if self.general else self.starts
         return all(len(each.coefficients) == sizes[k] for k, each in self.general.items())
 
+    def scales(self, recipe: Recipe) -> Array:
+        """The factor between each solution and the model that users see."""
+        for solution in self.general.values():
+            recipe.formulation.check_scalable(solution)
+        return recipe.formulation.scales(self.offsets)
+
+    def intercepts(self, recipe: Recipe, shifts: Array) -> Array:
+        middles = (self.offsets[:, 0] + self.offsets[:, -1]) / 2
+        return np.asarray(self.scales(recipe) * middles + shifts)
+
     def are_cut_short(self, *limits: str) -> Array:
         """Whether one of these limits ended each. One that was never reached ran out of time."""
         verdicts = self.figures[:, VERDICT]
