@@ -1,4 +1,4 @@
-"""Lists of unequal length, end to end in one array. List k is `values[starts[k] : starts[k + 1]]`."""
+"""Lists of unequal length, end to end in one array: list k runs from `starts[k]` to the next."""
 
 import numpy as np
 

@@ -67,7 +67,7 @@ def calibrated(training: Training, model: Model, splits: Iterable[Split]) -> Mod
 def calibrated_by_label(
     training: Training, model: Model, splitter: Callable[[Dataset], Iterable[Split]]
 ) -> Model:
-    """The same for several labels. Each has folds of its own, as it would if it were fitted alone."""
+    """The same for several labels. Each has folds of its own, as if it were fitted alone."""
     data, certain = training.data, training.subproblems.are_one_sided
     slopes, offsets = np.zeros(len(certain)), CERTAIN * training.subproblems.only_signs
     assert data.class_weights is not None

@@ -55,14 +55,14 @@ def _fit(
             positives += weights[k] * (signs[k] > 0)
         if total == 0:
             continue
-        # As if each class had one more row of either label, so that separated scores have an optimum.
+        # As if each class had one more row of either label, so separated scores have an optimum.
         high, low, centre = 1 - 1 / (2 + positives), 1 / (2 + total - positives), centre / total
         for k in range(first, end):
             apart = scores[k] - centre
             variance += weights[k] * apart * apart
             trend += weights[k] * apart * (high if signs[k] > 0 else low)
         deviation = math.sqrt(variance / total) if variance > 0 else 1.0
-        # The loss is convex, so where the best slope is negative, the best one allowed is the least.
+        # The loss is convex, so where the best slope is negative, the least allowed is best.
         unit = (trend > 0) / deviation
 
         slope = offset = slope_step = offset_step = decrease = 0.0

@@ -125,10 +125,8 @@ def _verdict(bounds: Bounds, control: Control, conditions: bool = True) -> Certi
 
 
 def _check_belongs(model: Model, data: Dataset) -> None:
-    if model.n_outputs != data.n_outputs:
-        raise ValueError(
-            f"y has {data.n_outputs or 1} columns, but the model has {model.n_outputs or 1} outputs."
-        )
+    if (wanted := model.n_outputs or 1) != (given := data.n_outputs or 1):
+        raise ValueError(f"y has {given} columns, but the model has {wanted} outputs.")
     if model.classes is not None and not np.array_equal(model.classes, np.asarray(data.classes)):
         raise ValueError(f"y has the classes {data.classes}, but the model has {model.classes}.")
     support = model.support

@@ -86,7 +86,7 @@ class Subproblem:
 class Subproblems(Sequence[Subproblem]):
     """The subproblems of one fit or of several, end to end: fit by fit, in the order of its scores.
 
-    Subproblem p has the entries of `rows`, `y` and `row_weights` from `starts[p]` to `starts[p + 1]`.
+    Subproblem p has the entries of `rows`, `y` and `row_weights` from `starts[p]` to the next.
     """
 
     starts: Array

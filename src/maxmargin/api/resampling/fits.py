@@ -1,4 +1,4 @@
-"""The fits of a cross-validation as arrays: scikit-learn's folds, and its permutations for a seed."""
+"""The fits of a cross-validation as arrays: scikit-learn's folds, and its shuffles for a seed."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -59,7 +59,7 @@ class Fits(NamedTuple):
         return self.orders[np.arange(len(self.orders)).repeat(self.sizes), self.held_out]
 
     def repeated(self, times: int, orders: Array | None = None) -> "Fits":
-        """All of them, so many times over; each time in one of these `orders`, if they are given."""
+        """All of them, so many times over; each time in the next of `orders`, if given."""
         own = (
             np.tile(self.orders, (times, 1))
             if orders is None
@@ -132,7 +132,7 @@ def permuted_fits(
 
 class _Strata:
     """`StratifiedKFold` takes the classes in order of appearance, and deals out each one's rows in
-    their order. So two labellings whose classes have the same sizes, in that order, share a deal."""
+    their order. So labellings whose classes have the same sizes, in that order, share a deal."""
 
     def __init__(self, cv: Any, X: Any, y: Any, groups: Any) -> None:
         self._cv, self._X, self._y, self._groups = cv, X, y, groups

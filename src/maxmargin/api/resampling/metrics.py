@@ -1,5 +1,8 @@
-"""Scores of many folds at once. A scorer's checks take longer than a small fit, so the usual
-metrics are computed here, as arrays. Where one is not defined, it is NaN, and scikit-learn is asked."""
+"""Scores of many folds at once.
+
+A scorer's checks take longer than a small fit, so the usual metrics are computed here, as arrays.
+Where one is not defined it is NaN, and scikit-learn is asked.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Many fits of one estimator on the same rows, and their responses to the rows that they hold out."""
+"""Many fits of one estimator on the same rows, and their responses to the held-out ones."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager

@@ -46,7 +46,7 @@ def transformed(steps: Any, X: Any, trained: Array, held_out: Array) -> Any:
 
 
 class _Untouchable:
-    """Stands for y. Nothing declares whether a step reads it, but one that does so will trip here."""
+    """Stands for y. Nothing declares whether a step reads it, but one that does trips here."""
 
     touched = False
 

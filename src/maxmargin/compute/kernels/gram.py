@@ -87,7 +87,7 @@ class Gram:
     ) -> None:
         """Add each model's Σ coefficient × K(row, x) at its own list of rows x.
 
-        `models` has (starts, rows, coefficients), and `wanted` (starts, rows), as `scores` is laid out.
+        `models` is (starts, rows, coefficients). `wanted` is (starts, rows), as in `scores`.
         """
         line = np.zeros((wanted[0][1:] - wanted[0][:-1]).max() + LANES)
         _add_scores(self.arrays, gammas * self.unit, layers, models, wanted, line, scores)

@@ -2,7 +2,7 @@
 
 A round rounds each hinge's corner: β(w) = clip(anchor + σ (target − score)). Newton steps minimise
 the result, with the Hessian I + Σ σ x xᵀ over the band of terms whose β is not clipped. Then β
-becomes the anchor, and σ grows. A squared hinge has no corner: its σ is 1 / softness, for one round.
+becomes the anchor, and σ grows. A squared hinge has no corner: one round has σ = 1 / softness.
 
 The model is w = Σ β x, so the last round is solved to rounding.
 """
@@ -270,7 +270,7 @@ def _step(
     # A whole step that keeps its band lands on the minimum. A short one met an unseen corner.
     is_exact = (step == 1) & (crossed == 0) & (abs(slope) <= LEVEL * decrease)
     small = accuracy * (1.0 if step > 0.9 else SHORT_STEP_DOUBT)
-    return is_exact | (decrease <= small * progress / growth + NEGLIGIBLE * work)  # type: ignore[no-any-return]
+    return is_exact | (decrease <= small * progress / growth + NEGLIGIBLE * work)
 
 
 STEP = Linked(

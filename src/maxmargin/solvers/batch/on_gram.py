@@ -240,13 +240,14 @@ def _solve(
                 room = min(room, largest - free) if keeps_free else largest
                 choice = table, members, groups, room, keeps_free, block[SPARE], chosen
                 taken = _call_choose(to_choose, choice)
-            real, width = np.intp(0), (taken // PADDING + 1) * PADDING
+            width = (taken // PADDING + 1) * PADDING
             for k in range(taken):
                 v = chosen[k] = k if is_whole else chosen[k]
                 for quantity in range(LOW, GRADIENT + 1):
                     block[quantity, k] = table[quantity, v]
                 if v < count:
-                    columns[k], real = rows[v if v < size else v - size], k + 1
+                    columns[k] = rows[v if v < size else v - size]
+            real = taken - (chosen[taken - 1] == count)
             matrix = shaped(flat_matrix, width, width)
             for k in range(0 if is_whole & has_whole else width):
                 if k < real:

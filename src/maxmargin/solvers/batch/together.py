@@ -168,7 +168,7 @@ def _descend(
 
 
 def _likely_gap(gradient: Array, hessian: Array, ridge: Array) -> Array:
-    """Taking Σ β x for w moves it by the gradient. Balancing β for a free offset does about as much."""
+    """Taking Σ β x for w moves it by the gradient, and balancing β does about as much."""
     balancing = (1 - ridge[-1]) * gradient[:, -1] ** 2 * hessian[:, :-1].mean(axis=1)
     return np.asarray(0.5 * ((gradient**2 * hessian) @ ridge + balancing))
 

@@ -39,7 +39,8 @@ class JointProblem:
         return np.asarray(self.members * self.costs[:, None])
 
     def scores(self, weights: Array, offsets: Array, workers: Workers) -> Array:
-        return np.add(np.array([self.X.times(w, workers) for w in weights]).T, offsets, order="C")
+        by_class = np.array([self.X.times(w, workers) for w in weights])
+        return np.asarray(np.add(by_class.T, offsets, order="C"))
 
     def adjoint(self, beta: Array, workers: Workers) -> Array:
         columns = np.ascontiguousarray(beta.T)

@@ -211,7 +211,7 @@ class Engine:
 def _finished(
     chain: Chain, recipe: Recipe, control: Control, start: Solution | None, attempt: Solution
 ) -> Solution:
-    """Under `max_iter` a failed attempt is forgotten, so that the limit means the same either way."""
+    """Under `max_iter` a failed attempt is forgotten, so the limit means the same either way."""
     steps = attempt.certificate.iterations
     is_usable = steps and control.max_iter == math.inf and np.isfinite(attempt.coefficients).all()
     # Newton's method needs weights to start from, and gains little from poor ones.

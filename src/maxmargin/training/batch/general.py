@@ -56,7 +56,7 @@ class Chain:
 
 
 def _separates(subproblem: Subproblem, recipe: Recipe, solution: Solution) -> bool:
-    """Whether no multiplier of a kernel machine's hinge is at its bound, so that no row has slack."""
+    """Whether no multiplier of a kernel machine's hinge is at its bound: no row has slack."""
     formulation = recipe.formulation
     if not isinstance(formulation, SoftMargin) or formulation.loss != "hinge":
         return False

@@ -144,7 +144,7 @@ def _on_gram(
     is_patient = batch.rungs * batch.subproblems.fits <= FEW_FITS
     if batch.recipe.keeps_vectors:
         return solve_on_gram(problems, gram, gammas, layers, is_patient, control)
-    # As in LIBLINEAR, a linear estimator counts passes over its rows, and a step visits two of them.
+    # As in LIBLINEAR, a linear estimator counts passes over its rows, and a step visits two.
     steps = max(batch.subproblems.most_rows // 2, 1)
     control = replace(control, max_iter=control.max_iter * steps)
     results = solve_on_gram(problems, gram, gammas, layers, is_patient, control)

@@ -7,19 +7,20 @@ import numpy as np
 
 from maxmargin.compute.arrays import Matrix, is_sparse
 from maxmargin.compute.centring import sample_rows
-from maxmargin.compute.kernels.gram import SPARSE_ADVANTAGE
+from maxmargin.compute.kernels.gram import SHORT_ROW, SPARSE_ADVANTAGE
 from maxmargin.training.batch.batch import Batch
 from maxmargin.training.recipe import Recipe
 
 #: One Gram matrix for all, or one for each pair of groups of classes; or a linear method.
 Method = Literal["gram", "pair grams", "newton", "descent", "columns", "together"]
 
-# Up to this many rows, their whole Gram matrix costs less than the general solver's rounds.
-FEW_ROWS = 1024
+# Up to this many rows, their whole Gram matrix costs less than the general solver's rounds. Short
+# rows are so quick to compute in float32 that for them it is the second number.
+FEW_ROWS, FEW_SHORT_ROWS = 1024, 512
 # Beyond that, it must serve this many solves of its own size.
 LEAST_REUSE = 3
-# The rows of a pair of classes up to which a matrix repays a single solve.
-LARGEST_PAIR = 1536
+# The mean rows of class pairs up to which a matrix repays one solve, if none is far larger.
+LARGEST_PAIR = 560
 # A linear problem has a matrix of low rank, on which SMO is quick up to this many terms only.
 FEW_LINEAR_TERMS = 320
 # Newton's method takes up to this many columns without BLAS, if there are this many terms to each.
@@ -48,12 +49,16 @@ def method_for(batch: Batch, X: Matrix, cache_bytes: int, has_gram: bool) -> Met
     ):
         return method
     reuse = batch.rungs * float(np.square(subproblems.sizes, dtype=float).sum()) / n**2
-    is_worthwhile = n <= FEW_ROWS or reuse >= LEAST_REUSE or kernel.is_supplied
+    few = FEW_SHORT_ROWS if X.shape[-1] <= SHORT_ROW else FEW_ROWS
+    is_worthwhile = n <= few or reuse >= LEAST_REUSE or kernel.is_supplied
     if has_gram or (8 * n * n <= cache_bytes and is_worthwhile):
         return "gram"
     is_shared = batch.rungs * subproblems.fits >= LEAST_REUSE
     if subproblems.class_sizes is not None and kernel.function is None:
-        return "pair grams" if is_shared or largest <= LARGEST_PAIR else None
+        is_small = (
+            len(subproblems.rows) <= LARGEST_PAIR * len(subproblems) and largest <= 4 * LARGEST_PAIR
+        )
+        return "pair grams" if is_shared or is_small else None
     return None
 
 
@@ -62,7 +67,7 @@ def takes_gram(recipe: Recipe, n_rows: int, cache_bytes: int) -> bool:
 
 
 def keeps_weights(method: Method | None, recipe: Recipe) -> bool:
-    """Whether its results have weights. Those of a kernel estimator's sparse rows may stay sparse."""
+    """Whether its results have weights. A kernel estimator's may have to stay sparse."""
     return method in ("newton", "columns", "together") or (
         method == "descent" and not recipe.keeps_vectors
     )

@@ -50,7 +50,7 @@ def _with_caveat(certificate: Certificate, caveat: str | None) -> Certificate:
 
 @dataclass(frozen=True, eq=False)
 class Certificates(Sequence[Certificate]):
-    """One for each subproblem: from its line of `figures`, unless a general solver wrote its own."""
+    """One for each subproblem: from its line of `figures`, unless a general solver wrote it."""
 
     figures: Array
     tol: float
