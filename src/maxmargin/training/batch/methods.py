@@ -55,9 +55,7 @@ def method_for(batch: Batch, X: Matrix, cache_bytes: int, has_gram: bool) -> Met
         return "gram"
     is_shared = batch.rungs * subproblems.fits >= LEAST_REUSE
     if subproblems.class_sizes is not None and kernel.function is None:
-        is_small = (
-            len(subproblems.rows) <= LARGEST_PAIR * len(subproblems) and largest <= 4 * LARGEST_PAIR
-        )
+        is_small = max(len(subproblems.rows) / len(subproblems), largest / 4) <= LARGEST_PAIR
         return "pair grams" if is_shared or is_small else None
     return None
 
