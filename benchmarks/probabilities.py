@@ -1,6 +1,6 @@
 """What `probability=True` costs, in fits, and its log loss beside CalibratedClassifierCV's.
 
-    python benchmarks/probabilities.py DATA_FOLDER [CASE ...]
+    python -m benchmarks.probabilities DATA_FOLDER [CASE ...]
 
 The folder holds NAME.train.svm.xz, and NAME.test.svm.xz where there is one; otherwise a third of
 the rows are the test. CalibratedClassifierCV(ensemble=False) wraps the same estimator, so the two
@@ -17,6 +17,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 
 import maxmargin as mm
+from benchmarks.batches import embeddings
 
 CASES = {
     "heart_scale": ("heart_scale", mm.SVC()),
@@ -27,6 +28,9 @@ CASES = {
     "ijcnn1": ("ijcnn1", mm.SVC(C=32, gamma=2)),
     "usps": ("usps", mm.SVC(C=10)),
     "letter": ("letter", mm.SVC(C=16, gamma=4)),
+    "heart_scale-linear": ("heart_scale", mm.LinearSVC()),
+    "svmguide2-linear": ("svmguide2", mm.LinearSVC()),
+    "few-shot": ("few-shot", mm.SVC()),
     "a9a-linear": ("a9a", mm.LinearSVC()),
     "a9a-hinge": ("a9a", mm.LinearSVC(loss="hinge")),
     "usps-linear": ("usps", mm.LinearSVC(C=0.01)),
@@ -36,6 +40,9 @@ CASES = {
 
 
 def load(folder, name):
+    if name == "few-shot":
+        (X, y), (X_test, y_test) = embeddings(100, 500), embeddings(100, 500, seed=1)
+        return X, X_test, y, y_test
     X, y = mm.read_svmlight(folder / f"{name}.train.svm.xz")
     test = folder / f"{name}.test.svm.xz"
     if not test.exists():
@@ -58,7 +65,7 @@ def compare(plain, X, X_test, y, y_test, repeats):
     wrapped = seconds(wrapper, X, y)
     our_loss, their_loss = (log_loss(y_test, m.predict_proba(X_test)) for m in (ours, wrapper))
     return (
-        f"{without:.3f} | {with_probabilities / without:.2f} | {wrapped / without:.1f} "
+        f"{without:.4f} | {with_probabilities / without:.2f} | {wrapped / without:.1f} "
         f"| {our_loss:.4f} | {their_loss:.4f}"
     )
 

@@ -55,6 +55,7 @@ SHARED = [
 UNSHARED = [
     mm.SGDSVC(random_state=0, tol=0.5),
     mm.ApproximateSVC(n_landmarks=10),
+    mm.SVC(kernel="sigmoid"),
     mm.LinearSVC(multi_class="crammer_singer"),
     mm.SVCCV(Cs=[1.0], gammas=[0.1], cv=2),
     sklearn.svm.SVC(),
@@ -220,11 +221,13 @@ def test_steps_that_ignore_y_are_fitted_once_a_fold_and_others_every_time(monkey
     agree("permutation_test_score", make_pipeline(Recording(True), mm.SVC()), X, BINARY, **settings)
 
 
-@pytest.mark.parametrize("model", [SHARED[0], SHARED[1], SHARED[-2]], ids=named)
-def test_nothing_of_a_test_fold_reaches_its_model(model, as_batches):
+@pytest.mark.parametrize("scale", [30, 1e9])
+@pytest.mark.parametrize("model", [*SHARED[:2], SHARED[-2], mm.SVC(kernel="sigmoid")], ids=named)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_nothing_of_a_test_fold_reaches_its_model(model, scale):
     settings = {"cv": theirs.KFold(3), "method": "decision_function"}
     other, labels = X.copy(), BINARY.copy()
-    other[1:20], labels[:20] = 30 * X[1:20] + 5, "yes"
+    other[1:20], labels[:20] = scale * X[1:20] + 5, "yes"
     first = mm.cross_val_predict(model, X, BINARY, **settings)[0]
     assert mm.cross_val_predict(model, other, labels, **settings)[0] == pytest.approx(
         first, abs=1e-6

@@ -14,6 +14,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import maxmargin as mm
+from maxmargin.compute.scratch import Scratch
 from maxmargin.solvers.batch import by_newton, on_gram
 from maxmargin.solvers.certificate import Certificate
 from maxmargin.training.batch import engine, jobs
@@ -40,13 +41,13 @@ def used(monkeypatch):
 
 OFFSETS = [{}, {"fit_intercept": False}, {"penalized_intercept": True}]
 BINARY = [
-    *[("gram", mm.SVC(C=30, **offset), (700, 4, 2)) for offset in OFFSETS],
+    *[("gram", mm.SVC(C=30, **offset), (500, 4, 2)) for offset in OFFSETS],
     ("gram", mm.SVC(kernel="linear"), (60, 500, 2)),
     ("gram", mm.SVC(kernel="poly", loss="squared_hinge"), (400, 60, 2, 0.05)),
-    ("gram", mm.NuSVC(nu=0.6), (600, 5, 2)),
+    ("gram", mm.NuSVC(nu=0.6), (500, 5, 2)),
     ("gram", mm.SVR(), (400, 5, 2)),
     ("gram", mm.NuSVR(), (300, 5, 2)),
-    ("gram", mm.OneClassSVM(nu=0.2), (900, 5, 2)),
+    ("gram", mm.OneClassSVM(nu=0.2), (900, 70, 2)),
     *[
         (method, model.set_params(**offset), shape)
         for offset in OFFSETS
@@ -124,6 +125,40 @@ def test_the_answer_does_not_depend_on_when_the_active_set_method_was_compiled(m
         ready = search.fit(X, y).cv_results_["mean_test_score"]
         monkeypatch.delitem(vars(on_gram.ACTIVE_SET), "address")
         np.testing.assert_array_equal(search.fit(X, y).cv_results_["mean_test_score"], ready)
+
+
+@pytest.mark.parametrize("offset", OFFSETS[:2], ids=str)
+@pytest.mark.parametrize(
+    "model", [mm.SVC(C=1e3, tol=1e-6), mm.LinearSVC(), mm.LinearSVC("l1"), mm.LinearSVR()], ids=repr
+)
+def test_no_loop_writes_past_its_buffers_at_any_size(model, offset, monkeypatch):
+    guards = []
+
+    def guarded(scratch, name, shape, dtype):
+        whole = np.zeros(np.prod(shape) + 20_000, dtype)
+        guards.append(whole[-20_000:])
+        guards[-1][:] = 7
+        return whole[:-20_000].reshape(shape)
+
+    monkeypatch.setattr(Scratch, "array", guarded)
+    for n in [*range(4, 36), *range(318, 338)]:
+        for shape in [(3,), (n + 9,), (n + 9, 0.1)]:
+            X, y = classes(n, shape[0], 2, *shape[1:])
+            clone(model).set_params(**offset, n_jobs=1).fit(X, y)
+            assert all((guard == 7).all() for guard in guards), (n, shape)
+            guards.clear()
+
+
+@pytest.mark.parametrize("columns", [5, 300, 20_000])
+@pytest.mark.parametrize("model", [mm.LinearSVC(loss="hinge"), mm.SVC(kernel="linear")], ids=repr)
+def test_rounding_is_in_the_gap_of_separable_rows_far_from_zero(model, columns):
+    for seed in range(10):
+        random, y = np.random.default_rng(seed), np.arange(40) % 2
+        X = 1e4 * (random.normal(size=(40, columns)) + 3 + 5 * y[:, None] * (columns < 40))
+        model = clone(model).set_params(C=100).fit(X, y)
+        w, b = model.coef_[0].astype(np.longdouble), model.intercept_[0]
+        primal = w @ w / 2 + 100 * np.maximum(0, 1 - (2 * y - 1) * (X @ w + b)).sum()
+        assert primal <= model.certificate_.primal * (1 + 1e-9)
 
 
 def test_each_loop_is_compiled_for_one_layout_of_its_arrays():

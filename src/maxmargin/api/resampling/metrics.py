@@ -27,10 +27,11 @@ def _folds(starts: Array) -> Array:
 
 
 def _balanced_accuracy(truth: Array, predicted: Array, starts: Array) -> Array:
+    """Over the classes that the fold has."""
     shape = len(starts) - 1, max(truth.max(), predicted.max()) + 1
     cells, size = _folds(starts) * shape[1] + truth, shape[0] * shape[1]
     recalls = np.bincount(cells, truth == predicted, size) / np.bincount(cells, minlength=size)
-    return np.asarray(recalls.reshape(shape).mean(axis=1))
+    return np.asarray(np.nanmean(recalls.reshape(shape), axis=1))
 
 
 def _roc_auc(truth: Array, scores: Array, starts: Array) -> Array:

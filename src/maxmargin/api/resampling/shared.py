@@ -86,6 +86,9 @@ class SharedRows:
             for each in (y, sample_weight)
         ]
         self.data, self._recipe, _ = pose(self._estimator, X, *own)
+        # Without one optimum, the result depends on the solver's path, and so on the other rows.
+        if self._recipe.kernel.is_indefinite or self._recipe.invalid_kernel:
+            raise UnshareableError
         self._engine, self.classes = Engine(self.data), self.data.classes
         #: Every row's target, or its class's position.
         self.targets = self.data.y

@@ -28,6 +28,10 @@ from maxmargin.solvers.feasibility import DUST
 from maxmargin.solvers.losses import BOUND_ROUNDING
 from maxmargin.solvers.offsets import COST_ROUNDING
 
+# The loss allows for this many times a score's likely error. Long sums of one sign exceed that
+# several times, and on separable rows C times the excess can be more than the whole gap.
+SAFETY = 32
+
 
 @compiled_apart
 def _certify(
@@ -45,7 +49,7 @@ def _certify(
 ) -> float:
     """Write the model of the first `count` terms and its figures. Return the relative gap.
 
-    A score's error is at most `rounding` times its row's length, and an offset's `slack`.
+    A score's likely error is `rounding` times its row's length, and an offset's is `slack`.
     """
     groups = len(totals)
     penalty = reach = total = largest = longest = 0.0
@@ -73,7 +77,7 @@ def _certify(
     for v in range(count):
         sign = 1.0 if table[HIGH, v] > 0 else -1.0
         table[SPARE, v] = table[SCORE, v] + offsets[0 if sign > 0 else groups - 1]
-        margin = sign * table[SPARE, v] - rounding * table[LENGTH, v] - slack
+        margin = sign * table[SPARE, v] - SAFETY * rounding * table[LENGTH, v] - slack
         shortfall = max(sign * table[TARGET, v] - margin, 0.0)
         cost = table[HIGH, v] - table[LOW, v]
         if table[SOFTNESS, v] > 0:

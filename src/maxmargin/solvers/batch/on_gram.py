@@ -122,7 +122,7 @@ def solve_on_gram(
     waits for the active-set method to compile.
     """
     results, scratch = Results.empty(problems), control.workers.scratch
-    width, largest = padded(problems.most_terms), largest_block(control.cache_bytes)
+    width, largest = padded(problems.most_terms + 1), largest_block(control.cache_bytes)
     side = min(width, padded(largest))
     room = min(side, MOST_FREE + MOST_FREE // 4)
     buffers = (
