@@ -32,6 +32,8 @@ from maxmargin.compute.threads import Workers
 LANES = REGISTER_BYTES // 8
 # The side of a tile of inner products: enough for BLAS's full rate, and one thread's share.
 TILE = 512
+# Values that stay in the second-level cache between their making and their use.
+CACHED_VALUES = 1 << 16
 # Up to this many columns, both triangles cost less to compute than one costs to copy.
 SHORT_ROW = 64
 # BLAS multiplies this many zeros in the time that a panel takes for one entry.
@@ -73,13 +75,14 @@ class Gram:
         return self.own_sensitivity + self.form
 
     def product(self, gamma: float, rows: Array, coefficients: Array, columns: Array) -> Array:
-        """coefficients @ K[rows, columns], in the first layer."""
-        total = np.zeros((len(coefficients), len(columns)))
-        width = len(columns) + -len(columns) % LANES
-        for span in spans(len(rows), max(1, SMALL_BATCH_ENTRIES // max(width, 1))):
-            block = np.empty((span.stop - span.start, width))
-            _read_lines(self.arrays, gamma * self.unit, rows[span], columns, block)
-            total += coefficients[:, span] @ block[:, : len(columns)]
+        """coefficients @ K[columns, rows]ᵀ, in the first layer."""
+        total, width = np.empty((len(coefficients), len(columns))), len(rows) + -len(rows) % LANES
+        # It reads the columns' lines, in which the rows lie closer together.
+        at_once = max(1, CACHED_VALUES // max(width, 1))
+        block = np.empty((min(at_once, len(columns)), width))
+        for span in spans(len(columns), at_once):
+            _read_lines(self.arrays, gamma * self.unit, columns[span], rows, block)
+            total[:, span] = coefficients @ block[: span.stop - span.start, : len(rows)].T
         return total
 
     def add_scores(
