@@ -12,11 +12,13 @@ import time
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from maxmargin.compute.arrays import EPSILON, Array
+from maxmargin.compute.arrays import EPSILON, SMALL_BATCH_ENTRIES, Array, Matrix, dense, is_sparse
 from maxmargin.compute.design import Design
 from maxmargin.compute.jit import compiled_sums, inlined_sums
 from maxmargin.compute.row_loops import add_row, row_dot
+from maxmargin.solvers.batch.budget import affordable_passes
 from maxmargin.solvers.batch.problems import (
     DUAL,
     PRIMAL,
@@ -37,9 +39,11 @@ SIGN, RATE, SCORE, BETA, CURVATURE, CHANGE, RESPONSE, ROW_LINES = range(8)
 POINT, NEW, DESCENT, DIAGONAL, L1, L2, COLUMN_LINES = range(7)
 # The most steps, and passes in a step, before the general solver takes over.
 MOST_STEPS, MOST_PASSES = 100, 200
-# So it does after as many passes in all as would pay for Newton's method, whose steps grow with the
-# rows or the columns, whichever are fewer.
-LEAST_PASSES, PASSES_A_UNKNOWN = 600, 40
+# With no more rows to a column than the first, Newton's method is slow under L1 too, and descent
+# may take the second number of passes for each row.
+TALL, PASSES_A_ROW = 2, 50
+# Small sparse data is made dense, to be centred, if it has no more cells than this for each entry.
+WORTH_CENTRING = 16
 # A step's model is solved until its steepest slope falls by this factor.
 STEP_ACCURACY = 0.1
 # A column comes in if its excess over l1 is this share of the largest.
@@ -52,26 +56,49 @@ MOST_HALVINGS, LEAST_GAIN = 30, 0.01
 NO_OFFSET = 1e100
 
 
+def centred_columns(X: Matrix, scaling: float) -> tuple[Design, Array]:
+    """Xᵀ and then a line of ones; and what was taken from each column.
+
+    Descent crawls on columns that lean on the offset's. A free one absorbs their means.
+    """
+    (n, d), centre = X.shape, np.zeros(X.shape[1])
+    if not is_sparse(X) or n * d <= min(WORTH_CENTRING * X.nnz, SMALL_BATCH_ENTRIES):
+        X = dense(X)
+        centre = X.mean(axis=0, dtype=np.float64) if scaling == math.inf else centre
+        return Design(np.vstack([(X - centre).T, np.ones(n)])), centre
+    by_columns = X.tocsc()
+    arrays = np.append(by_columns.data, np.ones(n)), np.append(by_columns.indices, np.arange(n))
+    return Design(
+        csr_array((*arrays, np.append(by_columns.indptr, len(arrays[0]))), (d + 1, n))
+    ), centre
+
+
 def solve_by_columns(
-    problems: Problems, columns: Design, penalty: Penalty, control: Control
+    problems: Problems, columns: Design, centre: Array, penalty: Penalty, control: Control
 ) -> Results:
-    """`columns` is Xᵀ and then a line of ones. A problem has a term a row, whose target is ±1."""
+    """A problem has a term a row, whose target is ±1."""
+    if problems.points.size:
+        problems.points[:, -1] += (problems.points[:, :-1] * centre).sum(axis=1)
     (unknowns, n), scratch = columns.shape, control.workers.scratch
     results = Results.empty(problems, unknowns - 1)
     buffers = (
         scratch.array("terms", (ROW_LINES, n), np.float64),
         scratch.array("point", (COLUMN_LINES, unknowns), np.float64),
         scratch.array("chosen", (unknowns,), np.intp),
-        np.sqrt(columns.squared_norms),
+        # With the centre, since the intercept that takes it back in is rounded too.
+        np.sqrt(columns.squared_norms + n * np.append(centre, 0) ** 2),
     )
     written, strengths = (*results.arrays, results.weights), (penalty.l1, penalty.l2)
-    most_passes = max(LEAST_PASSES, PASSES_A_UNKNOWN * min(n, unknowns))
+    most_passes = PASSES_A_ROW * n
+    if n > TALL * unknowns:
+        most_passes = int(affordable_passes(n, unknowns, unknowns * columns.row_length, True))
     for p in range(len(problems)):
         control.workers.check()
         is_late = time.monotonic() > control.deadline
         steps = 0 if is_late else int(min(control.max_iter, MOST_STEPS))
         limits = control.tol, control.violation_tol, steps, most_passes, is_late
         _solve(*columns.rows, problems.arrays, buffers, written, limits, strengths, p)
+    results.offsets[..., 0] -= (results.weights * centre).sum(axis=-1)
     return results
 
 

@@ -15,6 +15,7 @@ from maxmargin.compute.design import Design
 from maxmargin.compute.jit import compiled_sums
 from maxmargin.compute.row_loops import add_row, row_dot
 from maxmargin.solvers.batch.bounds import CERTIFY
+from maxmargin.solvers.batch.budget import VISIT_ENTRIES, affordable_passes
 from maxmargin.solvers.batch.problems import STEPS, UNSOLVED, VERDICT, Problems, Results
 from maxmargin.solvers.batch.terms import (
     BETA,
@@ -33,8 +34,6 @@ from maxmargin.solvers.batch.terms import (
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.linear.coordinate_descent import MULTIPLIER_STEP, OFFSET_WEIGHT
 
-# The visits to each term after which Newton's method would have been quicker.
-MOST_VISITS = 600
 # The settled terms are taken in again once the steepest slope has fallen by this factor.
 RETURN = 0.2
 # The gap is first measured when no slope is above this many times `tol`.
@@ -57,10 +56,17 @@ def solve_by_descent(
         X.squared_norms,
     )
     at_once = max(1, int(ENTRIES_AT_ONCE / (width * X.row_length * len(problems.factors))))
+    has_corner, terms = (
+        not problems.terms[SOFTNESS, 0, 0],
+        problems.terms.shape[1] * np.diff(problems.starts),
+    )
+    passes = affordable_passes(
+        terms, X.shape[1], terms * (X.row_length + VISIT_ENTRIES), has_corner
+    )
     for first in range(0, len(problems), at_once):
         control.workers.check()
         is_late = time.monotonic() > control.deadline
-        visits = 0 if is_late else int(min(control.max_iter, MOST_VISITS))
+        visits = np.minimum(passes, 0.0 if is_late else float(control.max_iter))
         limits = control.tol, control.violation_tol, visits, is_late
         span = first, min(first + at_once, len(problems))
         written = *results.arrays, results.weights
@@ -119,12 +125,12 @@ def _solve(
                 written = coefficients[rung, first:], offsets[rung, p], figures[rung, p]
                 gap = _call_certify(certify, problem + written)
                 verdict = verdict_of(gap, figures[rung, p], tol, violation_tol, is_late)
-                if (verdict != UNSOLVED) | (visits >= most_visits * count):
+                if (verdict != UNSOLVED) | (visits >= most_visits[p] * count):
                     break
                 aim *= clipped(0.5 * tol / gap, 0.1, 0.5)
 
             active, settled, goal, is_due = count, np.inf, np.inf, True
-            while visits < most_visits * count:
+            while visits < most_visits[p] * count:
                 visits, worst, kept, is_whole = visits + active + 8, 0.0, 0, active == count
                 for k in range(active):
                     # A linear congruential generator shuffles the terms as they are visited.

@@ -6,14 +6,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from maxmargin.compute.arrays import Array, Matrix, is_sparse, plain, spans
+from maxmargin.compute.arrays import Array, Matrix, plain, spans
 from maxmargin.compute.design import Design
 from maxmargin.compute.kernels.gram import Gram, gram_of
 from maxmargin.compute.ragged import cuts
 from maxmargin.compute.threads import Workers
-from maxmargin.solvers.batch.by_columns import solve_by_columns
+from maxmargin.solvers.batch.by_columns import centred_columns, solve_by_columns
 from maxmargin.solvers.batch.by_descent import solve_by_descent
 from maxmargin.solvers.batch.by_newton import solve_by_newton
 from maxmargin.solvers.batch.on_gram import largest_block, solve_on_gram
@@ -65,7 +64,9 @@ def linear_method(name: Method, X: Matrix, recipe: Recipe, workers: Workers) -> 
         return partial(
             _with_rows, solve_together, (SharedDesign.of(X, recipe.offset_scaling, workers),)
         )
-    return partial(_with_rows, solve_by_columns, (_columns_and_ones(X), recipe.penalty))
+    return partial(
+        _with_rows, solve_by_columns, (*centred_columns(X, recipe.offset_scaling), recipe.penalty)
+    )
 
 
 def linear_jobs(
@@ -94,15 +95,6 @@ def _shared_out(chosen: Array, work: Array, workers: Workers) -> list[Array]:
 
 def _with_rows(solve: Any, arguments: tuple[Any, ...], problems: Problems, control: Control) -> Any:
     return solve(problems, *arguments, control)
-
-
-def _columns_and_ones(X: Matrix) -> Design:
-    n, d = X.shape
-    if not is_sparse(X):
-        return Design(np.vstack([X.T, np.ones(n)]))
-    by_columns = X.tocsc()
-    arrays = np.append(by_columns.data, np.ones(n)), np.append(by_columns.indices, np.arange(n))
-    return Design(csr_array((*arrays, np.append(by_columns.indptr, len(arrays[0]))), (d + 1, n)))
 
 
 def pair_jobs(X: Matrix, batch: Batch, chosen: Array, cache_bytes: int) -> tuple[list[Job], int]:

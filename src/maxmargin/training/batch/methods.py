@@ -8,6 +8,7 @@ import numpy as np
 from maxmargin.compute.arrays import Matrix, is_sparse
 from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.kernels.gram import SHORT_ROW, SPARSE_ADVANTAGE
+from maxmargin.solvers.newton.system import QUICK_FACTOR
 from maxmargin.training.batch.batch import Batch
 from maxmargin.training.recipe import Recipe
 
@@ -27,8 +28,10 @@ FEW_LINEAR_TERMS = 320
 FEW_COLUMNS, TERMS_A_COLUMN = 96, 3
 # A linear problem of more entries repays the general solvers' rounds, and must not hold up Ctrl-C.
 SMALL_ENTRIES = 1 << 19
-# With this many rows to a column and this many entries, Newton's method is the quicker under L1.
-TALL, FEW_L1_ENTRIES = 12, 1 << 15
+# With this many rows to a column and this many entries, Newton's method beats any descent.
+TALL, FEW_ENTRIES = 12, 1 << 15
+# Dual descent holds out to twice as many rows, if there are more columns than this to factor.
+FEW_FACTORED = 256
 # This many squared-hinge problems, up to this many columns, repay their shared preconditioner.
 LEAST_TOGETHER, MOST_COLUMNS_TOGETHER = 8, 2048
 # Gradients crawl where C times the rows' variance is above the first. With no more rows to a column
@@ -91,18 +94,20 @@ def _linear(recipe: Recipe, X: Matrix, rows: int, problems: int, cache_bytes: in
     formulation, (n, d) = recipe.formulation, X.shape
     terms, row_length = rows * formulation.terms_per_row, X.nnz / n if is_sparse(X) else d
     is_small = terms * (row_length + 4) + d <= SMALL_ENTRIES
+    is_tall = rows > TALL * d and rows * row_length > FEW_ENTRIES
     is_squared_hinge = getattr(formulation, "loss", None) == "squared_hinge"
     if recipe.penalty.l1:
-        is_tall = n > TALL * d and n * row_length > FEW_L1_ENTRIES
         fits = n * row_length + d <= 4 * SMALL_ENTRIES
         return "columns" if is_squared_hinge and fits and not is_tall else None
     sums_to_zero = formulation.offsets == 1 and formulation.task != "one_class"
     is_narrow = d <= FEW_COLUMNS and terms >= TERMS_A_COLUMN * d and n * d <= 16 * SMALL_ENTRIES
-    is_narrow &= d <= SPARSE_ADVANTAGE * row_length
+    is_narrow &= d <= SPARSE_ADVANTAGE * row_length or terms > 2 * TALL * d
     if sums_to_zero and is_narrow and terms * (d + 4) <= SMALL_ENTRIES:
         return "newton"
     # Small pairs of classes share one matrix. Sparse rows cost less to visit than to multiply.
-    if sums_to_zero and is_sparse(X) and is_small and (2 * rows > n or terms > FEW_LINEAR_TERMS):
+    is_for_newton = is_tall and d <= (QUICK_FACTOR if rows > 2 * TALL * d else FEW_FACTORED)
+    is_apart = 2 * rows > n or terms > FEW_LINEAR_TERMS
+    if sums_to_zero and is_sparse(X) and is_small and is_apart and not is_for_newton:
         return "descent"
     if terms <= FEW_LINEAR_TERMS:
         return "gram"

@@ -1,0 +1,25 @@
+"""How long a descent may go on before Newton's method, in Python, would have been quicker."""
+
+from typing import Any
+
+import numpy as np
+
+from maxmargin.solvers.newton.system import QUICK_FACTOR
+
+# In visits to one entry of X, as measured on a9a and w8a with the squared hinge: the method's cost
+# in Python, that of its factors for each of their entries, and its passes over X.
+FIXED_VISITS, FACTOR_VISITS, NEWTON_PASSES = 1.5e6, 50, 20
+# A loss or a penalty with a corner takes it this many times as long.
+CORNER = 3
+# A visit to a row or a column costs as much as this many more entries.
+VISIT_ENTRIES = 8
+# Beyond its quick factors it has no advantage, and only a true crawl should end the descent.
+MANY_PASSES = 1000
+
+
+def affordable_passes(rows: Any, columns: int, entries: Any, has_corner: bool) -> Any:
+    """For one problem, or for an array of them."""
+    side = np.minimum(rows, columns)
+    visits = (FIXED_VISITS + FACTOR_VISITS * side**2) / (entries + VISIT_ENTRIES * side)
+    passes = (NEWTON_PASSES + visits) * (CORNER if has_corner else 1)
+    return np.where(side > QUICK_FACTOR, MANY_PASSES, passes)
