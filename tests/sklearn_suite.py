@@ -26,14 +26,15 @@ EXPECTED_FAILURES = {
     "A message's wording": {
         "test_svm::test_negative_weights_svc_leave_just_one_label": "at most one class",
         "test_svm::test_svc_nonfinite_params": "a scale too large",
-        "test_svm::test_linear_svm_convergence_warnings": "Stopped short at max_iter",
         "test_sparse::test_timeout": "Stopped short at max_iter",
     },
     "Differs: the linear offset": {
         r"test_bounds::test_l1_min_c\[fit-intercept": "AssertionError",
         "test_.*_liblinear_intercept_handling": "not almost equal to 5",
     },
-    "Differs: `max_iter`": {"test_svm::test_libsvm_convergence_warnings": "DID NOT WARN"},
+    "Differs: `max_iter`": {
+        "test_svm::test_(libsvm|linear_svm)_convergence_warnings": "DID NOT WARN"
+    },
     "Differs: `probability`": {
         "test_svm::test_probability_raises_futurewarning": "DID NOT WARN",
         "test_svm::test_svc_nusvc_probA_probB_deprecated": "DID NOT WARN",

@@ -15,10 +15,17 @@ Matrix: TypeAlias = Any
 EPSILON = float(np.finfo(np.float64).eps)
 # A batch of this many entries is 2 MB in float64: temporaries stay in cache, and off the peak.
 SMALL_BATCH_ENTRIES = 1 << 18
+# Setting up one sparse operation costs as much as a pass over this many entries.
+TINY_ENTRIES = 1 << 14
 
 
 def is_sparse(X: Matrix) -> bool:
     return not isinstance(X, np.ndarray) and scipy.sparse.issparse(X)
+
+
+def is_tiny(X: Matrix) -> bool:
+    """Whether sparse data costs nothing as an array, and so can take the same steps as one."""
+    return bool(X.shape[0] * X.shape[1] <= TINY_ENTRIES)
 
 
 def is_mapped(X: Array) -> bool:

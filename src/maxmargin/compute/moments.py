@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix, is_sparse, small_batches
+from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, is_tiny, small_batches
 from maxmargin.compute.ragged import sums
 
 # A smaller share of the weight without an entry in a column is only the rounding of the total.
@@ -50,7 +50,7 @@ def entry_moments(X: Matrix, sample_weights: Array) -> tuple[Any, Any]:
 
 def _row_moments(X: Matrix) -> tuple[Array, Array]:
     """Each row's mean, and the sum of its entries' squared distances from that."""
-    n, d = X.shape
+    (n, d), X = X.shape, dense(X) if is_tiny(X) else X
     if is_sparse(X):
         values, counts = X.data.astype(np.float64, copy=False), X.indptr[1:] - X.indptr[:-1]
         means = sums(values, X.indptr) / d

@@ -23,6 +23,7 @@ from maxmargin.solvers.batch.terms import (
     TARGET,
     is_in_group,
 )
+from maxmargin.solvers.certificate import SAME_GAP
 from maxmargin.solvers.duality import THRESHOLD_CLEARANCE
 from maxmargin.solvers.feasibility import DUST
 from maxmargin.solvers.losses import BOUND_ROUNDING
@@ -89,7 +90,7 @@ def _certify(
     # A model that separates its rows is scaled to a margin of 1, where that costs less.
     scale, least = 1.0, least * (1 - 4 * EPSILON)
     separates = size == count and totals[0] == 0 and 0 < fullest < least < 1
-    if separates and penalty * (1 / (least * least) - 1) < 0.5 * loss:
+    if separates and loss > SAME_GAP * penalty and penalty * (1 / (least * least) - 1) < 0.5 * loss:
         scale, loss = 1 / least, 0.0
 
     dual = violation = 0.0

@@ -144,7 +144,8 @@ def _solve(
                 weights[DESCENT, j] = row_dot(places, members, values, j, table[RESPONSE])
             gap = _bounds(table, weights, lengths, reach, scaling == np.inf, figures[rung, p])
             verdict = verdict_of(gap, figures[rung, p], tol, violation_tol, is_late)
-            if (verdict != UNSOLVED) | (steps >= most_steps):
+            # It takes one step at least: just above the least C, w = 0 is within `tol` but empty.
+            if ((verdict != UNSOLVED) & (steps > 0)) | (steps >= most_steps):
                 break
 
             steps, taken, steepest = steps + 1, 0, 0.0

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix, plain, spans
+from maxmargin.compute.arrays import Array, Matrix, dense, plain, spans
 from maxmargin.compute.design import Design
 from maxmargin.compute.kernels.gram import Gram, gram_of
 from maxmargin.compute.ragged import cuts
@@ -62,7 +62,7 @@ def linear_method(name: Method, X: Matrix, recipe: Recipe, workers: Workers) -> 
         return partial(_with_rows, solve_by_descent, (Design(X), keeps_weights(name, recipe)))
     if name == "together":
         return partial(
-            _with_rows, solve_together, (SharedDesign.of(X, recipe.offset_scaling, workers),)
+            _with_rows, solve_together, (SharedDesign.of(dense(X), recipe.offset_scaling, workers),)
         )
     return partial(
         _with_rows, solve_by_columns, (*centred_columns(X, recipe.offset_scaling), recipe.penalty)

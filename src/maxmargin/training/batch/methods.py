@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from maxmargin.compute.arrays import Matrix, is_sparse
+from maxmargin.compute.arrays import Matrix, dense, is_sparse, is_tiny
 from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.kernels.gram import SHORT_ROW, SPARSE_ADVANTAGE
 from maxmargin.solvers.newton.system import QUICK_FACTOR
@@ -91,7 +91,7 @@ def _has_optimum(recipe: Recipe) -> bool:
 
 
 def _linear(recipe: Recipe, X: Matrix, rows: int, problems: int, cache_bytes: int) -> Method | None:
-    formulation, (n, d) = recipe.formulation, X.shape
+    formulation, (n, d), X = recipe.formulation, X.shape, dense(X) if is_tiny(X) else X
     terms, row_length = rows * formulation.terms_per_row, X.nnz / n if is_sparse(X) else d
     is_small = terms * (row_length + 4) + d <= SMALL_ENTRIES
     is_tall = rows > TALL * d and rows * row_length > FEW_ENTRIES
