@@ -26,6 +26,17 @@ memory_estimate.BYTES_PER_ROW = 10**7
 with observe(lambda _: print("fitting", flush=True) or time.sleep(60)):
     sys.exit(main.main())
 """
+# As on a busy machine, a nanny learns that its worker is up well after the scheduler does.
+SLOW_NANNY = """
+import asyncio
+def dask_setup(nanny):
+    async def instantiate(first=nanny.instantiate):
+        del nanny.instantiate
+        status = await first()
+        await asyncio.sleep(1)
+        return status
+    nanny.instantiate = instantiate
+"""
 
 
 def is_running(process):
@@ -35,7 +46,11 @@ def is_running(process):
         return False
 
 
-def test_worker_processes_are_on_loopback_come_back_when_killed_and_leave_nothing():
+def test_worker_processes_are_on_loopback_come_back_when_killed_and_leave_nothing(
+    tmp_path, monkeypatch
+):
+    (preload := tmp_path / "slow_nanny.py").write_text(SLOW_NANNY)
+    monkeypatch.setenv("DASK_DISTRIBUTED__NANNY__PRELOAD", repr([str(preload)]))
     before, others = listening(), psutil.Process().children(recursive=True)
     with cluster_client(Shares(2, 3, SMALLEST_WORKER)) as client:
         assert {address.ip for address in listening() - before} == {"127.0.0.1"}

@@ -75,7 +75,6 @@ def _started(shares: Shares, stack: ExitStack) -> Any:
             return client
         processes = LocalWorkers(client.scheduler.address, shares, folder)
         stack.callback(processes.close)
-    while len(client.nthreads()) < shares.count:
-        processes.check()
+    while not processes.have_started():
         time.sleep(SECONDS_BETWEEN_LOOKS)
     return client

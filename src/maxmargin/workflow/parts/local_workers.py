@@ -21,6 +21,9 @@ if TYPE_CHECKING:  # the supervisor loads no numerical library
 LOOPBACK = "127.0.0.1"
 # The wait for signalled workers. It is a limit, and they usually end at once.
 SECONDS_TO_END = 5
+# The supervisor makes this file once every nanny would restart its worker. The scheduler knows of
+# a worker sooner, and one that died in between would stay dead.
+READY = "workers.ready"
 
 
 def settings(shares: "Shares", folder: str) -> dict[str, Any]:
@@ -52,10 +55,11 @@ class LocalWorkers:
                 start_new_session=True,
             )
 
-    def check(self) -> None:
+    def have_started(self) -> bool:
         if self._supervisor.poll() is not None:
             last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
             raise OSError(f"the local workers could not start. {last_line}")
+        return self._log.with_name(READY).exists()
 
     def close(self) -> None:
         """All their processes share the supervisor's output, so its end is the end of them all."""
@@ -79,7 +83,9 @@ async def _supervise(
 
     async def start() -> None:
         # A nanny restarts its worker when that dies, or passes its memory limit.
-        await Nanny(scheduler, host=LOOPBACK, dashboard_address=f"{LOOPBACK}:0", **options)
+        where = {"host": LOOPBACK, "dashboard_address": f"{LOOPBACK}:0"}
+        await asyncio.gather(*(Nanny(scheduler, **where, **options) for _ in range(count)))
+        Path(config["temporary-directory"], READY).touch()
 
     async def end_with_the_command() -> None:
         await asyncio.to_thread(sys.stdin.read)
@@ -88,9 +94,9 @@ async def _supervise(
 
     dask.config.set(config)
     try:
-        await asyncio.gather(end_with_the_command(), *(start() for _ in range(count)))
+        await asyncio.gather(end_with_the_command(), start())
     except Exception as error:
-        os.write(2, f"{error.__cause__ or error}\n".encode())  # into the log that `check` reads
+        os.write(2, f"{error.__cause__ or error}\n".encode())  # into the log, for the client
         _end()
 
 
