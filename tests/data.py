@@ -1,6 +1,7 @@
 """Data for the tests: small made-up sets, and real ones where they are present."""
 
 import os
+import re
 from functools import cache
 from pathlib import Path
 
@@ -47,3 +48,8 @@ def table(n=600):
         y=pl.Series(np.where(y, "yes", "no")),
     )
     return frame.sort("y")
+
+
+def named(value):
+    """A test's id that is the same in every process."""
+    return re.sub(r" at 0x\w+|\s", "", repr(value))

@@ -1,7 +1,6 @@
 """Our functions of cross-validation, against scikit-learn's own loops around the same models."""
 
 import inspect
-import re
 import tracemalloc
 import warnings
 from copy import deepcopy
@@ -26,6 +25,7 @@ from sklearn.preprocessing import StandardScaler
 
 import maxmargin as mm
 from maxmargin.api.resampling import crossing, shared
+from tests.data import named
 
 TOL = 1e-9
 RANDOM = np.random.default_rng(0)
@@ -58,6 +58,10 @@ UNSHARED = [
     mm.SVC(kernel="sigmoid"),
     mm.LinearSVC(multi_class="crammer_singer"),
     mm.SVCCV(Cs=[1.0], gammas=[0.1], cv=2),
+    mm.LinearSVCCV(Cs=[1.0], cv=2),
+    mm.Perceptron(max_iter=20, random_state=0),
+    mm.ApproximateSVR(n_landmarks=10),
+    mm.SVRCV(Cs=[1.0], gammas=[0.1], cv=2),
     sklearn.svm.SVC(),
     make_pipeline(SelectKBest(k=2), mm.SVC()),
 ]
@@ -67,10 +71,6 @@ UNSHARED = [
 def as_batches(monkeypatch):
     """A failure in the batches would be hidden by the loop that stands in for them."""
     monkeypatch.setattr(crossing, "_with_one_warning", lambda plain: pytest.fail("not shared"))
-
-
-def named(value):
-    return re.sub(r" at 0x\w+|\s", "", repr(value))
 
 
 def agree(name, *arguments, **settings):
@@ -107,9 +107,10 @@ def test_the_results_are_scikit_learns(model, as_batches):
         agree_everywhere(model, X, y)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("model", UNSHARED, ids=named)
 def test_what_cannot_be_shared_has_the_same_results(model):
-    agree_everywhere(model, X, THREE)
+    agree_everywhere(model, X, THREE if is_classifier(model) else VALUES)
 
 
 def test_any_form_of_data(as_batches):

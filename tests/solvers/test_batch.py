@@ -12,12 +12,14 @@ import pytest
 import scipy.sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import laplacian_kernel
 
 import maxmargin as mm
 from maxmargin.compute.scratch import Scratch
 from maxmargin.solvers.batch import by_newton, on_gram
 from maxmargin.solvers.certificate import Certificate
 from maxmargin.training.batch import engine, jobs
+from tests.data import named
 from tests.observing import observe
 from tests.solvers.verdicts import assert_true_verdict
 
@@ -64,7 +66,7 @@ BINARY = [
 ]
 
 
-@pytest.mark.parametrize(("method", "model", "shape"), BINARY, ids=str)
+@pytest.mark.parametrize(("method", "model", "shape"), BINARY, ids=named)
 def test_a_compiled_method_gives_a_true_certificate(used, method, model, shape):
     X, y = classes(*shape)
     model = clone(model).fit(X, y)
@@ -77,6 +79,7 @@ MANY = [
     ("gram", mm.SVC(), (60, 20, 12)),
     ("pair grams", mm.SVC(), (1200, 20, 8)),
     ("pair grams", mm.NuSVC(kernel="poly"), (1100, 300, 20, 0.02)),
+    ("pair grams", mm.SVC(kernel=laplacian_kernel, cache_size=5), (900, 5, 9)),
     ("newton", mm.LinearSVC(class_weight="balanced"), (700, 6, 9)),
     *[
         ("together", mm.LinearSVC(C=0.1, class_weight={2: 3}, **each), (900, 100, 9))
@@ -85,7 +88,7 @@ MANY = [
 ]
 
 
-@pytest.mark.parametrize(("method", "model", "shape"), MANY, ids=str)
+@pytest.mark.parametrize(("method", "model", "shape"), MANY, ids=named)
 def test_each_of_many_problems_brackets_the_general_solvers_optimum(
     used, request, method, model, shape
 ):
@@ -127,7 +130,7 @@ def test_the_answer_does_not_depend_on_when_the_active_set_method_was_compiled(m
         np.testing.assert_array_equal(search.fit(X, y).cv_results_["mean_test_score"], ready)
 
 
-@pytest.mark.parametrize("offset", OFFSETS[:2], ids=str)
+@pytest.mark.parametrize("offset", OFFSETS[:2], ids=named)
 @pytest.mark.parametrize(
     "model", [mm.SVC(C=1e3, tol=1e-6), mm.LinearSVC(), mm.LinearSVC("l1"), mm.LinearSVR()], ids=repr
 )
@@ -195,7 +198,7 @@ def test_the_parts_of_a_certificate_are_made_only_when_they_are_read(monkeypatch
     assert certificate.primal == pytest.approx(sum(part.primal for part in parts))
 
 
-@pytest.mark.parametrize(("method", "model", "shape"), [*MANY, BINARY[-1], BINARY[12]], ids=str)
+@pytest.mark.parametrize(("method", "model", "shape"), [*MANY, BINARY[-1], BINARY[12]], ids=named)
 def test_past_max_time_every_problem_is_still_certified(used, method, model, shape):
     X, y = classes(*shape)
     with pytest.warns(ConvergenceWarning, match="max_time"):
@@ -204,6 +207,34 @@ def test_past_max_time_every_problem_is_still_certified(used, method, model, sha
     best = clone(model).fit(X, y).certificate_
     assert late.status == "stopped"
     assert late.dual <= best.dual <= best.primal < late.primal
+
+
+def test_a_limit_reached_in_mid_batch_leaves_every_problem_certified(monkeypatch):
+    X, y = classes(800, 5, 100)
+    best, clock, late = mm.SVC().fit(X, y).certificate_, time.monotonic, []
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + 3600 * bool(late))
+    with (
+        observe(lambda progress: progress.problems_done > 1000 and late.append(True)),
+        pytest.warns(ConvergenceWarning, match="max_time"),
+    ):
+        parts = mm.SVC(max_time=1000, n_jobs=1).fit(X, y).certificate_.parts
+    assert 1000 < sum(part.converged for part in parts) < len(parts)
+    for ours, theirs in zip(parts, best.parts, strict=True):
+        assert ours.dual <= theirs.primal
+        assert theirs.dual <= ours.primal
+
+
+def test_a_users_kernel_is_called_by_one_thread_at_a_time(used):
+    busy = threading.Lock()
+
+    def kernel(A, B):
+        assert busy.acquire(blocking=False)
+        time.sleep(0.002)
+        busy.release()
+        return laplacian_kernel(A, B)
+
+    mm.SVC(kernel=kernel, cache_size=40, n_jobs=3).fit(*classes(2400, 3, 24))
+    assert used == ["pair grams"]
 
 
 def test_progress_is_told_through_a_batch():

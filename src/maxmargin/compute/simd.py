@@ -20,6 +20,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
+#: The float64 values in one pack.
+LANES = REGISTER_BYTES // 8
 # Two multiply-add units with a latency of four cycles need eight independent sums.
 WIDE_BYTES = 8 * REGISTER_BYTES
 

@@ -5,9 +5,7 @@ import numpy as np
 from maxmargin.compute.arrays import Matrix, dense, is_sparse
 from maxmargin.model.model import Model
 from maxmargin.model.support import Support, class_pairs
-
-# A linear kernel's multipliers stand for its weights if they make them to this share of their size.
-AGREEMENT = 1e-6
+from maxmargin.solvers.candidate import AGREEMENT
 
 
 def exact_support(model: Model) -> Support:

@@ -104,7 +104,7 @@ class KernelScorer:
         return kernel_matrix(self._kernel, self._support.vectors)
 
     def _padded(self, n_rows: int) -> Array:
-        from maxmargin.compute.kernels.pair_sums import LANES
+        from maxmargin.compute.simd import LANES
 
         return np.zeros((len(self._support), n_rows + -n_rows % LANES))
 

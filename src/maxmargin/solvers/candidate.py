@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 from maxmargin.compute.arrays import Array
 from maxmargin.solvers.certificate import relative_gap
 
+# `coef_` and the w that `dual_coef_` makes agree to this share of ‖w‖, or to `tol` if that is less.
+AGREEMENT = 1e-6
+
 
 @dataclass(frozen=True)
 class Bounds:

@@ -26,16 +26,15 @@ from maxmargin.compute.kernels.choice import EXPANSION_SENSITIVITY, kernel_matri
 from maxmargin.compute.kernels.kernel import RBF, SIGMOID, Kernel
 from maxmargin.compute.kernels.loops import kernel_function
 from maxmargin.compute.kernels.supplied import values_of
-from maxmargin.compute.simd import REGISTER_BYTES, load, store
+from maxmargin.compute.simd import LANES, load, store
 from maxmargin.compute.threads import Workers
 
-LANES = REGISTER_BYTES // 8
 # The side of a tile of inner products: enough for BLAS's full rate, and one thread's share.
 TILE = 512
 # Values that stay in the second-level cache between their making and their use.
 CACHED_VALUES = 1 << 16
 # Up to this many columns, both triangles cost less to compute than one costs to copy.
-SHORT_ROW = 64
+ONE_PASS_COLUMNS = 64
 # BLAS multiplies this many zeros in the time that a panel takes for one entry.
 SPARSE_ADVANTAGE = 8
 # The solvers square kernel values.
@@ -103,6 +102,11 @@ class Gram:
         return bool(argument < LARGEST_KERNEL_VALUE ** (1 / max(self.form, 1)))
 
 
+def gram_bytes(rows: Any) -> Any:
+    """The memory of one layer, for a number of rows or an array of them."""
+    return 8 * rows**2
+
+
 def gamma_of(kernel: Kernel) -> float:
     """The γ at which this kernel's `Gram` is read: 1, if its values have any γ in them already."""
     return kernel.gamma if varies_with_gamma(kernel) else 1.0
@@ -130,7 +134,7 @@ def gram_of(
     shape = 1, X.shape[0], X.shape[0]
     values = workers.scratch.array("gram", shape, np.float64) if is_temporary else np.empty(shape)
     is_rbf = _form(kernel)[0] == RBF
-    if X.shape[1] <= SHORT_ROW and X.shape[0] > TILE // 2:
+    if X.shape[1] <= ONE_PASS_COLUMNS and X.shape[0] > TILE // 2:
         return Gram(plain(values), *_form(kernel), _in_one_pass(X, is_rbf, workers, values[0]))
     _inner_products(X, is_rbf, workers, values[0])
     return _expanded(kernel, values)

@@ -5,10 +5,7 @@ A matrix product for each class would be too small for BLAS, and there would be 
 
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.jit import compiled
-from maxmargin.compute.simd import REGISTER_BYTES, fill, load, store
-
-#: The rows that one pack holds.
-LANES = REGISTER_BYTES // 8
+from maxmargin.compute.simd import LANES, fill, load, store
 
 
 @compiled

@@ -16,13 +16,12 @@ DIAGONAL_SQUARE = 64
 
 
 class StoredKernel(TiledKernel):
-    """A matrix in memory. Its values are served in float64, unless it is `as_stored`."""
+    """A matrix in memory. Its values are served in float64."""
 
     cost = 2.0
 
-    def __init__(self, values: Array, as_stored: bool = False) -> None:
+    def __init__(self, values: Array) -> None:
         self._values = values
-        self.dtype = values.dtype if as_stored else np.dtype(np.float64)
 
     def _diagonal(self) -> Array:
         return self._values.diagonal().astype(np.float64)

@@ -4,10 +4,9 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.jit import compiled_apart
-from maxmargin.compute.kernels.gram import LANES
 from maxmargin.compute.kernels.loops import kernel_function
 from maxmargin.compute.linking import Linked
-from maxmargin.compute.simd import load, prefetch, store
+from maxmargin.compute.simd import LANES, load, prefetch, store
 from maxmargin.solvers.batch.terms import (
     APPLIED,
     BETA,

@@ -74,7 +74,7 @@ def centred_columns(X: Matrix, scaling: float) -> tuple[Design, Array]:
 
 
 def solve_by_columns(
-    problems: Problems, columns: Design, centre: Array, penalty: Penalty, control: Control
+    columns: Design, centre: Array, penalty: Penalty, problems: Problems, control: Control
 ) -> Results:
     """A problem has a term a row, whose target is ±1."""
     if problems.points.size:

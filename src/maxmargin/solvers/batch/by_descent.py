@@ -44,7 +44,7 @@ _call_certify = CERTIFY.call
 
 
 def solve_by_descent(
-    problems: Problems, X: Design, keeps_weights: bool, control: Control
+    X: Design, keeps_weights: bool, problems: Problems, control: Control
 ) -> Results:
     """The problems have one offset, and their multipliers sum to 0."""
     results = Results.empty(problems, X.shape[1] * keeps_weights)

@@ -61,7 +61,7 @@ ENTRIES_AT_ONCE = 1 << 21
 _call_certify = CERTIFY.call
 
 
-def solve_by_newton(problems: Problems, X: Array, control: Control) -> Results:
+def solve_by_newton(X: Array, problems: Problems, control: Control) -> Results:
     """X is `plain`. The problems have one offset, and their multipliers sum to 0."""
     results, scratch = Results.empty(problems, X.shape[1]), control.workers.scratch
     width, unknowns = problems.most_terms + -problems.most_terms % 8, X.shape[1] + 1

@@ -87,7 +87,7 @@ class SharedDesign:
         )
 
 
-def solve_together(problems: Problems, design: SharedDesign, control: Control) -> Results:
+def solve_together(design: SharedDesign, problems: Problems, control: Control) -> Results:
     """A problem has a term a row, whose target is ±1."""
     (n, d), count = design.X.shape, len(problems)
     results = Results.empty(problems, d)

@@ -13,14 +13,13 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.jit import compiled, compiled_sums, inlined
 from maxmargin.compute.row_loops import LOOK_AHEAD, add_row, fetch_row, row_dot
-from maxmargin.solvers.candidate import Candidate
+from maxmargin.solvers.candidate import AGREEMENT, Candidate
 from maxmargin.solvers.control import Monitor
 from maxmargin.solvers.joint.problem import JointProblem
 from maxmargin.solvers.linear.coordinate_descent import (
     MULTIPLIER_STEP,
     offset_coupling,
 )
-from maxmargin.solvers.linear.solver import AGREEMENT
 
 # The most passes between two certificates, each of which costs a product with all the rows.
 ROUND_PASSES = 50

@@ -14,7 +14,7 @@ import numpy as np
 
 from maxmargin.compute.arrays import EPSILON, Array
 from maxmargin.compute.design import Design
-from maxmargin.solvers.candidate import Candidate
+from maxmargin.solvers.candidate import AGREEMENT, Candidate
 from maxmargin.solvers.control import Control, Monitor
 from maxmargin.solvers.duality import linear_candidate
 from maxmargin.solvers.feasibility import starting_point
@@ -38,8 +38,6 @@ NEARLY_THERE = 3
 SMOOTH_GROWTH = 1e7
 # By then the stiffness has crossed the range of scales that float64 can hold together.
 MOST_ROUNDS = 80
-# `coef_` and the w that `dual_coef_` makes agree to this share of ‖w‖, or to `tol` if that is less.
-AGREEMENT = 1e-6
 # The classes overlap when, in every column, the two hull points agree to this share of its size.
 OVERLAP = 1e-10
 

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense, plain, spans
 from maxmargin.compute.design import Design
-from maxmargin.compute.kernels.gram import Gram, gram_of
+from maxmargin.compute.kernels.gram import Gram, gram_bytes, gram_of
 from maxmargin.compute.ragged import cuts
 from maxmargin.compute.threads import Workers
 from maxmargin.solvers.batch.by_columns import centred_columns, solve_by_columns
@@ -56,17 +55,14 @@ def jobs_on(gram: Gram, batch: Batch, chosen: Array, workers: Workers) -> list[J
 
 def linear_method(name: Method, X: Matrix, recipe: Recipe, workers: Workers) -> Solver:
     """With X in the layout that it needs."""
+    scaling = recipe.offset_scaling
     if name == "newton":
-        return partial(_with_rows, solve_by_newton, (plain(X),))
+        return partial(solve_by_newton, plain(X))
     if name == "descent":
-        return partial(_with_rows, solve_by_descent, (Design(X), keeps_weights(name, recipe)))
+        return partial(solve_by_descent, Design(X), keeps_weights(name, recipe))
     if name == "together":
-        return partial(
-            _with_rows, solve_together, (SharedDesign.of(dense(X), recipe.offset_scaling, workers),)
-        )
-    return partial(
-        _with_rows, solve_by_columns, (*centred_columns(X, recipe.offset_scaling), recipe.penalty)
-    )
+        return partial(solve_together, SharedDesign.of(dense(X), scaling, workers))
+    return partial(solve_by_columns, *centred_columns(X, scaling), recipe.penalty)
 
 
 def linear_jobs(
@@ -93,10 +89,6 @@ def _shared_out(chosen: Array, work: Array, workers: Workers) -> list[Array]:
     return [chosen[span] for span in cuts(work, share)]
 
 
-def _with_rows(solve: Any, arguments: tuple[Any, ...], problems: Problems, control: Control) -> Any:
-    return solve(problems, *arguments, control)
-
-
 def pair_jobs(X: Matrix, batch: Batch, chosen: Array, cache_bytes: int) -> tuple[list[Job], int]:
     """A job for each pair of groups of classes, the largest first; and how many fit at once."""
     subproblems = batch.subproblems
@@ -111,13 +103,15 @@ def pair_jobs(X: Matrix, batch: Batch, chosen: Array, cache_bytes: int) -> tuple
     edges = np.flatnonzero(np.diff(keys[order])) + 1
     firsts, rows_in = order[np.append(0, edges)], np.bincount(group_of, sizes)
     rows = rows_in[later[firsts]] + rows_in[earlier[firsts]] * (later != earlier)[firsts]
-    parts, fitting = np.split(chosen[order], edges), 8 * rows**2 <= cache_bytes
+    parts, fitting = np.split(chosen[order], edges), gram_bytes(rows) <= cache_bytes
     jobs = [
         Job(parts[k], partial(_on_own_gram, X, batch, parts[k], cache_bytes))
         for k in np.argsort(-rows, kind="stable")
         if fitting[k]
     ]
-    each = 8 * rows[fitting].max(initial=0) ** 2 + batch_block_bytes(batch, cache_bytes)
+    if batch.recipe.kernel.function is not None:  # it need not be safe for threads
+        return jobs, 1
+    each = gram_bytes(rows[fitting].max(initial=0)) + batch_block_bytes(batch, cache_bytes)
     return jobs, max(1, int(cache_bytes // each))
 
 
@@ -151,7 +145,7 @@ def _on_own_gram(
     used[problems.rows] = True
     rows = np.flatnonzero(used)
     # Permuted labels can spread two classes over all the rows.
-    if 8 * len(rows) ** 2 > cache_bytes:
+    if gram_bytes(len(rows)) > cache_bytes:
         return Results.empty(problems)
     gram = gram_of(batch.recipe.kernel, X, control.workers, rows, is_temporary=True)
     own = replace(problems, rows=(used.cumsum() - 1)[problems.rows])

@@ -7,7 +7,8 @@ import numpy as np
 
 from maxmargin.compute.arrays import Matrix, dense, is_sparse, is_tiny
 from maxmargin.compute.centring import sample_rows
-from maxmargin.compute.kernels.gram import SHORT_ROW, SPARSE_ADVANTAGE
+from maxmargin.compute.kernels.choice import SHORT_ROW
+from maxmargin.compute.kernels.gram import SPARSE_ADVANTAGE, gram_bytes
 from maxmargin.solvers.newton.system import QUICK_FACTOR
 from maxmargin.training.batch.batch import Batch
 from maxmargin.training.recipe import Recipe
@@ -54,17 +55,17 @@ def method_for(batch: Batch, X: Matrix, cache_bytes: int, has_gram: bool) -> Met
     reuse = batch.rungs * float(np.square(subproblems.sizes, dtype=float).sum()) / n**2
     few = FEW_SHORT_ROWS if X.shape[-1] <= SHORT_ROW else FEW_ROWS
     is_worthwhile = n <= few or reuse >= LEAST_REUSE or kernel.is_supplied
-    if has_gram or (8 * n * n <= cache_bytes and is_worthwhile):
+    if has_gram or (gram_bytes(n) <= cache_bytes and is_worthwhile):
         return "gram"
     is_shared = batch.rungs * subproblems.fits >= LEAST_REUSE
-    if subproblems.class_sizes is not None and kernel.function is None:
+    if subproblems.class_sizes is not None:
         is_small = max(len(subproblems.rows) / len(subproblems), largest / 4) <= LARGEST_PAIR
         return "pair grams" if is_shared or is_small else None
     return None
 
 
 def takes_gram(recipe: Recipe, n_rows: int, cache_bytes: int) -> bool:
-    return _has_optimum(recipe) and 8 * n_rows**2 <= cache_bytes
+    return _has_optimum(recipe) and gram_bytes(n_rows) <= cache_bytes
 
 
 def keeps_weights(method: Method | None, recipe: Recipe) -> bool:
@@ -116,5 +117,5 @@ def _linear(recipe: Recipe, X: Matrix, rows: int, problems: int, cache_bytes: in
     if is_sparse(X) or problems < LEAST_TOGETHER or 2 * rows < n:
         return None
     if getattr(formulation, "C", 1.0) * sample_rows(X).var(axis=0, dtype=float).sum() > STIFF:
-        return "gram" if n <= STIFF_ROWS_A_COLUMN * d and 8 * n * n <= cache_bytes else None
+        return "gram" if n <= STIFF_ROWS_A_COLUMN * d and gram_bytes(n) <= cache_bytes else None
     return "together" if is_squared_hinge and d <= MOST_COLUMNS_TOGETHER else None
