@@ -4,16 +4,13 @@ In a round, each row's β is a projection onto its simplex. With F the classes t
 bound, the row's curvature is σ (I − 11ᵀ/|F|) on F.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.sparse import bsr_array
 
 from maxmargin.compute.arrays import Array, dense
-from maxmargin.compute.ragged import starts_of
 from maxmargin.solvers.candidate import Candidate
 from maxmargin.solvers.control import Monitor
 from maxmargin.solvers.joint.descent import project_rows
@@ -25,8 +22,8 @@ from maxmargin.solvers.newton.lagrangian import OFFSET_DAMPING, SmoothedPenalty,
 from maxmargin.solvers.newton.method import newton_rounds
 from maxmargin.solvers.newton.system import LARGEST_FACTOR, MOST_CG_STEPS
 
-# A sparse product makes this many multiplications in the time that Python spends on a class pair.
-PRODUCTS_A_PAIR = 30_000
+# BLAS makes this many multiplications in the time that Python spends on a class pair.
+PRODUCTS_A_PAIR = 400_000
 
 
 def newton_candidates(
@@ -108,25 +105,21 @@ class _JointLagrangian:
 
     def _hessian(self, free: Array, shares: Array) -> Array:
         """A row's curvature is a sum over the pairs in F, so the Hessian is a block Laplacian."""
-        k, width = self._shape
-        products = np.square(width * np.count_nonzero(free, axis=1), dtype=float).sum()
-        is_small = products < PRODUCTS_A_PAIR * math.comb(k, 2)
-        hessian = (self._at_once if is_small else self._by_pairs)(free, shares)
-        return hessian.reshape(k * width, -1)
+        (k, width), rows = self._shape, np.flatnonzero(shares)
+        if len(rows) * width**2 < PRODUCTS_A_PAIR:
+            return self._at_once(rows, free[rows], shares[rows]).reshape(k * width, -1)
+        return self._by_pairs(free, shares).reshape(k * width, -1)
 
-    def _at_once(self, free: Array, shares: Array) -> Array:
+    def _at_once(self, rows: Array, free: Array, shares: Array) -> Array:
         """The blocks off the diagonal are −ZᵀZ, where Z has each row once for each class in F."""
-        (k, width), (rows, classes) = self._shape, free.nonzero()
-        points = np.column_stack(
-            [dense(self._problem.X.matrix[rows]), np.full(len(rows), self.scaling)]
-        )
-        blocks = (np.sqrt(shares[rows, None]) * points)[:, None]
-        starts = starts_of(np.count_nonzero(free, axis=1))
-        Z = bsr_array((blocks, classes, starts), shape=(len(free), k * width))
-        hessian, own = -dense(Z.T @ Z).reshape(k, width, k, width), np.arange(k)
+        (k, width), own = self._shape, np.arange(self._shape[0])
+        points = np.full((len(rows), 1, width), self.scaling, float)
+        points[:, 0, :-1] = dense(self._problem.X.matrix[rows])
+        Z = ((np.sqrt(shares)[:, None] * free)[:, :, None] * points).reshape(-1, k * width)
+        hessian = -(Z.T @ Z).reshape(k, width, k, width)
         hessian[own, :, own] = 0
         hessian[own, :, own] = -hessian.sum(axis=2)
-        return hessian
+        return np.asarray(hessian)
 
     def _by_pairs(self, free: Array, shares: Array) -> Array:
         (k, width), X = self._shape, self._problem.X
