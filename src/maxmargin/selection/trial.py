@@ -91,6 +91,5 @@ def scores_of(trials: Sequence[Trial], rows: Array) -> Array:
 def _coefficients(trial: Trial) -> Array:
     training, solutions = trial.training, trial.solutions
     assert solutions is not None
-    scales = solutions.scales(training.recipe).repeat(training.subproblems.sizes)
-    scaled = scales * solutions.coefficients
+    scaled = solutions.scaled_coefficients(training.recipe)
     return coefficient_table(training.subproblems, scaled, len(training.data.y))

@@ -49,14 +49,11 @@ def assemble(
 ) -> Model:
     """With `fills_absent`, a one-vs-rest class that has no weight gets a score that never wins."""
     model, support, weights = bare_model(data, recipe, subproblems, solutions), None, None
-    scales = recipe.formulation.scales(solutions.offsets)
-    coefficients = solutions.coefficients
-    if (scales != 1).any():
-        coefficients = coefficients * scales.repeat(subproblems.sizes)
+    coefficients = solutions.scaled_coefficients(recipe)
     if solutions.has_multipliers and not recipe.penalty.l1:
         support = _support(data, recipe, subproblems, coefficients)
     if recipe.has_weights:
-        weights = linear_weights(data.X, recipe, subproblems, solutions, scales)
+        weights = _linear_weights(data.X, recipe, subproblems, solutions, coefficients)
     model = replace(model, weights=weights, support=support)
     fills = fills_absent and model.scheme == "one_vs_rest"
     return with_absent_classes(model, subproblems) if fills else model
@@ -66,11 +63,11 @@ def _by_pairs(data: Dataset, recipe: Recipe) -> bool:
     return data.classes is not None and recipe.scheme == "one_vs_one" and not data.n_outputs
 
 
-def linear_weights(
-    X: Matrix, recipe: Recipe, subproblems: Subproblems, solutions: Solutions, scales: Array
+def _linear_weights(
+    X: Matrix, recipe: Recipe, subproblems: Subproblems, solutions: Solutions, coefficients: Array
 ) -> Matrix:
     """Sparse only for a kernel estimator, whose `coef_` is sparse after a sparse fit anyway."""
-    width, general = X.shape[1], solutions.general
+    width, general, scales = X.shape[1], solutions.general, solutions.scales(recipe)
     may_be_sparse = recipe.keeps_vectors and is_sparse(X)
     if len(general) == len(solutions):
         entries = sum(width if s.columns is None else len(s.columns) for s in general.values())
@@ -83,8 +80,7 @@ def linear_weights(
     elif isinstance(X, PartitionedRows):  # the others are one-sided
         weights = np.zeros((len(solutions), width))
     else:
-        scaled = solutions.coefficients * scales.repeat(subproblems.sizes)
-        weights = combinations_of(X, subproblems.starts, subproblems.rows, scaled)
+        weights = combinations_of(X, subproblems.starts, subproblems.rows, coefficients)
         weights = weights if may_be_sparse and not general else dense(weights)
     for index, solution in general.items():
         weights[index] = scales[index] * solution.weights_on(None, width)

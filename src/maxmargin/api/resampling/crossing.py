@@ -28,6 +28,7 @@ class Crossing:
     def __init__(self, model: Any, X: Any, y: Any, params: Any, run: Run) -> None:
         self.steps, self.estimator = split_pipeline(model)
         self.X, self.y, self.run = X, y, run
+        self.n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
         name = (
             "sample_weight" if model is self.estimator else f"{model.steps[-1][0]}__sample_weight"
         )
@@ -55,7 +56,7 @@ class Crossing:
 
     def through_steps(self, split: Split, orders: Iterable[Array] | None) -> Batches:
         """One split in each of these orders. The steps are fitted once."""
-        every = np.arange(self.X.shape[0] if hasattr(self.X, "shape") else len(self.X))
+        every = np.arange(self.n_rows)
         trained, held_out = every[split[0]], every[split[1]]
         rows = np.concatenate([trained, held_out])
         shared = self.shared(transformed(self.steps, self.X, trained, held_out), rows)

@@ -106,9 +106,7 @@ def cross_val_predict(
     def batched(crossing: Crossing) -> Array:
         splits, found = list(cv.split(X, y, groups)), []
         held_out = np.concatenate([rows for _, rows in splits])
-        if not np.array_equal(
-            np.sort(held_out), np.arange(X.shape[0] if hasattr(X, "shape") else len(X))
-        ):
+        if not np.array_equal(np.sort(held_out), np.arange(crossing.n_rows)):
             raise UnshareableError
         # For its scores scikit-learn numbers the classes, so a dict of weights names other ones.
         if method != "predict" and isinstance(

@@ -26,9 +26,6 @@ class StoredKernel(TiledKernel):
     def _diagonal(self) -> Array:
         return self._values.diagonal().astype(np.float64)
 
-    def against(self, X: Matrix) -> KernelMatrix:
-        return StoredKernel(dense(X).T)
-
     def fill(self, rows: Array, columns: Array, out: Array, start: int, workers: Workers) -> None:
         if self._values.dtype == out.dtype and self._values.flags.c_contiguous:
             _gather(self._values, rows, columns.view(np.uintp), out, start)

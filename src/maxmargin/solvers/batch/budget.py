@@ -1,12 +1,15 @@
-"""How long a descent may go on before Newton's method, in Python, would have been quicker."""
+"""How long a compiled method may go on: before it returns to Python, and before it gives up."""
 
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from maxmargin.solvers.control import Control
 from maxmargin.solvers.newton.system import QUICK_FACTOR
 
-# In visits to one entry of X, as measured on a9a and w8a with the squared hinge: the method's cost
+# In visits to one entry of X, as measured on a9a and w8a with the squared hinge: Newton's cost
 # in Python, that of its factors for each of their entries, and its passes over X.
 FIXED_VISITS, FACTOR_VISITS, NEWTON_PASSES = 1.5e6, 50, 20
 # A loss or a penalty with a corner takes it this many times as long.
@@ -17,8 +20,15 @@ VISIT_ENTRIES = 8
 MANY_PASSES = 1000
 
 
+def turns(count: int, at_once: int, control: Control) -> Iterator[tuple[int, int, bool]]:
+    """Each call's first problem, the end of its problems, and whether `max_time` has passed."""
+    for first in range(0, count, at_once):
+        control.workers.check()
+        yield first, min(first + at_once, count), time.monotonic() > control.deadline
+
+
 def affordable_passes(rows: Any, columns: int, entries: Any, has_corner: bool) -> Any:
-    """For one problem, or for an array of them."""
+    """Those of a descent, in the time of Newton's method. For one problem, or an array of them."""
     side = np.minimum(rows, columns)
     visits = (FIXED_VISITS + FACTOR_VISITS * side**2) / (entries + VISIT_ENTRIES * side)
     passes = (NEWTON_PASSES + visits) * (CORNER if has_corner else 1)

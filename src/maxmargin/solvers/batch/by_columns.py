@@ -8,7 +8,6 @@ pure L1 penalty they are scaled until no column has |Σ β x| above l1, and so b
 """
 
 import math
-import time
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from maxmargin.compute.arrays import EPSILON, SMALL_BATCH_ENTRIES, Array, Matrix
 from maxmargin.compute.design import Design
 from maxmargin.compute.jit import compiled_sums, inlined_sums
 from maxmargin.compute.row_loops import add_row, row_dot
-from maxmargin.solvers.batch.budget import affordable_passes
+from maxmargin.solvers.batch.budget import affordable_passes, turns
 from maxmargin.solvers.batch.problems import (
     DUAL,
     PRIMAL,
@@ -92,9 +91,7 @@ def solve_by_columns(
     most_passes = PASSES_A_ROW * n
     if n > TALL * unknowns:
         most_passes = int(affordable_passes(n, unknowns, unknowns * columns.row_length, True))
-    for p in range(len(problems)):
-        control.workers.check()
-        is_late = time.monotonic() > control.deadline
+    for p, _, is_late in turns(len(problems), 1, control):
         steps = 0 if is_late else int(min(control.max_iter, MOST_STEPS))
         limits = control.tol, control.violation_tol, steps, most_passes, is_late
         _solve(*columns.rows, problems.arrays, buffers, written, limits, strengths, p)

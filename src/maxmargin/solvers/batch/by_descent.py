@@ -5,7 +5,6 @@ again, and if none has far to go, the gap is measured.
 """
 
 import math
-import time
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from maxmargin.compute.design import Design
 from maxmargin.compute.jit import compiled_sums
 from maxmargin.compute.row_loops import add_row, row_dot
 from maxmargin.solvers.batch.bounds import CERTIFY
-from maxmargin.solvers.batch.budget import VISIT_ENTRIES, affordable_passes
+from maxmargin.solvers.batch.budget import VISIT_ENTRIES, affordable_passes, turns
 from maxmargin.solvers.batch.problems import STEPS, UNSOLVED, VERDICT, Problems, Results
 from maxmargin.solvers.batch.terms import (
     BETA,
@@ -63,14 +62,11 @@ def solve_by_descent(
     passes = affordable_passes(
         terms, X.shape[1], terms * (X.row_length + VISIT_ENTRIES), has_corner
     )
-    for first in range(0, len(problems), at_once):
-        control.workers.check()
-        is_late = time.monotonic() > control.deadline
+    for first, end, is_late in turns(len(problems), at_once, control):
         visits = np.minimum(passes, 0.0 if is_late else float(control.max_iter))
         limits = control.tol, control.violation_tol, visits, is_late
-        span = first, min(first + at_once, len(problems))
         written = *results.arrays, results.weights
-        _solve(*X.rows, problems.arrays, buffers, written, limits, CERTIFY.address, *span)
+        _solve(*X.rows, problems.arrays, buffers, written, limits, CERTIFY.address, first, end)
     return results
 
 

@@ -8,7 +8,6 @@ The model is w = Σ β x, so the last round is solved to rounding.
 """
 
 import math
-import time
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from maxmargin.compute.arrays import EPSILON, Array
 from maxmargin.compute.jit import compiled_sums, compiled_sums_apart, inlined_sums
 from maxmargin.compute.linking import Linked
 from maxmargin.solvers.batch.bounds import CERTIFY
+from maxmargin.solvers.batch.budget import turns
 from maxmargin.solvers.batch.problems import STEPS, UNSOLVED, VERDICT, Problems, Results
 from maxmargin.solvers.batch.terms import (
     APPLIED,
@@ -72,14 +72,20 @@ def solve_by_newton(X: Array, problems: Problems, control: Control) -> Results:
         scratch.array("point", (4, unknowns), np.float64),
     )
     at_once = max(1, ENTRIES_AT_ONCE // (width * unknowns * len(problems.factors)))
-    for first in range(0, len(problems), at_once):
-        control.workers.check()
-        is_late = time.monotonic() > control.deadline
+    for first, end, is_late in turns(len(problems), at_once, control):
         steps = 0 if is_late else int(min(control.max_iter, MOST_STEPS))
         limits = control.tol, control.violation_tol, steps, is_late
-        span = first, min(first + at_once, len(problems))
         written = *results.arrays, results.weights
-        _solve(X, problems.arrays, buffers, written, limits, (STEP.address, CERTIFY.address), *span)
+        _solve(
+            X,
+            problems.arrays,
+            buffers,
+            written,
+            limits,
+            (STEP.address, CERTIFY.address),
+            first,
+            end,
+        )
     return results
 
 

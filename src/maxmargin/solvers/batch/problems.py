@@ -76,5 +76,11 @@ class Results:
     def worst_gap(self) -> float:
         """Among the solved problems."""
         solved = self.figures[self.figures[..., VERDICT] != UNSOLVED]
-        gaps = (solved[:, PRIMAL] - solved[:, DUAL]) / np.abs(solved[:, PRIMAL])
-        return float(gaps.max(initial=0.0))
+        return float(relative_gaps(solved).max(initial=0.0))
+
+
+def relative_gaps(figures: Array) -> Array:
+    """One for each line of figures."""
+    primal = figures[:, PRIMAL]
+    gaps = primal - np.minimum(figures[:, DUAL], primal)
+    return np.asarray(gaps / np.where(primal, np.abs(primal), 1))

@@ -17,6 +17,7 @@ from maxmargin.solvers.batch.problems import (
     UNSOLVED,
     VERDICT,
     VIOLATION,
+    relative_gaps,
 )
 from maxmargin.solvers.certificate import Certificate, amended, combine, relative_gap, uncertified
 from maxmargin.solvers.problem import Solution
@@ -74,8 +75,7 @@ class Certificates(Sequence[Certificate]):
         if len(figures):
             primal = figures[:, PRIMAL]
             dual = np.minimum(figures[:, DUAL], primal)
-            gaps = (primal - dual) / np.where(primal, np.abs(primal), 1)
-            worst = figures[gaps.argmax()].tolist()
+            worst = figures[relative_gaps(figures).argmax()].tolist()
             worst[VIOLATION], worst[VERDICT] = (
                 figures[:, VIOLATION].max(),
                 figures[:, VERDICT].max(),
@@ -176,6 +176,13 @@ class Solutions(Sequence[Solution]):
         for solution in self.general.values():
             recipe.formulation.check_scalable(solution)
         return recipe.formulation.scales(self.offsets)
+
+    def scaled_coefficients(self, recipe: Recipe) -> Array:
+        """As the model has them."""
+        scales = self.scales(recipe)
+        if (scales == 1).all():
+            return self.coefficients
+        return np.asarray(self.coefficients * scales.repeat(np.diff(self.starts)))
 
     def intercepts(self, recipe: Recipe, shifts: Array) -> Array:
         middles = (self.offsets[:, 0] + self.offsets[:, -1]) / 2
