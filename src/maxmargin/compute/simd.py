@@ -9,9 +9,11 @@ Loads and stores take a flat offset into a C-contiguous array, and check no boun
 
 import math
 import operator
+import platform
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, config
@@ -19,15 +21,25 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
+
+
+def has_feature(name: str) -> bool:
+    """Whether the processor that Numba compiles for has it, by LLVM's name."""
+    return f"+{name}" in _FEATURES.split(",")
+
+
+IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+#: The width and the number of the vector registers. SSE and Arm's NEON are 16 bytes wide.
+REGISTER_BYTES = 64 if has_feature("avx512f") else 32 if has_feature("avx") else 16
+REGISTERS = 16 if IS_X86 and REGISTER_BYTES < 64 else 32
 #: The float64 values in one pack.
 LANES = REGISTER_BYTES // 8
 # Two multiply-add units with a latency of four cycles need eight independent sums.
 WIDE_BYTES = 8 * REGISTER_BYTES
 
-# For each width of float: the bits of its fraction, the Taylor terms that bring 2^r on [−½, ½] to
-# its last bit, and a limit on exponents that keeps later products clear of slow subnormals.
-_EXP2 = {32: (23, 7, 64.0), 64: (52, 13, 512.0)}
+# For each width of float: the bits of its fraction, the terms that bring 2^r on [−½, ½] to its last
+# bits, and a limit on exponents that keeps later products clear of slow subnormals.
+_EXP2 = {32: (23, 6, 64.0), 64: (52, 12, 512.0)}
 
 
 class Pack(types.Type):  # type: ignore[misc]
@@ -43,7 +55,7 @@ class _PackModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, pack, ir.VectorType(element, pack.lanes))
 
 
-def _as_pack(context: Any, builder: Any, value: Any, kind: Any, pack: Pack) -> Any:
+def as_pack(context: Any, builder: Any, value: Any, kind: Any, pack: Pack) -> Any:
     if isinstance(kind, Pack):
         return value
     vector = context.get_value_type(pack)(ir.Undefined)
@@ -69,7 +81,7 @@ def _lanewise(function: Any, arity: int, emit: Callable[..., Any], scalar: bool 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pack = next(kind for kind in signature.args if isinstance(kind, Pack))
         arguments = zip(values, signature.args, strict=True)
-        return emit(builder, *(_as_pack(context, builder, *each, pack) for each in arguments))
+        return emit(builder, *(as_pack(context, builder, *each, pack) for each in arguments))
 
     others = [types.Any] * (arity - 1)
     lower_builtin(function, Pack, *others)(lower)
@@ -104,17 +116,29 @@ def _largest(builder: Any, vector: Any) -> Any:
     return builder.call(reduce, [vector], fastmath=("nnan",))
 
 
+def _exp2_series(terms: int) -> list[float]:
+    """Taylor's, economised: a Chebyshev polynomial folds the next terms in. It stays exact at 0."""
+    series = np.array([math.log(2) ** power / math.factorial(power) for power in range(terms + 2)])
+    for degree in (terms, terms - 1):
+        basis = np.polynomial.Chebyshev.basis(degree, (-0.5, 0.5))
+        folded = basis.convert(kind=np.polynomial.Polynomial).coef
+        series[1 : degree + 2] -= series[degree + 1] / folded[-1] * folded
+    return [float(each) for each in series[:terms]]
+
+
 def _exp2(builder: Any, x: Any) -> Any:
-    """2^x = 2^k · 2^r with k whole and |r| ≤ ½; k is added straight onto the exponent's bits."""
+    """2^x = 2^k · 2^r with k whole and |r| ≤ ½; k is added straight onto the exponent's bits.
+
+    x must not be above 64.
+    """
     fraction_bits, terms, limit = _EXP2[_bits(x)]
     integers = ir.VectorType(ir.IntType(_bits(x)), x.type.count)
     x = _maximum(builder, x, x.type(-limit))
-    x = _where_greater(builder, x.type(limit), x, x, x.type(limit))
     # Adding this pushes the fraction out, and leaves k in the low bits.
     rounder = x.type(1.5 * 2.0**fraction_bits)
     shifted = builder.fadd(x, rounder)
     r = builder.fsub(x, builder.fsub(shifted, rounder))
-    series = [x.type(math.log(2) ** power / math.factorial(power)) for power in range(terms)]
+    series = [x.type(each) for each in _exp2_series(terms)]
     value = series.pop()
     while series:
         value = builder.fadd(builder.fmul(value, r, flags=_FUSE), series.pop(), flags=_FUSE)
@@ -150,11 +174,11 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, pack: Pack
     return builder.bitcast(builder.gep(data, [values[1]]), pointer)
 
 
-def _sized(size: int) -> tuple[Any, Any]:
-    """`load(array, offset)` and `fill(array, scalar)` for packs of `size` bytes."""
+def sized(lanes_for: Callable[[int], int]) -> tuple[Any, Any]:
+    """`load(array, offset)` and `fill(array, scalar)`, given the lanes for an entry's bytes."""
 
     def pack_for(array: Any) -> Pack:
-        return Pack(array.dtype, 8 * size // array.dtype.bitwidth)
+        return Pack(array.dtype, lanes_for(array.dtype.bitwidth // 8))
 
     def load(typing: Any, array: Any, offset: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -165,7 +189,7 @@ def _sized(size: int) -> tuple[Any, Any]:
 
     def fill(typing: Any, array: Any, scalar: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return _as_pack(context, builder, values[1], scalar, signature.return_type)
+            return as_pack(context, builder, values[1], scalar, signature.return_type)
 
         return pack_for(array)(array, scalar), emit
 
@@ -177,6 +201,20 @@ def _store(typing: Any, array: Any, offset: Any, pack: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values, pack), align=4)
 
     return types.none(array, types.intp, pack), emit
+
+
+def _wide_lanes(typing: Any, array: Any) -> Any:
+    lanes = 8 * WIDE_BYTES // array.dtype.bitwidth
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, lanes)
+
+
+def _lanes_below(typing: Any, pack: Any, limit: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        limits = as_pack(context, builder, values[1], limit, pack)
+        bits = builder.bitcast(builder.fcmp_ordered("<", values[0], limits), ir.IntType(pack.lanes))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(pack, limit), emit
 
 
 def _prefetch(typing: Any, array: Any, offset: Any) -> Any:
@@ -203,8 +241,12 @@ def _shaped(typing: Any, flat: Any, lines: Any, width: Any) -> Any:
     return flat.copy(ndim=2)(flat, types.intp, types.intp), emit
 
 
-load, fill = _sized(REGISTER_BYTES)
-load_wide, fill_wide = _sized(WIDE_BYTES)
+load, fill = sized(lambda itemsize: REGISTER_BYTES // itemsize)
+load_wide, fill_wide = sized(lambda itemsize: WIDE_BYTES // itemsize)
+#: wide_lanes(array) is a constant to the compiler, which `array.itemsize` is not.
+wide_lanes: Any = intrinsic(_wide_lanes)
+#: lanes_below(pack, limit) is an integer with a bit for each lane that is below the limit.
+lanes_below: Any = intrinsic(_lanes_below)
 #: shaped(flat, lines, width) views its beginning as a matrix. `reshape` takes longer to compile.
 shaped: Any = intrinsic(_shaped)
 store: Any = intrinsic(_store)

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix, dense, small_batches, spans
+from maxmargin.compute.arrays import Array, Matrix, small_batches, spans
+from maxmargin.compute.kernels.accuracy import Accuracy
 from maxmargin.compute.kernels.expansion import Expansion
+from maxmargin.compute.kernels.integers.matrix import IntegerKernel
+from maxmargin.compute.kernels.integers.rows import IntegerRows, suits_rounding
 from maxmargin.compute.kernels.loops import apply_kernel_function
 from maxmargin.compute.kernels.matrix import KernelMatrix
-from maxmargin.compute.kernels.tiled import TiledKernel, Tiles
+from maxmargin.compute.kernels.tiled import Strip, TiledKernel, Tiles
 from maxmargin.compute.packing import expand_rows
 from maxmargin.compute.simd import WIDE_BYTES
 from maxmargin.compute.threads import Workers
@@ -31,7 +34,7 @@ class _Operand:
 
     def __init__(self, expansion: Expansion, X: Matrix) -> None:
         self.expansion, self.X = expansion, X
-        self._shift = np.zeros(X.shape[1]) if expansion.shift is None else dense(expansion.shift)[0]
+        self._shift = expansion.shift_row(X.shape[1])
         self._kept: Array | None = None
 
     def keep(self, dtype: Any) -> "_Operand":
@@ -82,16 +85,22 @@ class BlasKernel(TiledKernel):
         return BlasKernel(self._rows, _Operand(self._expansion, X), self._squared_norms, self.dtype)
 
     def in_float32(self) -> KernelMatrix:
-        if not self._expansion.suits_float32(self._squared_norms):
-            return self
+        return self.rounded() if self._expansion.suits_float32(self._squared_norms) else self
+
+    def rounded(self) -> TiledKernel:
+        expansion, norms = self._expansion, self._squared_norms
+        if suits_rounding(expansion, self._rows.X.shape[1], norms):
+            return IntegerKernel.steering(IntegerRows.rounded(expansion, self._rows.X), norms)
         operand = self._rows.keep(np.float32)
-        return BlasKernel(operand, operand, self._squared_norms, np.float32)
+        matrix = BlasKernel(operand, operand, norms, np.float32)
+        matrix.accuracy = Accuracy.of(expansion, norms, self._width, self.tile[0])
+        return matrix
 
-    def fill(self, rows: Array, columns: Array, out: Array, start: int, workers: Workers) -> None:
-        for span, values in self._tiles(rows, columns, workers):
-            out[span, start : start + len(columns)] = values
+    def fill(self, rows: Array, strip: Strip, out: Array, start: int, workers: Workers) -> None:
+        for span, values in self._tiles(rows, strip, workers):
+            out[span, start : start + len(strip)] = values
 
-    _fill_span = fill
+    _fill_strip = fill
 
     def _span_width(self, n_rows: int, n_columns: int, threads: int) -> int:
         """An even number of equal spans, for two threads. Not by `threads`, since BLAS's order of
@@ -99,10 +108,10 @@ class BlasKernel(TiledKernel):
         cuts = 2 * max(1, -(-n_columns // (2 * self.tile[1])))
         return min(max(-(-n_columns // cuts), NARROWEST_SPAN), self.tile[1])
 
-    def _tiles(self, rows: Array, columns: Array, workers: Workers) -> Tiles:
+    def _tiles(self, rows: Array, strip: Strip, workers: Workers) -> Tiles:
         scratch, lanes = workers.scratch, WIDE_BYTES // self.dtype.itemsize
-        right = scratch.array("right", (len(columns), self._width), self.dtype)
-        self._columns.gather(columns, right)
+        right = scratch.array("right", (len(strip), self._width), self.dtype)
+        self._columns.gather(strip.columns, right)
         right[:, -1], right[:, -2] = right[:, -2], 1
         for span in spans(len(rows), self.tile[0]):
             workers.check()

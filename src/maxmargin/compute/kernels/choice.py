@@ -1,6 +1,6 @@
 """Picks the way to compute a kernel matrix from the kernel and the shape of the data."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import scipy.sparse
@@ -9,9 +9,11 @@ from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, spans
 from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.kernels.blas import BlasKernel
 from maxmargin.compute.kernels.expansion import Expansion
+from maxmargin.compute.kernels.integers.matrix import IntegerKernel
+from maxmargin.compute.kernels.integers.rows import IntegerRows, grid_step
 from maxmargin.compute.kernels.kernel import RBF, Kernel
 from maxmargin.compute.kernels.matrix import KernelMatrix
-from maxmargin.compute.kernels.panel import PanelKernel
+from maxmargin.compute.kernels.panels.matrix import PanelKernel
 from maxmargin.compute.kernels.supplied import FunctionKernel, StoredKernel
 
 # Up to this many nonzeros a row, a panel stays in the first-level cache and beats BLAS.
@@ -34,10 +36,16 @@ def kernel_matrix(kernel: Kernel, X: Matrix, like: Matrix | None = None) -> Kern
         return FunctionKernel(partial(kernel.family.values, kernel), X, X, concurrent=True)
     like = X if like is None else like
     expansion = Expansion.of(kernel, like)
-    matrix = (PanelKernel if _suits_panels(expansion, like) else BlasKernel).of(expansion, X)
+    matrix = (PanelKernel.of if _suits_panels(expansion, like) else _of_long_rows)(expansion, X)
     if expansion.form == RBF and not matrix.sensitivity < EXPANSION_SENSITIVITY:
         return FunctionKernel(partial(_rbf_by_differences, kernel.gamma), X, X)
     return matrix
+
+
+def _of_long_rows(expansion: Expansion, X: Matrix) -> KernelMatrix:
+    general = cache(partial(BlasKernel.of, expansion, X))
+    rows = IntegerRows.on_grid(expansion, X, grid_step(expansion, X))
+    return general() if rows is None else IntegerKernel.exact(rows, general)
 
 
 def _suits_panels(expansion: Expansion, X: Matrix) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array, Matrix
+from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.compute.centring import column_medians, shifted
 from maxmargin.compute.kernels.kernel import RBF, SIGMOID, Kernel
 
@@ -37,6 +37,9 @@ class Expansion:
         assert kernel.family.expansion is not None
         form, scale, coef0 = kernel.family.expansion(kernel)
         return cls(form, scale, coef0, column_medians(X) if form == RBF else None)
+
+    def shift_row(self, width: int) -> Array:
+        return np.zeros(width) if self.shift is None else np.asarray(dense(self.shift)[0])
 
     def points(self, X: Matrix) -> Matrix:
         """z for each row of X."""

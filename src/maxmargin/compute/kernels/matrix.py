@@ -39,8 +39,9 @@ class KernelMatrix(ABC):
         """The same matrix in float32, where that is faster and accurate enough to start with."""
         return self
 
-    def focus(self, rows: Array) -> None:  # noqa: B027
-        """A hint that many values among these rows are about to be asked for."""
+    @abstractmethod
+    def nearby(self, rows: Array) -> tuple[Any, Array]:
+        """A `TiledKernel` in this process that has these rows, and their numbers in it."""
 
     @abstractmethod
     def block(
@@ -56,6 +57,12 @@ class KernelMatrix(ABC):
         """K[rows, rows] @ coefficients."""
         return self.product(rows, coefficients, rows, workers)
 
+    @abstractmethod
+    def bounded_product(
+        self, rows: Array, coefficients: Array, columns: Array, workers: Workers
+    ) -> tuple[Array, Array]:
+        """`product` for a vector, and a bound on how far float32 has moved each sum."""
+
 
 class SubsetKernel(KernelMatrix):
     """Some rows of a square kernel matrix, numbered from 0. Nothing is copied."""
@@ -68,8 +75,8 @@ class SubsetKernel(KernelMatrix):
     def _diagonal(self) -> Array:
         return np.asarray(self._whole.diagonal[self._rows])
 
-    def focus(self, rows: Array) -> None:
-        self._whole.focus(self._rows[rows])
+    def nearby(self, rows: Array) -> tuple[Any, Array]:
+        return self._whole.nearby(self._rows[rows])
 
     def block(
         self, rows: Array, columns: Array, out: Array, workers: Workers, start: int = 0
@@ -78,6 +85,12 @@ class SubsetKernel(KernelMatrix):
 
     def product(self, rows: Array, coefficients: Array, columns: Array, workers: Workers) -> Array:
         return self._whole.product(self._rows[rows], coefficients, self._rows[columns], workers)
+
+    def bounded_product(
+        self, rows: Array, coefficients: Array, columns: Array, workers: Workers
+    ) -> tuple[Array, Array]:
+        rows, columns = self._rows[rows], self._rows[columns]
+        return self._whole.bounded_product(rows, coefficients, columns, workers)
 
     def symmetric_product(self, rows: Array, coefficients: Array, workers: Workers) -> Array:
         return self._whole.symmetric_product(self._rows[rows], coefficients, workers)

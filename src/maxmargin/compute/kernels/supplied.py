@@ -8,7 +8,7 @@ import numpy as np
 from maxmargin.compute.arrays import Array, Matrix, dense, spans
 from maxmargin.compute.jit import compiled
 from maxmargin.compute.kernels.matrix import KernelMatrix
-from maxmargin.compute.kernels.tiled import TiledKernel
+from maxmargin.compute.kernels.tiled import Strip, TiledKernel
 from maxmargin.compute.threads import Workers
 
 # The diagonal is read from squares of this size: few calls, and little waste.
@@ -26,7 +26,8 @@ class StoredKernel(TiledKernel):
     def _diagonal(self) -> Array:
         return self._values.diagonal().astype(np.float64)
 
-    def fill(self, rows: Array, columns: Array, out: Array, start: int, workers: Workers) -> None:
+    def fill(self, rows: Array, strip: Strip, out: Array, start: int, workers: Workers) -> None:
+        columns = strip.columns
         if self._values.dtype == out.dtype and self._values.flags.c_contiguous:
             _gather(self._values, rows, columns.view(np.uintp), out, start)
         else:
@@ -62,8 +63,8 @@ class FunctionKernel(TiledKernel):
     def against(self, X: Matrix) -> KernelMatrix:
         return FunctionKernel(self._function, self._rows, X, self.concurrent)
 
-    def fill(self, rows: Array, columns: Array, out: Array, start: int, workers: Workers) -> None:
-        out[:, start : start + len(columns)] = self._values(rows, columns).T
+    def fill(self, rows: Array, strip: Strip, out: Array, start: int, workers: Workers) -> None:
+        out[:, start : start + len(strip)] = self._values(rows, strip.columns).T
 
     def _values(self, rows: Array, columns: Array) -> Array:
         return values_of(self._function, self._columns[columns], self._rows[rows])

@@ -15,6 +15,7 @@ from maxmargin.compute.kernels.choice import EXPANSION_SENSITIVITY, kernel_matri
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.supplied import FunctionKernel
+from maxmargin.compute.kernels.tiled import TiledKernel
 from maxmargin.compute.partitioned.rows import PartitionedRows, stacked
 from maxmargin.compute.partitioned.shard import Shard
 from maxmargin.compute.threads import Workers
@@ -33,7 +34,8 @@ class _Plan:
 
     def matrix(self, X: Matrix) -> KernelMatrix:
         exact = kernel_matrix(self.kernel, X, like=self.sample)
-        return exact.in_float32() if self.is_float32 else exact
+        assert isinstance(exact, TiledKernel)
+        return exact.rounded() if self.is_float32 else exact
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,25 +74,20 @@ class PartitionedKernel(KernelMatrix):
         plan = _Plan(self._plan.kernel, self._plan.sample, is_float32=True)
         return PartitionedKernel(self._X, plan, self._facts)
 
-    def focus(self, rows: Array) -> None:
-        rows = np.unique(rows)
-        self._near_rows = self._fetch(rows)
+    def nearby(self, rows: Array) -> tuple[KernelMatrix, Array]:
+        distinct = np.unique(rows)
+        self._near_rows = self._fetch(distinct)
         self._near = self._plan.matrix(self._near_rows)
         self._places[:] = -1
-        self._places[rows] = np.arange(len(rows))
+        self._places[distinct] = np.arange(len(distinct))
+        return self._near, self._places[rows]
 
     def block(
         self, rows: Array, columns: Array, out: Array, workers: Workers, start: int = 0
     ) -> None:
         if not self._are_near(rows, columns):
-            self.focus(np.concatenate([rows, columns]))
-        rows, columns = self._places[rows], self._places[columns]
-        if self._near.dtype == out.dtype:
-            self._near.block(rows, columns, out, workers, start)
-        else:  # a few rows may not suit float32, although their shards do
-            values = np.empty((len(rows), len(columns)), self._near.dtype)
-            self._near.block(rows, columns, values, workers)
-            out[: len(rows), start : start + len(columns)] = values
+            self.nearby(np.concatenate([rows, columns]))
+        self._near.block(self._places[rows], self._places[columns], out, workers, start)
 
     def product(self, rows: Array, coefficients: Array, columns: Array, workers: Workers) -> Array:
         if self._are_near(rows, columns):
@@ -103,6 +100,12 @@ class PartitionedKernel(KernelMatrix):
             replies = self._X.each(_product, *sent, np.packbits(wanted), self._X.starts)
             total[wanted] += np.concatenate(replies)
         return np.asarray(total[columns])
+
+    def bounded_product(
+        self, rows: Array, coefficients: Array, columns: Array, workers: Workers
+    ) -> tuple[Array, Array]:
+        error = np.inf if self._plan.is_float32 else 0.0
+        return self.product(rows, coefficients, columns, workers), np.full(len(columns), error)
 
     def _are_near(self, rows: Array, columns: Array) -> bool:
         return bool(min(self._places[some].min(initial=0) for some in (rows, columns)) >= 0)

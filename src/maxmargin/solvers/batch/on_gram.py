@@ -134,6 +134,8 @@ def solve_on_gram(
         np.empty(room, np.intp),
         scratch.array("chosen", (2, width), np.intp),
         scratch.array("totals", (gram.values.shape[1] + PADDING,), np.float64),
+        scratch.array("slopes", (2, width), np.float64),
+        np.empty(width, bool),
     )
     kernel = *gram.arrays, gram.unit * gammas, layers, EPSILON * gram.sensitivity(gammas.max())
     apart = (
@@ -174,7 +176,7 @@ def _solve(
     """
     values, form, bias, scales, layers, unit = kernel
     starts, every_row, terms, totals, scaling, slack, factors, start, _ = problems
-    table, block, flat_matrix, flat_work, cholesky, joined, indices, wide = buffers
+    table, block, flat_matrix, flat_work, cholesky, joined, indices, wide, slopes, marks = buffers
     to_smo, to_active_set, to_certify, to_choose, to_add, to_rescale = addresses
     coefficients, offsets, figures = results
     tol, violation_tol, most_steps, is_late, largest, first_steps = limits
@@ -238,7 +240,7 @@ def _solve(
             taken = members
             if not is_whole:
                 room = min(room, largest - free) if keeps_free else largest
-                choice = table, members, groups, room, keeps_free, block[SPARE], chosen
+                choice = table, members, groups, room, keeps_free, slopes, marks, chosen
                 taken = _call_choose(to_choose, choice)
             width = (taken // PADDING + 1) * PADDING
             for k in range(taken):

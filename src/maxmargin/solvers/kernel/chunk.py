@@ -11,11 +11,13 @@ import math
 import numpy as np
 
 from maxmargin.compute.arrays import Array
+from maxmargin.compute.jit import compiled
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.row_cache import RowCache, add_lines
 from maxmargin.solvers.control import Monitor
 from maxmargin.solvers.kernel.block import padded, solve_block
-from maxmargin.solvers.kernel.working_set import Slopes, WorkingSet, largest, steepest, violation
+from maxmargin.solvers.kernel.selection import mark_largest, mark_steepest
+from maxmargin.solvers.kernel.working_set import WorkingSet
 
 # A block's matrix stays in the second-level cache; the padding makes it 512 wide.
 BLOCK = 511
@@ -34,6 +36,9 @@ BLOCK_OVERHEAD = 200
 CURIOSITY = 1.1
 # A block of neighbours still holds this many of the steepest, which ensures progress.
 STEEPEST_AMONG_NEIGHBOURS = 16
+# The lines of a chunk's table. The first six are in a `WorkingSet`'s order.
+TARGET, LOW, HIGH, SOFTNESS, BETA, SCORE, GRADIENT, TRAVEL = range(8)
+ONE = np.ones(1)
 
 
 def largest_block(cache_bytes: int, itemsize: int) -> int:
@@ -41,62 +46,159 @@ def largest_block(cache_bytes: int, itemsize: int) -> int:
     return max(SMALLEST_BLOCK, min(WHOLE_BLOCK, math.isqrt(cache_bytes // (2 * itemsize)) - 16))
 
 
-def solve_whole(terms: WorkingSet, kernel: KernelMatrix, tol: float, monitor: Monitor) -> bool:
+def solve_whole(
+    terms: WorkingSet, kernel: KernelMatrix, tol: float, monitor: Monitor
+) -> tuple[bool, Array]:
     """As `solve_chunk`, for terms that make a single block."""
     gram = _block_matrix(len(terms), kernel, monitor)
-    kernel.block(terms.rows, terms.rows, gram, monitor.control.workers)
+    matrix, rows = kernel.nearby(terms.rows)
+    matrix.block(rows, rows, gram, monitor.control.workers)
     before, scores = terms.beta.copy(), terms.scores
     precise = solve_block(terms, gram, tol, monitor)
     change = terms.beta - before
     moved = change.nonzero()[0]
     add_lines(gram, moved, change[moved], 0, scores)
     terms.scores = scores
-    return precise
+    return precise, matrix.errors(rows[moved], np.abs(change[moved]), rows)
 
 
-def solve_chunk(chunk: WorkingSet, cache: RowCache, tol: float, monitor: Monitor) -> bool:
-    """Improve β and its scores until the violation is `tol`. False asks for float64."""
+def solve_chunk(
+    chunk: WorkingSet, cache: RowCache, tol: float, monitor: Monitor
+) -> tuple[bool, Array]:
+    """Improve β and its scores until the violation is `tol`.
+
+    Returns False to ask for float64, and a bound on the error that each score has gained.
+    """
     size = min(BLOCK, largest_block(monitor.control.cache_bytes, cache.kernel.dtype.itemsize))
-    kept, free = np.zeros(0, np.intp), chunk.free()
-    yields = {False: math.inf, True: math.inf}
-    last_hard_block = monitor.hard_blocks + MOST_HARD_BLOCKS
+    state, yields = _Chunk(chunk, size), {False: math.inf, True: math.inf}
+    last_hard_block, precise = monitor.hard_blocks + MOST_HARD_BLOCKS, True
     for _ in range(MOST_BLOCKS):
-        slopes = chunk.slopes()
-        worst = violation(slopes)
+        local = yields[True] > yields[False] and 2 * state.n_free > size
+        if local:
+            state.keep_neighbours(cache)
+        chosen, block, gradient = state.next_block()
+        worst = block.violation(gradient)  # the chunk's too, since the block has its steepest
         if worst <= tol or monitor.limit or monitor.hard_blocks == last_hard_block:
             break
-        local = yields[True] > yields[False] and 2 * int(np.count_nonzero(free)) > size
-        if local:
-            kept = _neighbours(chunk, slopes, free, cache, size - STEEPEST_AMONG_NEIGHBOURS)
-        chosen = steepest(slopes, size, kept)
-        block = chunk.take(chosen)
-        gradient, gram = block.gradient(), _block_matrix(len(block), cache.kernel, monitor)
+        gram = _block_matrix(len(block), cache.kernel, monitor)
         cache.square(chosen, gram)
         precise = solve_block(block, gram, max(0.5 * tol, BLOCK_REDUCTION * worst), monitor)
-
-        change = block.beta - chunk.beta[chosen]
-        moved = change.nonzero()[0]
-        chunk.beta[chosen], free[chosen] = block.beta, block.free()
-        update = cache.product(chosen[moved], change[moved], busy=free)
-        chunk.scores += update
-        if not precise or (len(moved) == 0 and not local):
-            return False
-        gain = change @ (gradient - 0.5 * (update[chosen] + block.softness * change))
-        yields[local] = gain / (len(moved) + BLOCK_OVERHEAD)
+        moved, gain = state.take_over(chosen, block.beta, cache)
+        precise = precise and (moved > 0 or local)
+        if not precise:
+            break
+        yields[local] = gain / (moved + BLOCK_OVERHEAD)
         yields[not local] *= CURIOSITY
+    return precise, cache.errors(state.travel)
+
+
+class _Chunk:
+    """A chunk's vectors in one table, so that each step between blocks is one compiled call."""
+
+    def __init__(self, terms: WorkingSet, size: int) -> None:
+        self._terms, self._size, n = terms, size, len(terms)
+        vectors = terms.targets, terms.low, terms.high, terms.softness, terms.beta, terms.scores
+        self._table = np.array([*vectors, terms.gradient(), np.zeros(n)])
+        terms.beta, terms.scores = self._table[BETA], self._table[SCORE]
+        self._free, (self._kept, self._was_kept) = terms.free(), np.zeros((2, n), bool)
+        self._work, self._chosen = np.empty((2, n)), np.empty(n + 1, np.intp)
+        self._block, self._change = np.empty((GRADIENT + 1, size)), np.empty(size)
+        self._moved = np.empty(size, np.intp)
+        self.n_free = int(np.count_nonzero(self._free))
+        #: The sum of the sizes of each multiplier's moves.
+        self.travel = self._table[TRAVEL]
+
+    def keep_neighbours(self, cache: RowCache) -> None:
+        """The terms most like the worst violator, among those that are not firmly at a bound."""
+        urgency = self._terms.urgency(self._table[GRADIENT])
+        worst = urgency.argmax(keepdims=True)
+        likeness = cache.product(worst, ONE)
+        _hide_settled(urgency, -urgency[worst[0]], likeness, self._kept)
+        mark_largest(likeness, self._size - STEEPEST_AMONG_NEIGHBOURS, self._work[0], self._kept)
+
+    def next_block(self) -> tuple[Array, WorkingSet, Array]:
+        """The kept terms and the steepest others: their places, themselves, and their gradient."""
+        terms, table, marks = self._terms, self._table, self._kept
+        room, vectors = self._size - np.count_nonzero(marks), (terms.beta, terms.low, terms.high)
+        groups, self._was_kept[:] = len(terms.offset.totals), marks
+        mark_steepest(table[GRADIENT], *vectors, groups, room, self._work, marks)
+        chosen = self._chosen[: _gather(table, marks, self._chosen, self._block)]
+        *lines, gradient = self._block[:, : len(chosen)]
+        outside = terms.held_beside(lines[BETA])
+        return chosen, WorkingSet(terms.rows[chosen], *lines, terms.offset, outside), gradient
+
+    def take_over(self, chosen: Array, beta: Array, cache: RowCache) -> tuple[int, float]:
+        """Apply a solved block. Returns the number of multipliers that moved, and the dual's gain."""
+        table, free, terms = self._table, self._free, self._terms
+        count, freed = _move(table, chosen, beta, free, self._moved, self._change)
+        moved, change = self._moved[:count], self._change[:count]
+        update = cache.product(moved, change, busy=free)
+        self.n_free += freed
+        gain = _update(table, update, terms.penalised_offset(), moved, change)
         # Free multipliers go on into the next block, or the blocks would undo each other's work.
-        kept = chosen[free[chosen]][-(size // 2) :]
-    return True
+        _keep_free(chosen, free, self._was_kept, self._size // 2, self._kept)
+        return count, gain
 
 
-def _neighbours(
-    chunk: WorkingSet, slopes: list[Slopes], free: Array, cache: RowCache, count: int
-) -> Array:
-    """The terms most like the worst violator, among those that are not firmly at a bound."""
-    urgency = chunk.urgency(slopes, free)
-    worst = np.array([urgency.argmax()])
-    likeness = cache.product(worst, np.ones(1))
-    return largest(np.where(urgency > -urgency[worst], likeness, -np.inf), count)
+@compiled
+def _hide_settled(urgency: Array, least: float, likeness: Array, marks: Array) -> None:
+    for v in range(len(marks)):
+        value = likeness[v]
+        likeness[v], marks[v] = value if urgency[v] > least else -np.inf, False
+
+
+@compiled
+def _gather(table: Array, marks: Array, chosen: Array, block: Array) -> int:
+    count = np.uint64(0)
+    for v in range(len(marks)):
+        chosen[count] = v
+        count += np.uint64(marks[v])
+    for line in range(len(block)):
+        for k in range(count):
+            block[line, k] = table[line, np.uint64(chosen[k])]
+    return np.intp(count)
+
+
+@compiled
+def _move(
+    table: Array, chosen: Array, beta: Array, free: Array, moved: Array, change: Array
+) -> tuple[int, int]:
+    """List the multipliers that have changed. Count them, and the gain in free ones."""
+    count = freed = 0
+    for k in range(len(chosen)):
+        v = chosen[k]
+        moved[count], change[count] = v, beta[k] - table[BETA, v]
+        is_free = (beta[k] > table[LOW, v]) & (beta[k] < table[HIGH, v])
+        table[TRAVEL, v] += abs(change[count])
+        count, freed = count + (change[count] != 0), freed + np.intp(is_free) - np.intp(free[v])
+        table[BETA, v], free[v] = beta[k], is_free
+    return count, freed
+
+
+@compiled
+def _update(table: Array, update: Array, offset: float, moved: Array, change: Array) -> float:
+    """Add to the scores, and return the dual's gain: the step times the mean of the gradients."""
+    targets, softness, beta = table[TARGET], table[SOFTNESS], table[BETA]
+    scores, gradient, gain = table[SCORE], table[GRADIENT], 0.0
+    for k in range(len(moved)):
+        gain += change[k] * gradient[moved[k]]
+    for v in range(len(update)):
+        scores[v] += update[v]
+    for v in range(len(update)):
+        gradient[v] = targets[v] - scores[v] - softness[v] * beta[v] - offset
+    for k in range(len(moved)):
+        gain += change[k] * gradient[moved[k]]
+    return 0.5 * gain
+
+
+@compiled
+def _keep_free(chosen: Array, free: Array, was_kept: Array, most: int, marks: Array) -> None:
+    """The newcomers first."""
+    for turn in range(2):
+        for v in chosen:
+            if was_kept[v] == turn:
+                marks[v] = free[v] & (most > 0)
+                most -= marks[v]
 
 
 def _block_matrix(size: int, kernel: KernelMatrix, monitor: Monitor) -> Array:

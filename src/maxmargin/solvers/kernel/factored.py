@@ -14,7 +14,7 @@ from maxmargin.compute.arrays import Array
 from maxmargin.compute.design import Design
 from maxmargin.solvers.control import Monitor
 from maxmargin.solvers.feasibility import balanced
-from maxmargin.solvers.kernel.working_set import WorkingSet, violation
+from maxmargin.solvers.kernel.working_set import WorkingSet
 from maxmargin.solvers.losses import Hinges
 from maxmargin.solvers.newton.lagrangian import BinaryLagrangian
 from maxmargin.solvers.newton.method import newton_rounds
@@ -59,7 +59,7 @@ def solve_factored(
         moved = problem.per_term(times(problem.per_row(change)))
         curvature = change @ (moved + terms.softness * change) + coupling * change.sum() ** 2
         gain = gradient @ change - 0.5 * curvature
-        solved = violation(replace(terms, beta=beta, scores=terms.scores + moved).slopes()) <= tol
+        solved = replace(terms, beta=beta, scores=terms.scores + moved).violation() <= tol
         idle += 1
         if gain > best_gain or solved:
             idle, best_gain, terms.beta = 0, gain, beta
