@@ -4,7 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.datasets import Split, bundled, cadata, covtype, fashion, imdb_sample, svmlight
+from benchmarks.datasets import (
+    Split,
+    bundled,
+    cadata,
+    covtype,
+    embeddings,
+    fashion,
+    imdb_sample,
+    svmlight,
+)
 
 NEWS = partial(svmlight, "news20_tfidf", dense=False, label=lambda y: 1.0 * (y <= 10))
 
@@ -49,6 +58,7 @@ OTHER = [
     rbf("usps", 10),
     rbf("Fashion-MNIST, all", 10, load=fashion),
     rbf("imdb_tfidf, 10,000", 1, 1, imdb_sample),
+    rbf("news20_tfidf, binary", 10, 1, NEWS),
     Case("cadata, SVR", cadata, "SVR", {"C": 10}),
     Case("cadata, one-class", cadata, "OneClassSVM", {"nu": 0.1}),
 ]
@@ -56,10 +66,13 @@ OTHER = [
 UNSEEN = [
     rbf("magic", 10),
     rbf("mushrooms", 1),
-    rbf("news20_tfidf, binary", 10, 1, NEWS),
+    rbf("embeddings", 10, load=embeddings),
     Case("abalone, NuSVR", partial(svmlight, "abalone"), "NuSVR", {"C": 10}),
     Case("usps, polynomial", partial(svmlight, "usps"), "SVC", {"kernel": "poly", "coef0": 1}),
 ]
+# Hsieh, Si and Dhillon's case, on a random split of their sizes. The peers would take hours.
+PUBLISHED = [rbf("covtype, 464,810", 32, 32, partial(covtype, 464810, 116202))]
+THREADS = [BINARY[0], BINARY[2], BINARY[5], *OTHER[2:5], UNSEEN[2]]
 SMALL = [
     Case(f"{name}, {estimator}", partial(bundled, name), estimator, {})
     for name in ("iris", "wine")
@@ -74,9 +87,10 @@ SUITES = {
     "binary": (BINARY, KERNEL_PEERS),
     "other": (OTHER, KERNEL_PEERS),
     "unseen": (UNSEEN, KERNEL_PEERS),
+    "published": (PUBLISHED, ["maxmargin"]),
     "hinge": (linear("hinge"), LINEAR_PEERS, TURNS),
     "squared-hinge": (linear("squared_hinge"), LINEAR_PEERS, TURNS),
     "small": (SMALL, ["maxmargin", "scikit-learn"], TURNS),
-    "threads": ([BINARY[0], BINARY[2], BINARY[5], OTHER[2]], ["maxmargin", "one thread"], TURNS),
+    "threads": (THREADS, ["maxmargin", "one thread"], TURNS),
     "float32": (BINARY, ["maxmargin", "intelex, float32"]),
 }

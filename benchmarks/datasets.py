@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.embeddings import wordnet_embeddings
 from maxmargin import read_svmlight
 
 DATA = Path(os.environ.get("MAXMARGIN_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -54,11 +55,11 @@ def fashion(classes=range(10)):
     return Split(*parts)
 
 
-def covtype(rows=None):
-    """Class 2 against the rest, scaled to [0, 1]: all rows, or a sample and 10,000 others."""
+def covtype(rows=None, test_rows=10000):
+    """Class 2 against the rest, scaled to [0, 1]: all rows, or a sample and some others."""
     X, y = read_svmlight(DATA / "svm" / "covtype.train.svm.xz")
     y, order = np.where(y == 2, 1.0, -1.0), np.random.default_rng(0).permutation(len(y))
-    parts = [slice(None)] if rows is None else [order[:rows], order[-10000:]]
+    parts = [slice(None)] if rows is None else [order[:rows], order[-test_rows:]]
     blocks = [X[part].toarray() for part in parts]
     low, width = blocks[0].min(axis=0), np.ptp(blocks[0], axis=0)
     scaled = [(block - low) / np.where(width, width, 1) for block in blocks]
@@ -70,6 +71,11 @@ def covtype(rows=None):
 def imdb_sample():
     whole = svmlight("imdb_tfidf", dense=False)
     return Split(whole.X[:10000], whole.y[:10000], whole.X[10000:12000], whole.y[10000:12000])
+
+
+def embeddings():
+    X, y = wordnet_embeddings()
+    return Split(X[:20000], y[:20000], X[20000:], y[20000:])
 
 
 def cadata():

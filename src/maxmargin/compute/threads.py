@@ -9,9 +9,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import lru_cache, partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from maxmargin.compute.blas_limit import hold_blas, limit_new_thread, release_blas
@@ -19,6 +19,8 @@ from maxmargin.compute.scratch import Scratch
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+#: Work for a helper, and the lock that it holds meanwhile.
+_Call = tuple[Callable[[], None], Any]
 
 
 class AbandonedError(Exception):
@@ -32,7 +34,8 @@ class Workers:
         self._count = count
         self.scratch: Scratch = parent.scratch if parent else Scratch()
         self._abandoned: threading.Event = parent._abandoned if parent else threading.Event()
-        self._pool: ThreadPoolExecutor | None = None
+        self._helpers: list[threading.Thread] = []
+        self._calls: SimpleQueue[_Call | None] = SimpleQueue()
 
     @property
     def count(self) -> int:
@@ -79,19 +82,39 @@ class Workers:
                 failures.append(failure)
                 self._abandoned.set()
 
-        self._pool = self._pool or ThreadPoolExecutor(self.count - 1, "maxmargin", limit_new_thread)
-        futures = [self._pool.submit(guarded) for _ in range(helpers)]
+        while len(self._helpers) < helpers:
+            helper = threading.Thread(target=_serve, args=[self._calls], name="maxmargin", daemon=True)
+            helper.start()
+            self._helpers.append(helper)
+        calls = [(guarded, threading.Lock()) for _ in range(helpers)]
+        for call in calls:
+            self._calls.put(call)
         guarded()
-        # A helper that has not woken yet has nothing left to do.
-        wait([future for future in futures if not future.cancel()])
+        # This waits for a helper at work, and shuts out one that has not woken yet.
+        for _, turn in calls:
+            turn.acquire()
         if failures:
             self._abandoned.clear()
             raise failures[0]
 
     def close(self) -> None:
-        if self._pool is not None:
+        if self._helpers:
             self._abandoned.set()
-            self._pool.shutdown()
+            self._calls.put(None)
+            for helper in self._helpers:
+                helper.join()
+
+
+def _serve(calls: "SimpleQueue[_Call | None]") -> None:
+    """A helper's life. A pool's futures would double the cost of handing it work."""
+    limit_new_thread()
+    while call := calls.get():
+        work, turn = call
+        if turn.acquire(blocking=False):
+            work()
+            turn.release()
+        del call, work
+    calls.put(None)
 
 
 @contextmanager

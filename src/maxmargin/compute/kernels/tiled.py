@@ -22,8 +22,9 @@ from maxmargin.compute.threads import Workers
 SYMMETRIC_SUMS = 32
 # Less work than this, in units of `cost`, is over before a second thread would wake (50 µs).
 WORTH_A_THREAD = 400_000
-# The cost of one strip: long beside the call from Python, short beside the wait for the last thread.
-STRIP_COST = 8_000_000
+# A thread gets up to this many strips, so that the wait for the last is short; but none that costs
+# less than the second number, which is long beside the call from Python.
+STRIPS_A_THREAD, STRIP_COST = 8, 8_000_000
 #: Each span of some rows, with its values.
 Tiles = Iterator[tuple[slice, Array]]
 #: The rows and the coefficients of several products with the same columns.
@@ -198,7 +199,8 @@ class TiledKernel(KernelMatrix):
         """A `_span_width` of whole packs, with equally many strips for each thread. It is only for
         loops in which each column's sum is its own, so that the cut changes no bit."""
         packs = -(-n_columns // lanes)
-        widest = min(most, STRIP_COST / (n_rows * self.cost)) if threads > 1 else most
+        share = max(STRIP_COST / (n_rows * self.cost), n_columns / (STRIPS_A_THREAD * threads))
+        widest = min(most, share) if threads > 1 else most
         turns = max(1, -(-packs // (threads * max(1, int(widest // lanes)))))
         return lanes * max(1, -(-packs // (threads * turns)))
 

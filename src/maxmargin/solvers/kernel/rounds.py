@@ -16,13 +16,16 @@ FIRST_CHUNK = 4096
 SMALLEST_CHUNK = 3072
 # Later chunks hold this many terms for each violator, up to a limit. A roomier chunk saves rounds,
 # but where kernel rows are costly it also leaves space for fewer of them in the cache.
-HEADROOM, LARGEST_CHUNK = 4.0, 16384
+HEADROOM, LARGEST_CHUNK = 3.0, 12288
 CACHED_HEADROOM, LARGEST_CACHED_CHUNK = 1.5, 8192
+# If the cache holds this share of the matrix, the chunk is all the terms. Then most rows that move
+# are computed once, and not again for each round's product.
+CACHED_SHARE = 0.25
 # A cache has room for its chunk to grow by this factor.
 CACHE_GROWTH = 1.25
 # A chunk is solved until the violation falls by the first factor; or by the second, if it holds
 # every violator, so that its solution is likely to last.
-LOOSE, TIGHT = 0.1, 0.01
+LOOSE, TIGHT = 0.1, 0.03
 
 
 class Rounds:
@@ -33,6 +36,12 @@ class Rounds:
         self._cache: RowCache | None = None
         #: The terms of the last chunk.
         self.members = np.zeros(0, np.intp)
+
+    @property
+    def caches_whole_rows(self) -> bool:
+        kernel, budget = self._kernel, self._monitor.control.cache_bytes
+        whole = self._n_terms**2 * kernel.dtype.itemsize
+        return kernel.cost > WORTH_KEEPING and CACHED_SHARE * whole <= budget
 
     def first_chunk(self) -> Array:
         size = min(FIRST_CHUNK, self._n_terms // 2)
@@ -45,7 +54,7 @@ class Rounds:
 
     def choose(self, terms: WorkingSet, is_cold: bool) -> tuple[Array, float]:
         """The chunk's places among the terms, and the factor by which its violation should fall."""
-        if len(terms) <= SMALLEST_CHUNK:
+        if self._n_terms <= SMALLEST_CHUNK or self.caches_whole_rows:
             return np.arange(len(terms)), TIGHT
         if is_cold:
             marks, is_complete = np.zeros(len(terms), bool), False

@@ -7,9 +7,10 @@ import numpy as np
 from maxmargin.compute.arrays import is_every_row
 from maxmargin.compute.kernels.gram import LARGEST_KERNEL_VALUE
 from maxmargin.compute.kernels.matrix import KernelMatrix, SubsetKernel
+from maxmargin.compute.kernels.row_cache import WORTH_KEEPING
 from maxmargin.solvers.certificate import with_added_cost
 from maxmargin.solvers.control import Control
-from maxmargin.solvers.kernel.chunk import largest_block
+from maxmargin.solvers.kernel.chunk import BLOCK, largest_block
 from maxmargin.solvers.kernel.solver import FLOAT64_ROWS
 from maxmargin.solvers.problem import Solution
 from maxmargin.training.recipe import Recipe
@@ -44,6 +45,8 @@ class KernelRoute:
         if not self.exact.concurrent or rows <= FLOAT64_ROWS:
             return 1
         whole = rows <= largest_block(control.cache_bytes, 8)
+        if not whole and self.single.cost > WORTH_KEEPING:
+            return max(1, control.cache_bytes // (8 * rows**2 + 16 * BLOCK**2))
         if not whole and self.single.cost * rows > SIDE_BY_SIDE_COST:
             return 1
         return max(1, control.cache_bytes // (16 * min(rows, 2048) ** 2))

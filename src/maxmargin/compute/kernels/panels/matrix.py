@@ -151,15 +151,19 @@ class PanelKernel(TiledKernel):
         """Neighbours share a panel. The panels are shuffled, so that threads get equal work."""
         if not self.is_pruned:
             return super().arrangement(columns)
-        order = np.argsort(self.ranks[columns] * len(columns) + np.arange(len(columns)))
+        order = self._tree_order(columns)
         panels = order[: len(order) - len(order) % self._lanes].reshape(-1, self._lanes)
         panels[:] = panels[np.random.default_rng(0).permutation(len(panels))]
         return order
 
+    def _tree_order(self, columns: Array) -> Array:
+        """A column can come twice. Keys without ties sort alike by the quickest method."""
+        return np.argsort(self.ranks[columns] * len(columns) + np.arange(len(columns)))
+
     def _products(self, factors: Factors, columns: Array | Strips, workers: Workers) -> Array:
         if isinstance(columns, Strips) or not self.is_pruned:
             return super()._products(factors, columns, workers)
-        order = self.arrangement(columns)
+        order = self._tree_order(columns)
         arranged = super()._products(factors, columns[order], workers)
         totals = np.empty_like(arranged)
         totals[..., order] = arranged
@@ -180,11 +184,15 @@ class PanelKernel(TiledKernel):
         if coefficients.ndim > 1:
             super()._add_product(rows, coefficients, strip, total, workers)
             return
+        layout = strip.layout
         for span in fixed_spans(len(rows), RARE_ROWS if self._vocabulary else ROWS_AT_ONCE):
             workers.check()
-            near = self._near(rows[span], strip) if self.is_pruned else self._no_masks
-            results = coefficients[span], total, self._no_values, 0
-            self._sweep(rows[span], strip, near, results, workers)
+            own, weights, near = rows[span], coefficients[span], self._no_masks
+            if self.is_pruned:
+                layout.boxes = layout.boxes or pruning.Boxes(layout.panels, self._width)
+                taken, near = layout.boxes.near(self._rows.operand, own)
+                own, weights = own[taken], weights[taken]
+            self._sweep(own, strip, near, (weights, total, self._no_values, 0), workers)
 
     def _span_width(self, n_rows: int, n_columns: int, threads: int) -> int:
         most = RARE_COLUMNS if self._vocabulary else STRIP_COLUMNS
@@ -206,16 +214,6 @@ class PanelKernel(TiledKernel):
             list_entries(operand, columns, layout.entries)
         return Strip(columns, layout)
 
-    def _near(self, rows: Array, strip: Strip) -> Array:
-        layout, groups = strip.layout, -(-len(strip.layout.panels) // GROUP)
-        if layout.boxes is None:
-            layout.boxes = np.zeros((3 * self._width + 1, groups * GROUP), self.dtype)
-            pruning.bound_panels(layout.panels, layout.boxes)
-        near = np.empty((groups, len(rows)), np.uint16)
-        reach = pruning.squared_reach(self.dtype.itemsize)
-        pruning.find_near(self._rows.operand, rows, layout.boxes, reach, near)
-        return near
-
     def _sweep(
         self, rows: Array, strip: Strip, near: Array, results: tuple[Any, ...], workers: Workers
     ) -> None:
@@ -236,5 +234,5 @@ class _Layout:
 
     panels: Any
     entries: Entries
-    boxes: Array | None = None
+    boxes: pruning.Boxes | None = None
     lists: Entries | None = None

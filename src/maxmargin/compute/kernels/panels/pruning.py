@@ -8,7 +8,7 @@ origin, corrected at the row's entries.
 import numpy as np
 
 from maxmargin.compute.arrays import Array
-from maxmargin.compute.jit import compiled
+from maxmargin.compute.jit import compiled, inlined
 from maxmargin.compute.kernels.panels.sweep import GROUP, Operand
 from maxmargin.compute.simd import (
     REGISTER_BYTES,
@@ -25,11 +25,34 @@ from maxmargin.compute.simd import (
 SKIPPED_BITS = {4: 24, 8: 64}
 # A tree's leaves are no larger than this, and a split is chosen from about as many rows.
 LEAF = 64
+# From this many rows, it pays to try them against a whole strip's box first.
+SIFTED_ROWS = 1024
 
 
-def squared_reach(itemsize: int) -> float:
-    """The r² beyond which a value is skipped. One more bit covers the rounding of r² itself."""
-    return 2.0 * (SKIPPED_BITS[itemsize] + 1)
+class Boxes:
+    """Those of a strip's panels, and one around them all."""
+
+    def __init__(self, panels: Array, width: int) -> None:
+        self._own = np.zeros((3 * width + 1, -(-len(panels) // GROUP) * GROUP), panels.dtype)
+        self._around = np.zeros((3 * width + 1, GROUP), panels.dtype)
+        self._count = len(panels)
+        _bound_panels(panels, self._own, self._around)
+        # One more bit covers the rounding of r² itself.
+        self._reach = 2.0 * (SKIPPED_BITS[panels.itemsize] + 1)
+
+    def near(self, operand: Operand, rows: Array) -> tuple[Array | slice, Array]:
+        """Some of the rows, and their masks for `sweep_panels`. The others reach no panel."""
+        taken: Array | slice = slice(None)
+        if len(rows) >= SIFTED_ROWS:
+            # With room for rounding, so that no sum depends on where the strip ends.
+            taken = (_masks(operand, rows, self._around, 1, self._reach + 1)[0] & 1).nonzero()[0]
+        return taken, _masks(operand, rows[taken], self._own, self._count, self._reach)
+
+
+def _masks(operand: Operand, rows: Array, boxes: Array, count: int, reach: float) -> Array:
+    near = np.empty((-(-count // GROUP), len(rows)), np.uint16)
+    _find_near(operand, rows, boxes, count, reach, near)
+    return near
 
 
 def tree_ranks(operand: Operand, width: int) -> Array:
@@ -75,28 +98,35 @@ def _grow(operand: Operand, order: Array, moments: Array, ends: Array) -> None:
 
 
 @compiled
-def bound_panels(panels: Array, boxes: Array) -> None:
-    """For each feature, `boxes` gets three lines with an entry for each panel: the lowest value, the
-    highest, and the square of their distance from 0. The last line has the sums of those squares."""
-    lanes = wide_lanes(panels)
-    for p in range(len(panels)):
-        origin = 0.0
-        for feature in range(len(boxes) // 3):
-            line = load_wide(panels[p], (feature + 1) * lanes)
-            low, high = -largest(-line), largest(line)
-            gap = max(low, -high, 0)
-            boxes[3 * feature, p], boxes[3 * feature + 1, p] = low, high
-            boxes[3 * feature + 2, p] = gap * gap
-            origin += gap * gap
-        boxes[len(boxes) - 1, p] = origin
+def _bound_panels(panels: Array, boxes: Array, around: Array) -> None:
+    """For each feature, three lines with an entry for each box: its lowest value, its highest, and
+    the square of their distance from 0. The last line has the sums of those squares."""
+    for feature in range(len(boxes) // 3):
+        lowest, highest = np.inf, -np.inf
+        for p in range(len(panels)):
+            line = load_wide(panels[p], (feature + 1) * wide_lanes(panels))
+            low, high = np.float64(-largest(-line)), np.float64(largest(line))
+            lowest, highest = min(lowest, low), max(highest, high)
+            _set_side(boxes, feature, p, low, high)
+        _set_side(around, feature, 0, lowest, highest)
+
+
+@inlined
+def _set_side(boxes: Array, feature: int, box: int, low: float, high: float) -> None:
+    gap = max(low, -high, 0.0)
+    boxes[3 * feature, box], boxes[3 * feature + 1, box] = low, high
+    boxes[3 * feature + 2, box] = gap * gap
+    boxes[len(boxes) - 1, box] += gap * gap
 
 
 @compiled
-def find_near(operand: Operand, rows: Array, boxes: Array, reach: float, near: Array) -> None:
-    """For each group of panels and each row, a bit for every box within reach."""
+def _find_near(
+    operand: Operand, rows: Array, boxes: Array, count: int, reach: float, near: Array
+) -> None:
+    """For each group of boxes and each row, a bit for every box whose r² is below `reach`."""
     starts, features, values, _ = operand
     width = boxes.shape[1]
-    for first in range(0, width, REGISTER_BYTES // boxes.itemsize):
+    for first in range(0, count, REGISTER_BYTES // boxes.itemsize):
         masks, bit = near[first // GROUP], first % GROUP
         for k in range(len(rows)):
             squares = load(boxes, (len(boxes) - 1) * width + first)
