@@ -2,9 +2,9 @@
 
     python -m benchmarks.cores [WORD ...]
 
-The fit cuts its work for that many threads, and the pieces run one after another. Each is timed, and
-given to the ideal core that is free soonest. The GIL, waking and memory bandwidth cost nothing here,
-so the result is an upper limit.
+The fit cuts its work for that many threads, and the pieces run one after another. Each is timed,
+and given to the ideal core that is free soonest. The GIL, waking and memory bandwidth cost nothing
+here, so the result is an upper limit.
 """
 
 import sys

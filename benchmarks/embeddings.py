@@ -18,7 +18,9 @@ def definitions():
         for line in (WORDNET / f"data.{part}").read_text().splitlines()
         if not line.startswith(" ")
     ]
-    return zip(*(found[k] for k in np.random.default_rng(0).permutation(len(found))[:COUNT]), strict=True)
+    return zip(
+        *(found[k] for k in np.random.default_rng(0).permutation(len(found))[:COUNT]), strict=True
+    )
 
 
 def embedded(texts):

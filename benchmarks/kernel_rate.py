@@ -12,7 +12,7 @@ from benchmarks.cases import BINARY
 from benchmarks.measure import median_seconds
 from maxmargin.compute.kernels.choice import kernel_matrix
 from maxmargin.compute.kernels.kernel import Kernel
-from maxmargin.compute.threads import team
+from maxmargin.compute.threads import Workers, team
 
 SIDE, ROWS = 4096, 4000
 
@@ -24,7 +24,9 @@ def main():
     print("| Data | Columns | Values a second, billions | Share |\n|---|---|---|---|")
     for case in BINARY:
         data = case.load()
-        matrix = kernel_matrix(Kernel("rbf", case.parameters["gamma"]), data.X).in_float32()
+        matrix = kernel_matrix(Kernel("rbf", case.parameters["gamma"]), data.X).in_float32(
+            Workers()
+        )
         n, d = data.X.shape
         rate = n * ROWS / product_seconds(matrix, n)
         print(f"| {case.name} | {d} | {rate / 1e9:.2f} | {2 * d * rate / peak:.0%} |")

@@ -102,6 +102,9 @@ def test_kernel_storage_stays_within_cache_size():
     [
         (mm.SVC(C=10), noisy(5000, 3)),
         (mm.SVC(), noisy(3500, 100)),
+        (mm.SVC(gamma=30), noisy(7000, 3)),
+        (mm.SVC(cache_size=8), (noisy(3500, 100)[0].round(1), noisy(3500, 100)[1])),
+        (mm.SVC(gamma=0.05), text_like(3300)[:2]),
         (mm.SVC(), (noisy(900, 100)[0], np.arange(900) % 4)),
         (mm.LinearSVC(loss="hinge"), noisy(40000, 20)),
         (mm.LinearSVC(), (text_like()[0], np.arange(1300) % 3)),

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
+from maxmargin.compute.kernels import memory
 from maxmargin.formats.tables.options import TableOptions
-from maxmargin.workflow.parts import memory_limit
 from maxmargin.workflow.parts.memory_limit import BESIDE_WORKERS, default_memory_limit, shares_of
 from maxmargin.workflow.parts.partitions import memory_in_one_process, partitions_of
 
@@ -34,8 +34,8 @@ def test_the_default_limit_follows_a_containers_quota(
     for name, text in {"own": groups, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr(memory_limit, "CGROUPS", tmp_path)
-    monkeypatch.setattr(memory_limit, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(os, "sysconf", {"SC_PAGE_SIZE": 4096, "SC_PHYS_PAGES": 2 * MB}.get)
     assert default_memory_limit() == expected
 

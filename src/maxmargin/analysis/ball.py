@@ -81,7 +81,7 @@ def enclosing_radius(
         for batch in row_batches(X, len(rows)):
             own = moved(batch)
             columns = np.arange(own.shape[0])
-            products = matrix.against(own).product(sphere, beta[sphere], columns, workers)
+            products = matrix.against(own, workers).product(sphere, beta[sphere], columns, workers)
             distances[batch] = squared_lengths(kernel, own) - 2 * products + centre
         least = min(least, max(float(distances.max()), inner))
         size = min(max(SMALLEST_CORE, 3 * len(sphere)), LARGEST_CORE, len(rows))

@@ -93,7 +93,7 @@ class ModelFlags:
         float | None, option(SOLVER, "Stop each fit with its best model.", metavar="SECONDS")
     ] = None
     cache_size: Annotated[
-        float | None, option(SOLVER, "Memory for kernel values.", metavar="MB")
+        str | None, option(SOLVER, "Memory for kernel values, or auto.", metavar="MB")
     ] = None
 
     def implied_task(self) -> "Task | None":
@@ -156,6 +156,8 @@ class ModelFlags:
             raise ValueError("--l1-ratio needs --penalty elasticnet")
         if self.gamma not in (None, "scale", "auto"):
             given["gamma"] = _number(self.gamma, "--gamma takes a number, scale or auto")
+        if self.cache_size not in (None, "auto"):
+            given["cache_size"] = _number(self.cache_size, "--cache-size takes megabytes, or auto")
         if self.class_weight and (classes := data.classes) is not None:
             given["class_weight"] = _class_weights(self.class_weight, classes.tolist())
         return {key: value for key, value in given.items() if value is not None}

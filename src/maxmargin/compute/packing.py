@@ -5,9 +5,12 @@ import numpy as np
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, plain, small_batches
 from maxmargin.compute.centring import shifted
 from maxmargin.compute.jit import compiled, compiled_sums
+from maxmargin.compute.threads import Workers
 
 
-def compress(X: Matrix, shift: Matrix | None, scale: float) -> tuple[Array, Array, Array, Array]:
+def compress(
+    X: Matrix, shift: Matrix | None, scale: float, workers: Workers | None = None
+) -> tuple[Array, Array, Array, Array]:
     """scale × (X − shift) as CSR (starts, features, values), and its rows' squared norms.
 
     The indices are unsigned, which spares compiled code a test for negative ones.
@@ -17,26 +20,37 @@ def compress(X: Matrix, shift: Matrix | None, scale: float) -> tuple[Array, Arra
         starts, features, values = Z.indptr.astype(np.uint64), Z.indices.astype(np.uint32), Z.data
     else:
         row = np.zeros(X.shape[1]) if shift is None else dense(shift)[0]
-        size = sum(np.count_nonzero(X[batch] != row) for batch in small_batches(X))
+        workers, batches = workers or Workers(), list(small_batches(X))
         starts = np.zeros(X.shape[0] + 1, np.uint64)
-        features, values = np.empty(size + 1, np.uint32), np.empty(size + 1)
-        for batch in small_batches(X):
-            _append_nonzeros(plain(X[batch]), row, starts[batch.start :], features, values)
-        features, values = features[:size], values[:size]
+        workers.map(lambda at: _count_nonzeros(plain(X[at]), row, starts[1:][at]), batches)
+        np.cumsum(starts, out=starts)
+        features, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1])
+        entries = features, values
+        workers.map(
+            lambda at: _copy_nonzeros(plain(X[at]), row, starts[at.start :], *entries), batches
+        )
     squared_norms = np.empty(X.shape[0])
     _scale_rows(starts, values, scale, squared_norms)
     return starts, features, values, squared_norms
 
 
 @compiled
-def _append_nonzeros(X: Array, shift: Array, starts: Array, features: Array, values: Array) -> None:
-    end = starts[0]
+def _count_nonzeros(X: Array, shift: Array, counts: Array) -> None:
     for i in range(X.shape[0]):
+        count = 0
         for j in range(X.shape[1]):
+            count += X[i, j] != shift[j]
+        counts[i] = count
+
+
+@compiled
+def _copy_nonzeros(X: Array, shift: Array, starts: Array, features: Array, values: Array) -> None:
+    for i in range(X.shape[0]):
+        at, j = starts[i], np.uint64(0)
+        while at < starts[i + 1]:
             # Writing always and advancing sometimes avoids a branch that cannot be predicted.
-            features[end], values[end] = j, X[i, j] - shift[j]
-            end += np.uint64(X[i, j] != shift[j])
-        starts[i + 1] = end
+            features[at], values[at] = j, X[i, j] - shift[j]
+            at, j = at + np.uint64(X[i, j] != shift[j]), j + np.uint64(1)
 
 
 @compiled

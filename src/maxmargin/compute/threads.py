@@ -83,7 +83,9 @@ class Workers:
                 self._abandoned.set()
 
         while len(self._helpers) < helpers:
-            helper = threading.Thread(target=_serve, args=[self._calls], name="maxmargin", daemon=True)
+            helper = threading.Thread(
+                target=_serve, args=[self._calls], name="maxmargin", daemon=True
+            )
             helper.start()
             self._helpers.append(helper)
         calls = [(guarded, threading.Lock()) for _ in range(helpers)]

@@ -36,8 +36,9 @@ class SVC(PairwiseClassifier):
         Whether `predict` settles tied votes by the pairs' scores.
     tol : float
         The bound on the relative duality gap, and on the violation of the optimality conditions.
-    cache_size : float
-        The most memory for kernel values, in MB.
+    cache_size : float or "auto"
+        The most memory for kernel values, in MB. "auto" is a quarter of the
+        memory that the process may use.
     shrinking : bool
         A hint, which does not change the result: the solver always sets settled rows aside.
     max_iter, max_time
@@ -64,7 +65,7 @@ class SVC(PairwiseClassifier):
         shrinking: bool = True,
         probability: Any = False,
         tol: float = 1e-3,
-        cache_size: float = 200,
+        cache_size: float | str = 200,
         class_weight: ClassWeight = None,
         verbose: bool | int = False,
         max_iter: int | None = -1,
@@ -109,7 +110,7 @@ class NuSVC(PairwiseClassifier):
         shrinking: bool = True,
         probability: Any = False,
         tol: float = 1e-3,
-        cache_size: float = 200,
+        cache_size: float | str = 200,
         class_weight: ClassWeight = None,
         verbose: bool | int = False,
         max_iter: int | None = -1,
@@ -159,7 +160,7 @@ class MarginDistributionSVC(PairwiseClassifier):
         shrinking: bool = True,
         probability: Any = False,
         tol: float = 1e-3,
-        cache_size: float = 200,
+        cache_size: float | str = 200,
         class_weight: ClassWeight = None,
         verbose: bool | int = False,
         max_iter: int | None = -1,

@@ -39,7 +39,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):  # type: ignore[misc]
         tol: float = 1e-3,
         nu: float = 0.5,
         shrinking: bool = True,
-        cache_size: float = 200,
+        cache_size: float | str = 200,
         verbose: bool | int = False,
         max_iter: int | None = -1,
         n_jobs: int | None = None,

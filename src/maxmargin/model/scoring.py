@@ -67,7 +67,7 @@ class KernelScorer:
         if n_rows <= MOST_ROWS and self._matrix.is_expanded:
             return self._from_values(self._few_rows.values(X, workers), workers)
         matrix, vectors, columns = (
-            self._matrix.against(X),
+            self._matrix.against(X, workers),
             np.arange(len(support)),
             np.arange(n_rows),
         )

@@ -15,7 +15,7 @@ from maxmargin.compute.arrays import Array, spans
 from maxmargin.compute.kernels.choice import kernel_matrix
 from maxmargin.compute.kernels.gram import varies_with_gamma
 from maxmargin.compute.kernels.row_cache import WORTH_KEEPING
-from maxmargin.compute.threads import team
+from maxmargin.compute.threads import Workers, team
 from maxmargin.selection.sweep import Outcome, Sweep, Tick
 from maxmargin.selection.trial import Fold, Judge
 from maxmargin.solvers.control import Control
@@ -140,7 +140,11 @@ def _solver_bytes(sweep: Sweep, budget: int, has_gram: bool) -> int:
     data, recipe = sweep.folds[0].data, sweep.recipe
     if not has_gram:
         matrix = None if recipe.has_weights else kernel_matrix(recipe.kernel, data.X)
-        if matrix is None or not matrix.concurrent or matrix.in_float32().cost > WORTH_KEEPING:
+        if (
+            matrix is None
+            or not matrix.concurrent
+            or matrix.in_float32(Workers()).cost > WORTH_KEEPING
+        ):
             return budget
     return min(budget, 16 * (min(len(data.y), WHOLE_BLOCK) + 17) ** 2)
 

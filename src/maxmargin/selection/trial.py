@@ -71,7 +71,7 @@ def scores_of(trials: Sequence[Trial], rows: Array) -> Array:
     if gram is not None and gram.serves(gamma):
         product = partial(gram.product, gamma, columns=rows)
     else:
-        route = first.engine.route(first.recipe)
+        route = first.engine.route(first.recipe, workers)
         assert isinstance(route, KernelRoute)
         product = partial(route.exact.product, columns=rows, workers=workers)
     tables = np.array([_coefficients(trial) for trial in trials])

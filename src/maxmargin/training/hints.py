@@ -97,7 +97,7 @@ def _typical_neighbour(data: Dataset, kernel: Kernel, gram: Gram | None) -> floa
     if gram is not None and kernel.family.is_gaussian and gram.serves(kernel.gamma):
         np.exp(2 * kernel.gamma * gram.values[0, probes], out=values)
     else:
-        matrix = kernel_matrix(kernel, data.X[probes]).against(data.X)
+        matrix = kernel_matrix(kernel, data.X[probes]).against(data.X, Workers())
         matrix.block(np.arange(PROBE_ROWS), np.arange(n), values, Workers())
     values[np.arange(PROBE_ROWS), probes] = 0
     return float(np.sort(values.max(axis=1))[PROBE_ROWS // 2 - 1 : PROBE_ROWS // 2 + 1].mean())

@@ -57,7 +57,7 @@ class NystroemMap:
 
         def fill(rows: slice) -> None:
             values = np.empty((len(every), rows.stop - rows.start))
-            matrix.against(X[rows]).block(every, np.arange(values.shape[1]), values, alone)
+            matrix.against(X[rows], alone).block(every, np.arange(values.shape[1]), values, alone)
             np.matmul(values.T, self.whitening, out=features[rows])
 
         (workers or alone).map(fill, spans(X.shape[0], max(256, SMALL_BATCH_ENTRIES // len(every))))

@@ -41,7 +41,7 @@ class Training:
             return from_binary(binary.run(earlier))
         if is_joint(recipe, subproblems):
             route, control = (
-                self.engine.route(recipe),
+                self.engine.route(recipe, self.control.workers),
                 Reporter(self.control).watching(self.control),
             )
             assert isinstance(route, LinearRoute)

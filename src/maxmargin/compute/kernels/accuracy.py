@@ -1,7 +1,7 @@
 """How far a sum of float32 kernel values can be from the true one, in the worst case.
 
-Write u for the argument of f (see `expansion`), and suppose that rounding the rows and their product
-moves it by at most η times the size of its terms. Then
+Write u for the argument of f (see `expansion`), and suppose that rounding the rows and their
+product moves it by at most η times the size of its terms. Then
 
     RBF      |Δu| ≤ δ = η (‖z‖ + ‖z′‖)² / 2     |ΔK| ≤ (2^δ − 1) K
     poly     |Δu| ≤ η a a′                      |ΔK| ≤ ((1 + η)^degree − 1) (a a′)^degree

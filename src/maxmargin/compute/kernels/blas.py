@@ -71,26 +71,37 @@ class BlasKernel(TiledKernel):
         self.tile = (operand, operand)
 
     @classmethod
-    def of(cls, expansion: Expansion, X: Matrix) -> "BlasKernel":
-        operand, norms = _Operand(expansion, X), []
-        for batch in small_batches(X):
+    def of(cls, expansion: Expansion, X: Matrix, workers: Workers) -> "BlasKernel":
+        operand = _Operand(expansion, X)
+
+        def norms_of(batch: slice) -> Array:
             rows = np.arange(batch.start, batch.stop)
-            norms.append(operand.expand(rows, np.empty((len(rows), X.shape[1] + 2))))
-        return cls(operand, operand, np.concatenate(norms), np.float64)
+            return operand.expand(
+                rows, workers.scratch.array("left", (len(rows), X.shape[1] + 2), float)
+            )
+
+        return cls(
+            operand,
+            operand,
+            np.concatenate(workers.map(norms_of, list(small_batches(X)))),
+            np.float64,
+        )
 
     def _diagonal(self) -> Array:
         return self._expansion.diagonal(self._squared_norms)
 
-    def against(self, X: Matrix) -> KernelMatrix:
+    def against(self, X: Matrix, workers: Workers) -> KernelMatrix:
         return BlasKernel(self._rows, _Operand(self._expansion, X), self._squared_norms, self.dtype)
 
-    def in_float32(self) -> KernelMatrix:
-        return self.rounded() if self._expansion.suits_float32(self._squared_norms) else self
+    def in_float32(self, workers: Workers) -> KernelMatrix:
+        return self.rounded(workers) if self._expansion.suits_float32(self._squared_norms) else self
 
-    def rounded(self) -> TiledKernel:
+    def rounded(self, workers: Workers) -> TiledKernel:
         expansion, norms = self._expansion, self._squared_norms
         if suits_rounding(expansion, self._rows.X.shape[1], norms):
-            return IntegerKernel.steering(IntegerRows.rounded(expansion, self._rows.X), norms)
+            return IntegerKernel.steering(
+                IntegerRows.rounded(expansion, self._rows.X, workers), norms
+            )
         operand = self._rows.keep(np.float32)
         matrix = BlasKernel(operand, operand, norms, np.float32)
         matrix.accuracy = Accuracy.of(expansion, norms, self._width, self.tile[0])

@@ -1,6 +1,6 @@
 """Picks the way to compute a kernel matrix from the kernel and the shape of the data."""
 
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import scipy.sparse
@@ -12,9 +12,10 @@ from maxmargin.compute.kernels.expansion import Expansion
 from maxmargin.compute.kernels.integers.matrix import IntegerKernel
 from maxmargin.compute.kernels.integers.rows import IntegerRows, grid_step
 from maxmargin.compute.kernels.kernel import RBF, Kernel
-from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.panels.matrix import PanelKernel
 from maxmargin.compute.kernels.supplied import FunctionKernel, StoredKernel
+from maxmargin.compute.kernels.tiled import TiledKernel
+from maxmargin.compute.threads import Workers
 
 # Up to this many nonzeros a row, a panel stays in the first-level cache and beats BLAS.
 SHORT_ROW = 64
@@ -26,7 +27,9 @@ EXPANSION_SENSITIVITY = 1e7
 LARGE_ENTRY = 1e3
 
 
-def kernel_matrix(kernel: Kernel, X: Matrix, like: Matrix | None = None) -> KernelMatrix:
+def kernel_matrix(
+    kernel: Kernel, X: Matrix, workers: Workers | None = None, like: Matrix | None = None
+) -> TiledKernel:
     """The float64 kernel matrix of the rows of X, laid out to suit them or the rows `like`."""
     if kernel.is_precomputed:
         return StoredKernel(dense(X))
@@ -34,18 +37,20 @@ def kernel_matrix(kernel: Kernel, X: Matrix, like: Matrix | None = None) -> Kern
         return FunctionKernel(kernel.function, X, X)
     if kernel.family.values is not None:
         return FunctionKernel(partial(kernel.family.values, kernel), X, X, concurrent=True)
-    like = X if like is None else like
+    like, workers = X if like is None else like, workers or Workers()
     expansion = Expansion.of(kernel, like)
-    matrix = (PanelKernel.of if _suits_panels(expansion, like) else _of_long_rows)(expansion, X)
+    matrix = (PanelKernel.of if _suits_panels(expansion, like) else _of_long_rows)(
+        expansion, X, workers
+    )
     if expansion.form == RBF and not matrix.sensitivity < EXPANSION_SENSITIVITY:
         return FunctionKernel(partial(_rbf_by_differences, kernel.gamma), X, X)
     return matrix
 
 
-def _of_long_rows(expansion: Expansion, X: Matrix) -> KernelMatrix:
-    general = cache(partial(BlasKernel.of, expansion, X))
-    rows = IntegerRows.on_grid(expansion, X, grid_step(expansion, X))
-    return general() if rows is None else IntegerKernel.exact(rows, general)
+def _of_long_rows(expansion: Expansion, X: Matrix, workers: Workers) -> TiledKernel:
+    general = partial(BlasKernel.of, expansion, X)
+    rows = IntegerRows.on_grid(expansion, X, workers, grid_step(expansion, X))
+    return general(workers) if rows is None else IntegerKernel.exact(rows, general)
 
 
 def _suits_panels(expansion: Expansion, X: Matrix) -> bool:

@@ -184,7 +184,7 @@ def _inner_products(X: Matrix, is_centred: bool, workers: Workers, products: Arr
     """X Xᵀ. Centring saves the expansion of a distance from cancellation."""
     n, d = X.shape
     if is_sparse(X) and n * d > SPARSE_ADVANTAGE * X.nnz + SMALL_BATCH_ENTRIES // 4:
-        kernel_matrix(Kernel(), X).block(np.arange(n), np.arange(n), products, workers)
+        kernel_matrix(Kernel(), X, workers).block(np.arange(n), np.arange(n), products, workers)
         return
     X = dense(X)
     centre = (

@@ -31,16 +31,21 @@ class KernelMatrix(ABC):
     @abstractmethod
     def _diagonal(self) -> Array: ...
 
-    def against(self, X: Matrix) -> "KernelMatrix":
+    @property
+    def whole(self) -> "KernelMatrix":
+        """The matrix of which this is a part."""
+        return self
+
+    def against(self, X: Matrix, workers: Workers) -> "KernelMatrix":
         """The same rows, with the rows of X as the columns."""
         raise TypeError(f"a {type(self).__name__} is for training only")
 
-    def in_float32(self) -> "KernelMatrix":
+    def in_float32(self, workers: Workers) -> "KernelMatrix":
         """The same matrix in float32, where that is faster and accurate enough to start with."""
         return self
 
     @abstractmethod
-    def nearby(self, rows: Array) -> tuple[Any, Array]:
+    def nearby(self, rows: Array, workers: Workers) -> tuple[Any, Array]:
         """A `TiledKernel` in this process that has these rows, and their numbers in it."""
 
     @abstractmethod
@@ -72,11 +77,15 @@ class SubsetKernel(KernelMatrix):
         self.dtype, self.cost, self.sensitivity = whole.dtype, whole.cost, whole.sensitivity
         self.concurrent = whole.concurrent
 
+    @property
+    def whole(self) -> KernelMatrix:
+        return self._whole
+
     def _diagonal(self) -> Array:
         return np.asarray(self._whole.diagonal[self._rows])
 
-    def nearby(self, rows: Array) -> tuple[Any, Array]:
-        return self._whole.nearby(self._rows[rows])
+    def nearby(self, rows: Array, workers: Workers) -> tuple[Any, Array]:
+        return self._whole.nearby(self._rows[rows], workers)
 
     def block(
         self, rows: Array, columns: Array, out: Array, workers: Workers, start: int = 0

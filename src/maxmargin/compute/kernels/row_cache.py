@@ -10,10 +10,10 @@ from maxmargin.compute.threads import Workers
 
 # Reading a value back from memory costs about a cycle, so cheaper ones are computed again.
 WORTH_KEEPING = 3.0
-# The share of the budget for rows that have just been computed.
+# The share of the budget for rows that have just been computed, and will replace idle ones.
 FRESH_SHARE = 0.05
-# Picking a block out of this many kept rows waits on memory for about 50 µs.
-LINES_A_THREAD = 32
+# So many lines of a block stay in the first-level cache while their columns are read.
+LINES_AT_ONCE = 16
 # About this many of a block's multipliers move.
 ROWS_A_PRODUCT = 256
 
@@ -35,7 +35,7 @@ class RowCache:
         self._values = workers.scratch.array("cache", (lines, capacity), kernel.dtype)
         self._owner_of = np.full(lines, -1)
         self._line_of = np.full(capacity, -1)
-        self._used = 0
+        self._used = self._count = 0
         #: The members' rows in the kernel, and in the matrix that computes their values.
         self._rows = self._members = np.zeros(0, np.intp)
 
@@ -46,14 +46,19 @@ class RowCache:
     def add_members(self, rows: Array) -> Array:
         """Returns the order in which they have joined."""
         known = len(self._rows)
-        matrix, members = self.kernel.nearby(np.concatenate([self._rows, rows]))
+        matrix, members = self.kernel.nearby(np.concatenate([self._rows, rows]), self._workers)
         order = matrix.arrangement(members[known:])
         self._rows = np.concatenate([self._rows, rows[order]])
         self._members = members = np.concatenate([members[:known], members[known:][order]])
         kept = members[self._owner_of[: self._used]]
         matrix.block(kept, members[known:], self._values, self._workers, start=known)
         self._matrix, self._strips = matrix, matrix.strips(members, ROWS_A_PRODUCT, self._workers)
-        return order
+        return np.asarray(order)
+
+    def take_count(self) -> int:
+        """The values that products have computed since it was last asked."""
+        count, self._count = self._count, 0
+        return count
 
     def errors(self, sizes: Array) -> Array:
         """How far products can have erred in all, if each member's coefficients had this size."""
@@ -70,63 +75,64 @@ class RowCache:
         # A kept row gives a row and a column, so only the missing rows' own square is computed.
         fresh = workers.scratch.array("fresh", (len(missing), len(missing)), out.dtype)
         self._matrix.block(rows[missing], rows[missing], fresh, workers)
-        columns = positions.view(np.uintp)
-        cuts = spans(len(lines), max(LINES_A_THREAD, -(-len(lines) // workers.count)))
-        workers.map(lambda at: _copy_kept(self._values, lines[at], columns, out[at]), cuts)
-        _fill_missing(len(lines), missing, fresh, out)
+        sources = self._values, lines, positions.view(np.uintp), missing, fresh
+        cuts = even_spans(len(lines), workers.count, LINES_AT_ONCE)
+        workers.map(lambda span: _assemble(*sources, span.start, span.stop, out), cuts)
 
-    def product(self, positions: Array, coefficients: Array, busy: Array | None = None) -> Array:
+    def product(self, positions: Array, coefficients: Array, busy: Array) -> Array:
         """coefficients @ K[positions, members]. `busy` marks the members worth keeping rows for."""
-        matrix, members, workers = self._matrix, self._members, self._workers
         if not self.keeps_rows:
-            return matrix.product(members[positions], coefficients, self._strips, workers)
-        lines, total = self._line_of[positions], np.zeros(len(members))
-        if len(missing := np.flatnonzero(lines < 0)):
-            lines[missing] = self._lines_for(positions[missing], positions, busy)
-        if len(passing := np.flatnonzero(lines < 0)):
-            total = matrix.product(members[positions[passing]], coefficients[passing], self._strips, workers)
-        new = missing[lines[missing] >= 0]
-        # Runs of adjacent lines are computed in place.
-        for span in spans(len(new), self._at_once):
-            own, first = lines[new[span]], lines[new[span.start]]
-            is_run = own[-1] - first == len(own) - 1 and (np.diff(own) == 1).all()
-            fresh = self._values[first:]
-            if not is_run:
-                fresh = workers.scratch.array("fresh", (len(own), len(total)), fresh.dtype)
-            matrix.block(members[positions[new[span]]], self._strips, fresh, workers)
-            if not is_run:
-                self._values[own, : len(total)] = fresh
-        self._add(lines[lines >= 0], coefficients[lines >= 0], total)
+            return self._computed(positions, coefficients)
+        if len(new := positions[(self._line_of[positions] < 0) & busy[positions]]):
+            self._keep(new, self._spare_lines(len(new), positions, busy))
+        lines = self._line_of[positions]
+        is_kept = lines >= 0
+        total = self._computed(positions[~is_kept], coefficients[~is_kept])
+        self._add(lines[is_kept], coefficients[is_kept], total)
         return total
 
-    def _add(self, lines: Array, coefficients: Array, total: Array) -> None:
-        if len(lines):
-            share = max(-(-len(total) // self._workers.count), WORTH_A_THREAD // (2 * len(lines)))
-            self._workers.map(
-                lambda at: add_lines(self._values, lines, coefficients, at.start, total[at]),
-                spans(len(total), share),
-            )
+    def _computed(self, positions: Array, coefficients: Array) -> Array:
+        rows = self._members[positions]
+        self._count += len(rows) * len(self._members)
+        return self._matrix.product(rows, coefficients, self._strips, self._workers)
 
-    def _lines_for(self, positions: Array, wanted: Array, busy: Array | None) -> Array:
-        """Give the busy rows lines: unused ones, and then those of idle rows that are not `wanted`.
-        The others get −1."""
-        lines = np.full(len(positions), -1)
-        if busy is None:
-            return lines
-        takers = np.flatnonzero(busy[positions])
-        given = np.arange(self._used, min(self._used + len(takers), len(self._values)))
-        if len(given) < len(takers):
-            is_idle = ~busy
-            is_idle[wanted] = False
-            idle = np.flatnonzero(is_idle[self._owner_of[: self._used]])[: len(takers) - len(given)]
-            self._line_of[self._owner_of[idle]] = -1
-            self._used, given = len(self._values), np.concatenate([given, idle])
-        else:
-            self._used += len(given)
-        takers = takers[: len(given)]
-        lines[takers], self._owner_of[given] = given, positions[takers]
-        self._line_of[positions[takers]] = given
+    def _spare_lines(self, count: int, wanted: Array, busy: Array) -> Array:
+        """Up to this many: unused ones, or else those of idle rows that are not `wanted` now."""
+        first = self._used
+        self._used = min(first + count, len(self._values))
+        if self._used > first:
+            return np.arange(first, self._used)
+        is_idle = ~busy
+        is_idle[wanted] = False
+        lines = np.flatnonzero(is_idle[self._owner_of])[: min(count, self._at_once)]
+        self._line_of[self._owner_of[lines]] = -1
         return lines
+
+    def _keep(self, positions: Array, lines: Array) -> None:
+        """Compute the first of these rows into the lines: in place, if those are adjacent."""
+        if len(lines) == 0:
+            return
+        positions, width = positions[: len(lines)], len(self._members)
+        self._count += len(lines) * width
+        self._owner_of[lines], self._line_of[positions] = positions, lines
+        fresh, is_adjacent = self._values[lines[0] :], lines[-1] - lines[0] < len(lines)
+        if not is_adjacent:
+            fresh = self._workers.scratch.array("fresh", (len(lines), width), fresh.dtype)
+        self._matrix.block(self._members[positions], self._strips, fresh, self._workers)
+        if not is_adjacent:
+            self._values[lines, :width] = fresh
+
+    def _add(self, lines: Array, coefficients: Array, total: Array) -> None:
+        def add(span: slice) -> None:
+            add_lines(self._values, lines, coefficients, span.start, total[span])
+
+        least = WORTH_A_THREAD // (2 * len(lines) + 1)
+        self._workers.map(add, even_spans(len(total), self._workers.count, least))
+
+
+def even_spans(count: int, threads: int, least: int) -> list[slice]:
+    """One for each thread, unless that would make them shorter than `least`."""
+    return spans(count, max(-(-count // threads), least, 1))
 
 
 @compiled
@@ -146,19 +152,29 @@ def add_lines(values: Array, lines: Array, coefficients: Array, start: int, tota
 
 
 @compiled
-def _copy_kept(values: Array, lines: Array, positions: Array, out: Array) -> None:
-    for k in range(len(lines)):
-        if lines[k] >= 0:
-            source, line = values[lines[k]], out[k]
-            for t in range(len(positions)):
-                line[t] = source[positions[t]]
-
-
-@compiled
-def _fill_missing(size: int, missing: Array, fresh: Array, out: Array) -> None:
-    for k in range(len(missing)):
-        line = out[missing[k]]
-        for t in range(size):
-            line[t] = out[t, missing[k]]
-        for t in range(len(missing)):
-            line[missing[t]] = fresh[k, t]
+def _assemble(
+    values: Array,
+    lines: Array,
+    positions: Array,
+    missing: Array,
+    fresh: Array,
+    first: int,
+    end: int,
+    out: Array,
+) -> None:
+    """These rows of a square. A kept one also fills its column of the rows that are missing."""
+    for start in range(first, end, LINES_AT_ONCE):
+        stop = min(start + LINES_AT_ONCE, end)
+        for k in range(start, stop):
+            if lines[k] >= 0:
+                source, line = values[lines[k]], out[k]
+                for t in range(len(positions)):
+                    line[t] = source[positions[t]]
+        for m in range(len(missing)):
+            line, own = out[missing[m]], np.uint64(missing[m])
+            for k in range(np.uint64(start), np.uint64(stop)):
+                if lines[k] >= 0:
+                    line[k] = out[k, own]
+            if start <= missing[m] < stop:
+                for t in range(len(missing)):
+                    line[np.uint64(missing[t])] = fresh[m, t]

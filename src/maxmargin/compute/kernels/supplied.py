@@ -60,7 +60,7 @@ class FunctionKernel(TiledKernel):
         squares = (every[span] for span in spans(len(every), DIAGONAL_SQUARE))
         return np.concatenate([self._values(rows, rows).diagonal() for rows in squares])
 
-    def against(self, X: Matrix) -> KernelMatrix:
+    def against(self, X: Matrix, workers: Workers) -> KernelMatrix:
         return FunctionKernel(self._function, self._rows, X, self.concurrent)
 
     def fill(self, rows: Array, strip: Strip, out: Array, start: int, workers: Workers) -> None:

@@ -1,7 +1,7 @@
 """How a processor computes a `KernelMatrix`: in tiles that stay in cache, spread over threads.
 
-The columns are cut into strips. A thread takes a strip, lays it out as its loop needs it, and passes
-every row over it.
+The columns are cut into strips. A thread takes a strip, lays it out as its loop needs it, and
+passes every row over it.
 """
 
 from abc import abstractmethod
@@ -22,6 +22,8 @@ from maxmargin.compute.threads import Workers
 SYMMETRIC_SUMS = 32
 # Less work than this, in units of `cost`, is over before a second thread would wake (50 µs).
 WORTH_A_THREAD = 400_000
+# Reading a strip costs as much as this many rows' values, and storing a value this many cycles.
+STRIP_ROWS, STORE_COST = 24, 2
 # A thread gets up to this many strips, so that the wait for the last is short; but none that costs
 # less than the second number, which is long beside the call from Python.
 STRIPS_A_THREAD, STRIP_COST = 8, 8_000_000
@@ -65,10 +67,10 @@ class TiledKernel(KernelMatrix):
     def fill(self, rows: Array, strip: Strip, out: Array, start: int, workers: Workers) -> None:
         """As `block`, for one tile and on one thread."""
 
-    def nearby(self, rows: Array) -> tuple["TiledKernel", Array]:
+    def nearby(self, rows: Array, workers: Workers) -> tuple["TiledKernel", Array]:
         return self, rows
 
-    def rounded(self) -> "TiledKernel":
+    def rounded(self, workers: Workers) -> "TiledKernel":
         """As `in_float32`, for a caller who knows that the rows suit it."""
         return self
 
@@ -88,7 +90,7 @@ class TiledKernel(KernelMatrix):
         def fill_strip(span: slice, strip: Strip) -> None:
             self._fill_strip(rows, strip, out, start + span.start, workers)
 
-        self._spread(fill_strip, len(rows), columns, workers)
+        self._spread(fill_strip, len(rows), self.cost + STORE_COST, columns, workers)
 
     def product(
         self, rows: Array, coefficients: Array, columns: Array | Strips, workers: Workers
@@ -136,6 +138,7 @@ class TiledKernel(KernelMatrix):
         self,
         work: Callable[[slice, Strip], None],
         n_rows: int,
+        cost: float,
         columns: Array | Strips,
         workers: Workers,
         fixed: bool = False,
@@ -143,7 +146,7 @@ class TiledKernel(KernelMatrix):
         """`work(span, strip)` for each strip of the columns, on every thread if that pays."""
         if n_rows == 0:
             return
-        is_small = n_rows * len(columns) * self.cost < WORTH_A_THREAD
+        is_small = (n_rows + STRIP_ROWS) * len(columns) * cost < WORTH_A_THREAD
         at_once = 1 if is_small or not self.concurrent else None
         if isinstance(columns, Strips):
             workers.map(lambda part: work(*part), columns.parts, at_once)
@@ -164,7 +167,7 @@ class TiledKernel(KernelMatrix):
 
         # BLAS sums a matrix of coefficients, and its order of sums follows the tile's shape.
         n_rows = sum(len(rows) for rows, _ in factors)
-        self._spread(sum_strip, n_rows, columns, workers, fixed=bool(shape))
+        self._spread(sum_strip, n_rows, self.cost, columns, workers, fixed=bool(shape))
         return totals
 
     def _strip(self, columns: Array, scratch: Scratch) -> Strip:

@@ -58,15 +58,25 @@ class Cluster:
         log.info("%d rounds moved %d bytes", self.rounds, self.bytes_moved)
 
     def call(
-        self, function: Callable[..., Any], arguments: tuple[Any, ...], merge: Any = None
+        self,
+        function: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        merge: Any = None,
+        own: Sequence[Any] = (),
     ) -> list[Any]:
         """`function(shard, *arguments)` for each shard, in order; or merged, one for each worker.
 
+        `own` may have a first argument for each shard, which goes to its worker alone.
         If a worker has gone, its partitions are loaded again, and `LostShardsError` is raised.
         """
         addresses, stamps = zip(*self._receipts.values(), strict=True)
         request = pickle.dumps((stamps, function, arguments, merge))
-        answers = self._client.run_on_scheduler(relay, request, sorted(set(addresses)))
+        parcels: dict[str, dict[int, Any]] = {address: {} for address in sorted(addresses)}
+        for index, argument in enumerate(own):
+            parcels[self._receipts[index].address][index] = argument
+        packed = {address: pickle.dumps(parcel) for address, parcel in parcels.items()}
+        answers = self._client.run_on_scheduler(relay, request, packed)
+        self.bytes_moved += sum(map(len, packed.values()))
         self.rounds += 1
         replies: dict[int, Any] = {}
         found, errors = set(), []

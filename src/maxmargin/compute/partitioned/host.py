@@ -51,23 +51,25 @@ class Host(WorkerPlugin):
         self._threads.shutdown(wait=False)
         self.workers.close()
 
-    async def serve(self, request: bytes) -> bytes | None:
+    async def serve(self, request: bytes, parcel: bytes) -> bytes | None:
         """Off the event loop, or the worker would miss its heartbeats. None if it is leaving."""
         if self._is_leaving:
             return None
-        answer = await asyncio.wrap_future(self._threads.submit(self.apply, request))
+        answer = await asyncio.wrap_future(self._threads.submit(self.apply, request, parcel))
         return None if self._is_leaving else answer
 
-    def apply(self, request: bytes) -> bytes:
+    def apply(self, request: bytes, parcel: bytes) -> bytes:
         """The positions of the shards that are here, with their replies; or what they raised."""
         try:
             stamps, function, arguments, merge = pickle.loads(request)
             here = {shard.stamp: shard for shard in list(self.shards.values())}
             shards = [here[stamp] for stamp in stamps if stamp in here]
             replies: list[Any] = []
+            own = pickle.loads(parcel)
             with team(1):  # holds BLAS at one thread
                 for shard in shards:
-                    replies.append(function(shard, *arguments))
+                    first = [own[shard.index]] if shard.index in own else []
+                    replies.append(function(shard, *first, *arguments))
                     shard.rest()
                     replies = [merge(*replies)] if merge and len(replies) == 2 else replies
             return pickle.dumps(([shard.index for shard in shards], replies))

@@ -25,7 +25,11 @@ class Rounds(Protocol):
     """The part of `cluster.Cluster` that is used here, without waiting for Dask to load."""
 
     def call(
-        self, function: Callable[..., Any], arguments: tuple[Any, ...], merge: Any = None
+        self,
+        function: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        merge: Any = None,
+        own: Sequence[Any] = (),
     ) -> list[Any]: ...
 
 
@@ -52,11 +56,13 @@ class PartitionedRows:
     def transformed(self, step: Step, width: int) -> "PartitionedRows":
         return replace(self, width=width, steps=(*self.steps, step))
 
-    def each(self, function: Callable[..., Reply], *arguments: Any) -> list[Reply]:
+    def each(
+        self, function: Callable[..., Reply], *arguments: Any, own: Sequence[Any] = ()
+    ) -> list[Reply]:
         """`function(shard, *arguments)` for each shard. It must not depend on `shard.state`."""
         while True:
             with suppress(LostShardsError):
-                return self.cluster.call(function, arguments)
+                return self.cluster.call(function, arguments, own=own)
 
     def total(self, function: Callable[..., Reply], *arguments: Any, merge: Any) -> Reply:
         """The sum of the replies, which each worker begins. May raise `LostShardsError`."""

@@ -5,13 +5,17 @@ from collections.abc import Iterable
 from typing import Any
 
 
-async def relay(request: bytes, addresses: list[str], dask_scheduler: Any) -> list[Any]:
+async def relay(request: bytes, parcels: dict[str, bytes], dask_scheduler: Any) -> list[Any]:
     """The answers of those workers that are still there; a failure is no answer.
 
+    Each gets the request, and the parcel for its address.
     `Client.run` would connect afresh each time, and try for half a minute at a worker that left.
     """
-    present = [address for address in addresses if address in dask_scheduler.workers]
-    calls = (dask_scheduler.rpc(address).maxmargin_round(request=request) for address in present)
+    present = [address for address in parcels if address in dask_scheduler.workers]
+    calls = (
+        dask_scheduler.rpc(address).maxmargin_round(request=request, parcel=parcels[address])
+        for address in present
+    )
     answers = await asyncio.gather(*calls, return_exceptions=True)
     return [answer for answer in answers if isinstance(answer, bytes)]
 

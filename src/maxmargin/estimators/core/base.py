@@ -18,6 +18,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from maxmargin.compute.arrays import Array, Matrix, spans
+from maxmargin.compute.kernels.memory import automatic_cache_bytes
 from maxmargin.compute.partitioned.rows import require_dask
 from maxmargin.compute.threads import team
 from maxmargin.estimators.core.verbose import gap_lines
@@ -175,7 +176,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         max_iter = math.inf if self.max_iter in (None, -1) else self.max_iter
         max_time = math.inf if self.max_time is None else self.max_time
         tol = float(getattr(self, "tol", Limits.tol))
-        return Limits(tol, tol, max_iter, max_time, getattr(self, "cache_size", Limits.cache_size))
+        size = getattr(self, "cache_size", Limits.cache_size)
+        megabytes = automatic_cache_bytes() / 2**20 if isinstance(size, str) else size
+        return Limits(tol, tol, max_iter, max_time, megabytes)
 
     def _offset_scaling(self) -> float:
         return offset_scaling(vars(self))

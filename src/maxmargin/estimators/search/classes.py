@@ -37,8 +37,9 @@ class SVCCV(ClassifierMixin, SearchClassifier):  # type: ignore[misc]
         that decides; or a function from `cv_results_` to the position of the point to take.
     return_train_score : bool
         Whether `cv_results_` has the scores on the training rows too.
-    cache_size : float
-        The most memory for kernel values in the whole search, in MB.
+    cache_size : float or "auto"
+        The most memory for kernel values in the whole search, in MB. "auto" is a quarter of the
+        memory that the process may use.
     max_time : float or None
         Seconds for the search, which then warns and takes the best point that it has finished.
         The final fit may take as long again.
@@ -79,7 +80,7 @@ class SVCCV(ClassifierMixin, SearchClassifier):  # type: ignore[misc]
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         tol: float = 1e-3,
-        cache_size: float = 200,
+        cache_size: float | str = 200,
         max_iter: int | None = -1,
         max_time: float | None = None,
         n_jobs: int | None = None,
@@ -113,7 +114,7 @@ class SVRCV(RegressorMixin, SearchEstimator):  # type: ignore[misc]
         coef0: float = 0.0,
         epsilon: float = 0.1,
         tol: float = 1e-3,
-        cache_size: float = 200,
+        cache_size: float | str = 200,
         max_iter: int | None = -1,
         max_time: float | None = None,
         n_jobs: int | None = None,

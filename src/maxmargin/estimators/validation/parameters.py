@@ -62,7 +62,7 @@ RULES: Rules = {
     "C": POSITIVE,
     "average": FLAG,
     "break_ties": FLAG,
-    "cache_size": POSITIVE,
+    "cache_size": POSITIVE | one_of("auto"),
     "class_weight": NONE | one_of("balanced") | instance_of("a dict", Mapping),
     "coef0": number("a finite number", math.isfinite),
     "decision_function_shape": one_of("ovr", "ovo"),

@@ -36,7 +36,7 @@ BLOCK_OVERHEAD = 200
 CURIOSITY = 1.1
 # A block of neighbours still holds this many of the steepest, which ensures progress.
 STEEPEST_AMONG_NEIGHBOURS = 16
-# The lines of a chunk's table. The first six are in a `WorkingSet`'s order.
+# The lines of a chunk's table.
 TARGET, LOW, HIGH, SOFTNESS, BETA, SCORE, GRADIENT, TRAVEL = range(8)
 ONE = np.ones(1)
 
@@ -51,7 +51,7 @@ def solve_whole(
 ) -> tuple[bool, Array]:
     """As `solve_chunk`, for terms that make a single block."""
     gram = _block_matrix(len(terms), kernel, monitor)
-    matrix, rows = kernel.nearby(terms.rows)
+    matrix, rows = kernel.nearby(terms.rows, monitor.control.workers)
     matrix.block(rows, rows, gram, monitor.control.workers)
     before, scores = terms.beta.copy(), terms.scores
     precise = solve_block(terms, gram, tol, monitor)
@@ -111,28 +111,32 @@ class _Chunk:
     def keep_neighbours(self, cache: RowCache) -> None:
         """The terms most like the worst violator, among those that are not firmly at a bound."""
         urgency = self._terms.urgency(self._table[GRADIENT])
-        worst = urgency.argmax(keepdims=True)
-        likeness = cache.product(worst, ONE)
+        worst = urgency.argmax(0, keepdims=True)
+        likeness = cache.product(worst, ONE, self._free)
         _hide_settled(urgency, -urgency[worst[0]], likeness, self._kept)
         mark_largest(likeness, self._size - STEEPEST_AMONG_NEIGHBOURS, self._work[0], self._kept)
 
     def next_block(self) -> tuple[Array, WorkingSet, Array]:
         """The kept terms and the steepest others: their places, themselves, and their gradient."""
         terms, table, marks = self._terms, self._table, self._kept
-        room, vectors = self._size - np.count_nonzero(marks), (terms.beta, terms.low, terms.high)
+        room, vectors = (
+            self._size - int(np.count_nonzero(marks)),
+            (terms.beta, terms.low, terms.high),
+        )
         groups, self._was_kept[:] = len(terms.offset.totals), marks
         mark_steepest(table[GRADIENT], *vectors, groups, room, self._work, marks)
         chosen = self._chosen[: _gather(table, marks, self._chosen, self._block)]
-        *lines, gradient = self._block[:, : len(chosen)]
-        outside = terms.held_beside(lines[BETA])
-        return chosen, WorkingSet(terms.rows[chosen], *lines, terms.offset, outside), gradient
+        targets, low, high, softness, beta, scores, gradient = self._block[:, : len(chosen)]
+        rows, offset, outside = terms.rows[chosen], terms.offset, terms.held_beside(beta)
+        block = WorkingSet(rows, targets, low, high, softness, beta, scores, offset, outside)
+        return chosen, block, gradient
 
     def take_over(self, chosen: Array, beta: Array, cache: RowCache) -> tuple[int, float]:
-        """Apply a solved block. Returns the number of multipliers that moved, and the dual's gain."""
+        """Apply a solved block. Returns how many multipliers moved, and the dual's gain."""
         table, free, terms = self._table, self._free, self._terms
         count, freed = _move(table, chosen, beta, free, self._moved, self._change)
         moved, change = self._moved[:count], self._change[:count]
-        update = cache.product(moved, change, busy=free)
+        update = cache.product(moved, change, free)
         self.n_free += freed
         gain = _update(table, update, terms.penalised_offset(), moved, change)
         # Free multipliers go on into the next block, or the blocks would undo each other's work.
@@ -156,7 +160,7 @@ def _gather(table: Array, marks: Array, chosen: Array, block: Array) -> int:
     for line in range(len(block)):
         for k in range(count):
             block[line, k] = table[line, np.uint64(chosen[k])]
-    return np.intp(count)
+    return int(np.intp(count))
 
 
 @compiled
@@ -170,7 +174,7 @@ def _move(
         moved[count], change[count] = v, beta[k] - table[BETA, v]
         is_free = (beta[k] > table[LOW, v]) & (beta[k] < table[HIGH, v])
         table[TRAVEL, v] += abs(change[count])
-        count, freed = count + (change[count] != 0), freed + np.intp(is_free) - np.intp(free[v])
+        count, freed = count + (change[count] != 0), freed + int(is_free) - int(free[v])
         table[BETA, v], free[v] = beta[k], is_free
     return count, freed
 

@@ -27,15 +27,15 @@ class Ledger:
         kernel: KernelMatrix,
         beta: Array,
         workers: Workers,
-        known: tuple[Array, Array] | None = None,
     ) -> None:
-        """`known` has each row's score at β, and its bound, if they need not be computed."""
         self.problem, self.exact, self.kernel, self._workers = problem, exact, kernel, workers
         self._every_row = np.arange(problem.n_rows)
-        scores, self.errors = known or self._estimate(problem.per_row(beta), self._every_row)
-        self.terms = WorkingSet.of(problem, beta, scores)
+        self.terms, self.errors = WorkingSet.of(problem, beta), np.zeros(problem.n_rows)
+        #: The kernel values that its own products have asked for while it searched.
+        self.values_computed = 0
         #: At the last settling: the coefficients, the scores, and which of those were exact.
         self._settled: tuple[Array, Array, Array] | None = None
+        self.restart()
 
     @property
     def is_steering(self) -> bool:
@@ -63,6 +63,11 @@ class Ledger:
         terms.beta = np.clip(factor * terms.beta, terms.low, terms.high)
         terms.scores, self.errors = factor * terms.scores, factor * self.errors
 
+    def restart(self) -> None:
+        """Make every score afresh, by the arithmetic that steers."""
+        scores, self.errors = self._estimate(self.problem.per_row(self.terms.beta), self._every_row)
+        self.terms.scores = self.problem.per_term(scores)
+
     def refresh(self) -> None:
         """Make every score afresh, in float64."""
         self.terms.scores = self.problem.per_term(self.true_scores(self.terms.beta))
@@ -72,7 +77,7 @@ class Ledger:
         return self.true_product(self.problem.per_row(beta), self._every_row)
 
     def true_product(self, coefficients: Array, columns: Array) -> Array:
-        """coefficients @ K[:, columns]. Where rows and columns overlap, symmetry halves the work."""
+        """coefficients @ K[:, columns]. Among its own rows, symmetry halves the work."""
         exact, workers, total = self.exact, self._workers, np.zeros(len(columns))
         is_row = coefficients != 0
         rows, is_shared = np.flatnonzero(is_row), is_row[columns]
@@ -124,6 +129,7 @@ class Ledger:
 
     def _estimate(self, coefficients: Array, columns: Array) -> tuple[Array, Array]:
         rows = np.flatnonzero(coefficients)
+        self.values_computed += len(rows) * len(columns)
         return self.kernel.bounded_product(rows, coefficients[rows], columns, self._workers)
 
     def _write(self, rows: Array, scores: Array) -> None:

@@ -21,6 +21,8 @@ CACHED_HEADROOM, LARGEST_CACHED_CHUNK = 1.5, 8192
 # If the cache holds this share of the matrix, the chunk is all the terms. Then most rows that move
 # are computed once, and not again for each round's product.
 CACHED_SHARE = 0.25
+# Every chunk has this many of the steepest. A sample could miss a rare class, and could not move.
+STEEPEST_IN_A_CHUNK = 8
 # A cache has room for its chunk to grow by this factor.
 CACHE_GROWTH = 1.25
 # A chunk is solved until the violation falls by the first factor; or by the second, if it holds
@@ -36,12 +38,18 @@ class Rounds:
         self._cache: RowCache | None = None
         #: The terms of the last chunk.
         self.members = np.zeros(0, np.intp)
+        self.values_computed = 0
+
+    def start_again(self, kernel: KernelMatrix) -> None:
+        """With this matrix, and no kept rows."""
+        self._kernel, self._cache = kernel, None
 
     @property
-    def caches_whole_rows(self) -> bool:
+    def takes_all(self) -> bool:
+        """Whether the chunk is always all the terms."""
         kernel, budget = self._kernel, self._monitor.control.cache_bytes
-        whole = self._n_terms**2 * kernel.dtype.itemsize
-        return kernel.cost > WORTH_KEEPING and CACHED_SHARE * whole <= budget
+        is_cached = CACHED_SHARE * self._n_terms**2 * kernel.dtype.itemsize <= budget
+        return self._n_terms <= SMALLEST_CHUNK or (kernel.cost > WORTH_KEEPING and is_cached)
 
     def first_chunk(self) -> Array:
         size = min(FIRST_CHUNK, self._n_terms // 2)
@@ -53,22 +61,24 @@ class Rounds:
         return max(LARGEST_CHUNK, 2 * n_free)
 
     def choose(self, terms: WorkingSet, is_cold: bool) -> tuple[Array, float]:
-        """The chunk's places among the terms, and the factor by which its violation should fall."""
-        if self._n_terms <= SMALLEST_CHUNK or self.caches_whole_rows:
+        """The chunk's places among the terms, and the factor by which its violation should fall.
+
+        The terms may be only the likely ones of the problem's; in a first round, `first_chunk`.
+        """
+        if self.takes_all:
             return np.arange(len(terms)), TIGHT
+        marks, is_complete = np.zeros(len(terms), bool), False
         if is_cold:
-            marks, is_complete = np.zeros(len(terms), bool), False
-            marks[self.first_chunk()] = True
+            marks[self.first_chunk() if len(terms) == self._n_terms else slice(None)] = True
         else:
             free, urgency = terms.free(), terms.urgency()
             headroom = CACHED_HEADROOM if self._kernel.cost > WORTH_KEEPING else HEADROOM
             most = self.largest_chunk(int(np.count_nonzero(free)))
             violators = int(np.count_nonzero(free | (urgency > 0)))
             urgency[free] += urgency.max()
-            marks = largest(urgency, min(max(int(headroom * violators), SMALLEST_CHUNK), most))
-            is_complete = violators < most
-        # A sample could miss a rare class, and then it could not move.
-        terms.mark_steepest(8, marks)
+            size = min(max(int(headroom * violators), SMALLEST_CHUNK), most)
+            marks[largest(urgency, size)], is_complete = True, violators < most
+        terms.mark_steepest(STEEPEST_IN_A_CHUNK, marks)
         return marks.nonzero()[0], TIGHT if is_complete else LOOSE
 
     def admit(self, chosen: Array, rows: Array) -> Array:
@@ -92,4 +102,6 @@ class Rounds:
     def solve(self, chunk: WorkingSet, tol: float) -> tuple[bool, Array]:
         """`solve_chunk`, on the terms that `admit` gave."""
         assert self._cache is not None
-        return solve_chunk(chunk, self._cache, tol, self._monitor)
+        result = solve_chunk(chunk, self._cache, tol, self._monitor)
+        self.values_computed += self._cache.take_count()
+        return result

@@ -34,7 +34,7 @@ def mark_largest(values: Array, count: int, work: Array, marks: Array) -> None:
             value = source[k]
             work[kept] = value
             kept += np.uint64(sign * value > sign * pivot)
-        source, size = work, np.intp(kept)
+        source, size = work, int(np.intp(kept))
     # So many more than were wanted are equal to the least.
     surplus = -wanted if least > -np.inf else 0
     for k in range(len(values)):

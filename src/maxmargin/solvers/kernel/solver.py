@@ -15,6 +15,7 @@ Newton's method then takes the whole problem at once, through a factor of K (`fa
 """
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -22,7 +23,10 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.kernels.low_rank import factor_of
 from maxmargin.compute.kernels.matrix import KernelMatrix
+from maxmargin.compute.kernels.memory import automatic_cache_bytes
+from maxmargin.compute.kernels.row_cache import WORTH_KEEPING
 from maxmargin.solvers.candidate import Bounds, Candidate
+from maxmargin.solvers.certificate import amended
 from maxmargin.solvers.control import Control, Monitor
 from maxmargin.solvers.feasibility import starting_point
 from maxmargin.solvers.kernel.chunk import largest_block, solve_whole
@@ -50,6 +54,13 @@ HIGHEST_RANK = 1024
 # A ν problem stalls if this much crawling finds no margin, and the dual proves that any is below
 # this share of a row's length. That is a C of 1e7 or more, whose model would be of the noise.
 FRUITLESS_EFFORT, THINNEST_MARGIN = 6, 3e-5
+# A larger cache is advised if the search computed this many times the support vectors' rows, and
+# the surplus took this many cycles: about a second.
+WASTE, NOTABLE_CYCLES = 2.5, 2e9
+MORE_CACHE = (
+    "Hint: most kernel values were computed more than once, for want of room to keep them. "
+    "A cache size of 'auto' would make this fit quicker."
+)
 UNBOUNDED = (
     "This kernel is not positive semidefinite on these rows, so with a squared loss or a hard "
     "margin the problem has no optimum. Use the hinge loss with a finite C, lower C, or take "
@@ -64,21 +75,8 @@ def solve_kernel(
     start: Solution | None = None,
     single: KernelMatrix | None = None,
 ) -> Solution:
-    """`single` is `kernel.in_float32()`, for callers that share one between problems."""
-    kernel_to_steer = steering(problem, kernel, single)
-    beta = starting_point(problem, None if start is None else start.coefficients)
-    ledger = Ledger(problem, kernel, kernel_to_steer, beta, control.workers)
-    if start is not None and problem.is_homogeneous:
-        _rescale(ledger)
-    return KernelSolver(ledger, Monitor(control), is_warm=start is not None).solve()
-
-
-def steering(problem: Problem, exact: KernelMatrix, single: KernelMatrix | None) -> KernelMatrix:
-    # Hard-margin multipliers have no bound, so neither has their rounding.
-    if problem.loss.is_hard or problem.n_rows <= FLOAT64_ROWS:
-        return exact
-    single = single or exact.in_float32()
-    return exact if single.dtype == exact.dtype else single
+    """`single` is `kernel.in_float32`, for callers that share one between problems."""
+    return KernelSolver.of(problem, kernel, control, start, single).solve()
 
 
 def _rescale(ledger: Ledger) -> None:
@@ -98,19 +96,49 @@ class KernelSolver:
         self.ledger, self.problem, self.terms = ledger, ledger.problem, ledger.terms
         self.monitor, self.control, self.is_warm = monitor, monitor.control, is_warm
         self.diagonal = ledger.exact.diagonal
+        self.largest_value = float(np.abs(self.diagonal).max())
         self.rounds = Rounds(ledger.kernel, len(self.terms), monitor)
         self.target_size = float(np.abs(self.terms.targets).max() or np.abs(ledger.scores).max())
         self.settlings = 0
+        self.first_kernel = ledger.kernel
         #: The effort at which to try `solve_at_once`.
         self.patience = 1.0
         #: The lowest objective that a round has estimated, and its multipliers.
         self.lowest: tuple[float, Array] | None = None
 
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        exact: KernelMatrix,
+        control: Control,
+        start: Solution | None,
+        single: KernelMatrix | None,
+    ) -> "KernelSolver":
+        monitor, steering = Monitor(control), exact
+        # Hard-margin multipliers have no bound, so neither has their rounding.
+        if not problem.loss.is_hard and problem.n_rows > FLOAT64_ROWS:
+            single = single or exact.in_float32(control.workers)
+            steering = exact if single.dtype == exact.dtype else single
+        beta = starting_point(problem, None if start is None else start.coefficients)
+        ledger = Ledger(problem, exact, steering, beta, control.workers)
+        if start is not None and problem.is_homogeneous:
+            _rescale(ledger)
+        return cls(ledger, monitor, is_warm=start is not None)
+
+    @property
+    def is_cold(self) -> bool:
+        return self.monitor.iterations == 0 and not self.is_warm
+
+    @property
+    def coarse(self) -> float:
+        """The least violation that the arithmetic in use can aim for."""
+        return FLOAT32_REACH * self.target_size * self.ledger.is_steering
+
     def solve(self) -> Solution:
         monitor, ledger, target = self.monitor, self.ledger, AIM * self.control.violation_tol
         while True:
-            coarse = FLOAT32_REACH * self.target_size * ledger.is_steering
-            precise = self.improve(max(target, coarse))
+            precise = self.improve(max(target, self.coarse))
             self.check_bounded()
             candidate = ledger.estimate()
             if not ledger.is_steering:
@@ -121,14 +149,13 @@ class KernelSolver:
                 not precise
                 or monitor.limit
                 or monitor.stalled
-                or candidate.bounds.violation < coarse + self.rounding()
+                or candidate.bounds.violation < self.coarse + self.rounding()
             ):
                 candidate = self.settled(candidate, goes_on=False)
             elif monitor.accepts(candidate.bounds):
                 candidate = self.settled(candidate, goes_on=self.settlings < MOST_SETTLINGS)
             bounds = candidate.bounds
-            monitor.record(bounds)
-            monitor.keep(candidate)
+            self.note(candidate)
             if bounds.primal == math.inf and not monitor.limit:
                 self.check_separable()
             stalled = monitor.stalled or self.finds_no_margin(bounds)
@@ -136,12 +163,29 @@ class KernelSolver:
             if ended and not ledger.is_steering:
                 if not monitor.accepts(bounds):
                     candidate = self.incumbent(self.without_drift(candidate))
-                return monitor.solution(self.problem, candidate)
-            if self.lowest is None or bounds.primal < self.lowest[0]:
-                self.lowest = bounds.primal, candidate.beta.copy()
+                return self.with_hint(monitor.solution(self.problem, candidate))
             if not ended and (worst := self.terms.violation()) <= target:
                 # The gap shrinks about as the violation does.
                 target = worst * min(max(0.5 * self.control.tol / (bounds.gap or 1.0), 0.01), 0.5)
+
+    def note(self, candidate: Candidate) -> None:
+        """A round's result."""
+        self.monitor.record(candidate.bounds)
+        self.monitor.keep(candidate)
+        if self.lowest is None or candidate.bounds.primal < self.lowest[0]:
+            self.lowest = candidate.bounds.primal, candidate.beta.copy()
+
+    def with_hint(self, solution: Solution) -> Solution:
+        """Where costly values were computed again and again, for want of room to keep them."""
+        kernel, rows = self.first_kernel, np.count_nonzero(solution.coefficients)
+        needed = rows * self.problem.n_rows
+        spent = self.ledger.values_computed + self.rounds.values_computed
+        is_wasteful = spent > WASTE * needed and (spent - needed) * kernel.cost > NOTABLE_CYCLES
+        if not (is_wasteful and kernel.cost > WORTH_KEEPING):
+            return solution
+        if not self.control.cache_bytes < needed * kernel.dtype.itemsize <= automatic_cache_bytes():
+            return solution
+        return replace(solution, certificate=amended(solution.certificate, notes=(MORE_CACHE,)))
 
     def settled(self, estimate: Candidate, goes_on: bool) -> Candidate:
         """The true candidate. Steering ends here, unless that fails and it `goes_on`."""
@@ -150,7 +194,7 @@ class KernelSolver:
         self.monitor.reset_patience()
         if self.monitor.accepts(candidate.bounds) or not goes_on:
             ledger.kernel = ledger.exact
-            self.rounds = Rounds(ledger.exact, len(self.terms), self.monitor)
+            self.rounds.start_again(ledger.exact)
         return candidate
 
     def without_drift(self, candidate: Candidate) -> Candidate:
@@ -194,8 +238,7 @@ class KernelSolver:
             return True
         if self.is_crawling() and self.solve_at_once(target):
             return True
-        is_cold = monitor.iterations == 0 and not self.is_warm
-        chosen, reduction = self.rounds.choose(terms, is_cold)
+        chosen, reduction = self.rounds.choose(terms, self.is_cold)
         chosen = self.rounds.admit(chosen, terms.rows[chosen])
         chunk = terms.take(chosen)
         precise, errors = self.rounds.solve(chunk, max(target, reduction * worst))
@@ -226,7 +269,7 @@ class KernelSolver:
     def solve_at_once(self, target: float) -> bool:
         """Newton's method on every term. False if the kernel's rank is too high for that."""
         ledger, n, monitor = self.ledger, self.problem.n_rows, self.monitor
-        self.rounds = Rounds(ledger.exact, len(self.terms), monitor)
+        self.rounds.start_again(ledger.exact)
         most_columns = min(self.control.cache_bytes // (16 * n), HIGHEST_RANK)
         factor = factor_of(ledger.exact, most_columns, self.control.workers, lambda: monitor.limit)
         if factor is None:
@@ -237,9 +280,9 @@ class KernelSolver:
         ledger.refresh()
         return True
 
-    def rounding(self) -> float:
-        """The likely error of a score in the precision in use."""
-        size = np.linalg.norm(self.terms.beta) * np.abs(self.diagonal).max()
+    def rounding(self, norm: float | None = None) -> float:
+        """The likely error of a score in the precision in use. `norm` is ‖β‖, if that is known."""
+        size = (np.linalg.norm(self.terms.beta) if norm is None else norm) * self.largest_value
         return float(np.finfo(self.ledger.kernel.dtype).eps * size)
 
     def check_bounded(self) -> None:
@@ -249,7 +292,7 @@ class KernelSolver:
             return
         with np.errstate(all="ignore"):
             curvature = (terms.targets - terms.gradient()) @ terms.beta
-            size = np.abs(terms.beta).sum() ** 2 * np.abs(self.diagonal).max()
+            size = np.abs(terms.beta).sum() ** 2 * self.largest_value
             if np.isfinite(curvature) and curvature >= -NEGATIVE_CURVATURE * size:
                 return
         raise ValueError(UNBOUNDED)

@@ -16,7 +16,6 @@ from maxmargin.solvers.losses import Hinges
 from maxmargin.solvers.problem import Offset, Problem
 
 
-
 @dataclass(eq=False)
 class WorkingSet:
     """The terms being solved for, with their boxes, multipliers and current scores."""
@@ -35,25 +34,28 @@ class WorkingSet:
     outside: float = 0.0
 
     @classmethod
-    def of(cls, problem: Problem, beta: Array, scores: Array) -> "WorkingSet":
-        """All of its terms, given each row's score."""
+    def of(cls, problem: Problem, beta: Array) -> "WorkingSet":
+        """All of its terms, with scores of 0 so far."""
         loss, rows = problem.loss, problem.per_term(np.arange(problem.n_rows))
         assert isinstance(loss, Hinges)
         vectors = loss.targets, loss.low, loss.high, loss.softness
-        return cls(rows, *vectors, beta, problem.per_term(scores), problem.offset)
+        return cls(rows, *vectors, beta, np.zeros(len(beta)), problem.offset)
 
     def __len__(self) -> int:
         return len(self.beta)
 
-    def take(self, chosen: Array) -> "WorkingSet":
+    def take(self, chosen: Array, total: float | None = None) -> "WorkingSet":
+        """A caller who knows the `total` of all the multipliers saves a pass over them."""
         vectors = self.rows, self.targets, self.low, self.high, self.softness, self.beta
         rows, targets, low, high, softness, beta = (vector[chosen] for vector in vectors)
-        scores, outside = self.scores[chosen], self.held_beside(beta)
+        scores, outside = self.scores[chosen], self.held_beside(beta, total)
         return WorkingSet(rows, targets, low, high, softness, beta, scores, self.offset, outside)
 
-    def held_beside(self, beta: Array) -> float:
+    def held_beside(self, beta: Array, total: float | None = None) -> float:
         """`outside`, for the terms that have these multipliers."""
-        return 0.0 if self.offset.is_free else float(self.outside + self.beta.sum() - beta.sum())
+        if self.offset.is_free:
+            return 0.0
+        return float((self.outside + self.beta.sum() if total is None else total) - beta.sum())
 
     def penalised_offset(self) -> float:
         """b = scaling² Σβ; or 0 for a free offset, which the gradient leaves out."""
@@ -79,15 +81,15 @@ class WorkingSet:
         tops = [steepest_slopes(*vectors, groups, group) for group in range(groups)]
         return max(0.0, *[max(rise, least) + max(fall, least) for rise, fall in tops])
 
-    def urgency(self, gradient: Array | None = None) -> Array:
-        """How much each term violates its condition at the likely offset; negative if it is met."""
+    def urgency(self, gradient: Array | None = None, offsets: list[float] | None = None) -> Array:
+        """How much each term violates its condition at these offsets, or at the likely ones."""
         vectors, urgency = self._vectors(gradient), np.empty(len(self))
-        offsets = self.likely_offsets(vectors[0])
+        offsets = offsets or self.likely_offsets(vectors[0])
         find_urgency(*vectors, offsets[0], offsets[-1], urgency)
         return urgency
 
     def likely_offsets(self, gradient: Array) -> list[float]:
-        """For each group, the free multipliers' mean gradient, or the middle of those in conflict."""
+        """For each group, its free multipliers' mean gradient, or the middle of the conflict."""
         if not self.offset.is_free:
             return [0.0]
         vectors, groups, offsets = self._vectors(gradient), len(self.offset.totals), []
@@ -111,7 +113,7 @@ class WorkingSet:
 
 
 def largest(values: Array, count: int) -> Array:
-    """A mask of the largest values, without any that are −∞."""
+    """The positions of the largest values, in order, without any that are −∞."""
     marks = np.zeros(len(values), bool)
     mark_largest(values, count, np.empty(len(values)), marks)
-    return marks
+    return marks.nonzero()[0]

@@ -60,15 +60,15 @@ class Engine:
         self._linear: dict[Method, Solver] = {}
         self._routes, self._lock = threading.local(), threading.Lock()
 
-    def route(self, recipe: Recipe, layer: int = 0) -> Route:
+    def route(self, recipe: Recipe, workers: Workers, layer: int = 0) -> Route:
         """The way to the general solvers. Each thread keeps its last."""
         key, data = (recipe.kernel, layer), self._data
         if getattr(self._routes, "key", None) != key:
             if isinstance(data.X, PartitionedRows):
-                route = partitioned_route(data, recipe)
+                route = partitioned_route(data, recipe, workers)
             else:
                 route = route_for(
-                    data.X[:, self._subsets[layer]] if self._subsets else data.X, recipe
+                    data.X[:, self._subsets[layer]] if self._subsets else data.X, recipe, workers
                 )
             self._routes.key, self._routes.route = key, route
         return self._routes.route  # type: ignore[no-any-return]
@@ -181,7 +181,7 @@ class Engine:
     ) -> None:
         subproblems, workers = batch.subproblems, control.workers
         layers = batch.readings(left)[1].tolist()
-        shared = self.route(batch.recipe_at(0, left[0]), layers[0])
+        shared = self.route(batch.recipe_at(0, left[0]), workers, layers[0])
         at_once = min(shared.at_once(int(subproblems.sizes[left].max()), control), len(left))
         if at_once > 1:
             control = replace(control, workers=workers.alone())
@@ -189,7 +189,11 @@ class Engine:
 
         def solve(place: int) -> None:
             index, own = int(left[place]), control
-            route = self.route(batch.recipe_at(0, index), layers[place]) if differ else shared
+            route = (
+                self.route(batch.recipe_at(0, index), own.workers, layers[place])
+                if differ
+                else shared
+            )
             subproblem = subproblems[index]
             chain = Chain(route, subproblem, None if self._data.n_outputs else self._data.classes)
             start = None if batch.start is None else batch.start[index]

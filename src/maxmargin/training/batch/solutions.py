@@ -44,9 +44,9 @@ def _caveat(recipe: Recipe) -> str | None:
 def _with_caveat(certificate: Certificate, caveat: str | None) -> Certificate:
     if caveat == INDEFINITE:
         return uncertified(INDEFINITE, certificate)
-    return (
-        amended(certificate, notes=(caveat,)) if caveat and not certificate.notes else certificate
-    )
+    if not caveat or caveat in certificate.notes:
+        return certificate
+    return amended(certificate, notes=(caveat, *certificate.notes))
 
 
 @dataclass(frozen=True, eq=False)

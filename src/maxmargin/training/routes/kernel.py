@@ -1,5 +1,6 @@
 """From a subproblem to its solution through a kernel matrix, which all the subproblems share."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from maxmargin.compute.arrays import is_every_row
 from maxmargin.compute.kernels.gram import LARGEST_KERNEL_VALUE
 from maxmargin.compute.kernels.matrix import KernelMatrix, SubsetKernel
 from maxmargin.compute.kernels.row_cache import WORTH_KEEPING
+from maxmargin.compute.threads import Workers
 from maxmargin.solvers.certificate import with_added_cost
 from maxmargin.solvers.control import Control
 from maxmargin.solvers.kernel.chunk import BLOCK, largest_block
@@ -32,10 +34,10 @@ def check_kernel_values(matrix: KernelMatrix) -> None:
 class KernelRoute:
     """The rows' kernel matrix in float64 (`exact`), and in float32 where that helps (`single`)."""
 
-    def __init__(self, exact: KernelMatrix) -> None:
+    def __init__(self, exact: KernelMatrix, workers: Workers) -> None:
         check_kernel_values(exact)
         self.exact = exact
-        self.single = exact if len(exact.diagonal) <= FLOAT64_ROWS else exact.in_float32()
+        self.single = exact if len(exact.diagonal) <= FLOAT64_ROWS else exact.in_float32(workers)
 
     def at_once(self, rows: int, control: Control) -> int:
         """How many subproblems of this size may be solved side by side, a thread each.
@@ -61,7 +63,7 @@ class KernelRoute:
         # An indefinite kernel may overflow before the solver sees that there is no optimum.
         is_doubted = recipe.kernel.is_indefinite or recipe.invalid_kernel
         with np.errstate(all="ignore" if is_doubted else None):
-            solution = recipe.kernel_solver(problem, exact, control, start, single)
+            solution = self._solver(recipe, subproblem)(problem, exact, control, start, single)
         error = stored_error(solution.offsets, subproblem.shift)
         if not matters(error, recipe, subproblem, solution) or problem.loss.is_hard:
             return solution
@@ -70,3 +72,6 @@ class KernelRoute:
         scores = problem.with_offsets(scores, solution.offsets)
         cost = problem.loss.value(scores + error) - problem.loss.value(scores)
         return replace(solution, certificate=with_added_cost(solution.certificate, cost))
+
+    def _solver(self, recipe: Recipe, subproblem: Subproblem) -> Callable[..., Solution]:
+        return recipe.kernel_solver

@@ -14,7 +14,9 @@ from maxmargin.compute.design import Design
 from maxmargin.compute.partitioned.kernel import PartitionedKernel
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.partitioned.shard import Shard, Step
+from maxmargin.compute.threads import Workers
 from maxmargin.solvers.control import Control
+from maxmargin.solvers.partitioned.kernel import solve_partitioned_kernel
 from maxmargin.solvers.partitioned.linear import solve_partitioned
 from maxmargin.solvers.partitioned.shard_terms import ShardTerms
 from maxmargin.solvers.problem import Offset, Problem, Solution
@@ -33,10 +35,16 @@ from maxmargin.training.subproblems import (
 OwnProblem = Callable[[Shard], tuple[Problem, Design] | None]
 
 
-def partitioned_route(data: Dataset, recipe: Recipe) -> Route:
+def partitioned_route(data: Dataset, recipe: Recipe, workers: Workers) -> Route:
     if isinstance(data, SummarisedDataset):
         return PartitionedLinearRoute(data, recipe)
-    return KernelRoute(PartitionedKernel.of(recipe.kernel, data.X))
+    return PartitionedKernelRoute(PartitionedKernel.of(recipe.kernel, data.X), workers)
+
+
+class PartitionedKernelRoute(KernelRoute):
+    def _solver(self, recipe: Recipe, subproblem: Subproblem) -> Callable[..., Solution]:
+        own = partial(solve_partitioned_kernel, subproblem.rows)
+        return own if recipe.is_exact else recipe.kernel_solver
 
 
 class PartitionedLinearRoute(LinearRoute):

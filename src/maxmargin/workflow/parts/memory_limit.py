@@ -1,12 +1,10 @@
 """The memory that training may take, and how a local cluster shares it."""
 
 import math
-import os
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
+from maxmargin.compute.kernels.memory import usable_memory
 from maxmargin.compute.threads import usable_cores
 
 # A process with its libraries, before it holds any rows.
@@ -20,9 +18,6 @@ PARTITION_SHARE = 0.4
 # The solver's vectors, which never go to disk. A row of a regression has two terms.
 BYTES_PER_TERM = 200
 
-CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-# The controller's name and its file, in versions 2 and 1 of Linux's control groups.
-_QUOTA_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 _UNITS = {"mb": 10**6, "gb": 10**9, "tb": 10**12, "mib": 2**20, "gib": 2**30, "tib": 2**40}
 
 
@@ -39,26 +34,8 @@ def megabytes(size: float) -> str:
 
 def default_memory_limit() -> float:
     """Half of the machine's memory or of a container's quota; more if that is too little to use."""
-    whole = _memory_quota()
-    with suppress(AttributeError, ValueError, OSError):  # not every system says
-        whole = min(whole, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    whole = usable_memory()
     return max(whole / 2, min(whole, SMALLEST_WORKER))
-
-
-def _memory_quota() -> float:
-    """The least limit on this process's control group and on those above it.
-
-    Dask reads the topmost alone, which misses a batch job's, and it is an optional extra.
-    """
-    groups, least = {}, math.inf
-    with suppress(OSError):
-        groups = dict(line.split(":", 2)[1:] for line in OWN_CGROUPS.read_text().splitlines())
-    for controller, name in _QUOTA_FILES.items():
-        group = Path(groups.get(controller, "").lstrip("/"))
-        for folder in (group, *group.parents):
-            with suppress(OSError, ValueError):  # no such file, or it says "max"
-                least = min(least, int((CGROUPS / controller / folder / name).read_text()))
-    return least
 
 
 @dataclass(frozen=True)

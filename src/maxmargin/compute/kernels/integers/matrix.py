@@ -7,7 +7,7 @@ import numpy as np
 
 from maxmargin.compute.arrays import EPSILON, Array, Matrix
 from maxmargin.compute.kernels.accuracy import Accuracy
-from maxmargin.compute.kernels.integers.rows import GRID_ROUNDING, IntegerRows
+from maxmargin.compute.kernels.integers.rows import IntegerRows
 from maxmargin.compute.kernels.integers.sweep import COLUMNS, lay_out, sweep_words
 from maxmargin.compute.kernels.loops import TERMS_IN_FLOAT32
 from maxmargin.compute.kernels.matrix import KernelMatrix
@@ -35,14 +35,18 @@ class IntegerKernel(TiledKernel):
         self.tile = (min(512, ROW_WORDS // width), 256)
         self._operand, self._column_operand = self._arrays(rows), self._arrays(columns)
         self._nothing = np.zeros(0, dtype), np.zeros(0), np.zeros((0, 0), dtype)
-        self._general: Callable[[], KernelMatrix] | None = None
+        self._general: Callable[[Workers], KernelMatrix] | None = None
+        self._in_floats: KernelMatrix | None = None
 
     @classmethod
-    def exact(cls, rows: IntegerRows, general: Callable[[], KernelMatrix]) -> "IntegerKernel":
+    def exact(
+        cls, rows: IntegerRows, general: Callable[[Workers], KernelMatrix]
+    ) -> "IntegerKernel":
         """`general` gives the same matrix in floats, for new rows that are off the grid."""
         matrix = cls(rows, rows, np.float64)
-        matrix._general = general  # noqa: SLF001
-        rounding = 1 + 2 * GRID_ROUNDING / EPSILON
+        matrix._general = general
+        longest = np.sqrt(rows.squared_norms.max()) or 1.0
+        rounding = 1 + 2 * float(rows.errors.max() / longest) / EPSILON
         matrix.sensitivity = rounding * rows.expansion.sensitivity(rows.squared_norms)
         return matrix
 
@@ -57,17 +61,22 @@ class IntegerKernel(TiledKernel):
     def _diagonal(self) -> Array:
         return self._expansion.diagonal(self._rows.squared_norms)
 
-    def against(self, X: Matrix) -> KernelMatrix:
+    def against(self, X: Matrix, workers: Workers) -> KernelMatrix:
         assert self._general is not None
-        columns = IntegerRows.on_grid(self._expansion, X, self._rows.steps[0])
+        columns = IntegerRows.on_grid(self._expansion, X, workers, self._rows.steps[0])
         if columns is None:
-            return self._general().against(X)
+            self._in_floats = self._in_floats or self._general(workers)
+            return self._in_floats.against(X, workers)
         return IntegerKernel(self._rows, columns, self.dtype)
 
-    def in_float32(self) -> KernelMatrix:
-        return self.rounded() if self._expansion.suits_float32(self._rows.squared_norms) else self
+    def in_float32(self, workers: Workers) -> KernelMatrix:
+        return (
+            self.rounded(workers)
+            if self._expansion.suits_float32(self._rows.squared_norms)
+            else self
+        )
 
-    def rounded(self) -> TiledKernel:
+    def rounded(self, workers: Workers) -> TiledKernel:
         return self.steering(self._rows, self._rows.squared_norms + self._rows.errors**2)
 
     def fill(self, rows: Array, strip: Strip, out: Array, start: int, workers: Workers) -> None:

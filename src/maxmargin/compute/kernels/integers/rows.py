@@ -16,6 +16,7 @@ from maxmargin.compute.jit import compiled_sums
 from maxmargin.compute.kernels.expansion import Expansion
 from maxmargin.compute.kernels.kernel import RBF, SIGMOID
 from maxmargin.compute.simd import IS_X86
+from maxmargin.compute.threads import Workers
 
 # No row is longer than this, so by Cauchy and Schwarz no sum overflows an int32.
 LONGEST_ROW, LARGEST_ENTRY = 46_300, 32_767
@@ -25,7 +26,8 @@ MOST_COLUMNS = 4096
 LARGEST_SQUARED_NORM = 64
 # Rows are on a grid if none is further from it than this share of the longest: float64's own error.
 GRID_ROUNDING = 8 * EPSILON
-# A grid is sought in this many entries. Fewer rows than the second number would not repay the search.
+# A grid is sought in this many entries. Fewer rows than the second number would not repay the
+# search.
 GRID_SAMPLE, LEAST_GRID_ROWS = 8192, 128
 
 
@@ -43,21 +45,28 @@ class IntegerRows:
     errors: Array
 
     @classmethod
-    def rounded(cls, expansion: Expansion, X: Matrix, step: float = 0.0) -> "IntegerRows":
+    def rounded(
+        cls, expansion: Expansion, X: Matrix, workers: Workers, step: float = 0.0
+    ) -> "IntegerRows":
         """Without a `step`, each row gets the finest that it can."""
         n, width = X.shape
         integers, figures = np.zeros((n, width + width % 2), np.int16), np.empty((n, 3))
         shift = expansion.shift_row(width)
-        for batch in small_batches(X):
+
+        def round_batch(batch: slice) -> None:
             _round(plain(X[batch]), shift, expansion.scale, step, integers[batch], figures[batch])
+
+        workers.map(round_batch, list(small_batches(X)))
         return cls(expansion, integers.view(np.int32), *figures.T.copy())
 
     @classmethod
-    def on_grid(cls, expansion: Expansion, X: Matrix, step: float | None) -> "IntegerRows | None":
+    def on_grid(
+        cls, expansion: Expansion, X: Matrix, workers: Workers, step: float | None
+    ) -> "IntegerRows | None":
         """None unless the rows are exactly multiples of this step."""
         if step is None:
             return None
-        rows = cls.rounded(expansion, X, step)
+        rows = cls.rounded(expansion, X, workers, step)
         longest = math.sqrt(rows.squared_norms.max(initial=0.0))
         is_exact = rows.errors.max(initial=0.0) <= GRID_ROUNDING * longest
         return rows if is_exact and longest <= LONGEST_ROW * step else None

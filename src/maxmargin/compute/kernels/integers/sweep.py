@@ -47,7 +47,9 @@ def _register_products(builder: Any, sums: Any, left: Any, right: Any) -> Any:
 
 
 def _lanes(builder: Any, first: Any, second: Any, lanes: range) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(lanes))([*lanes]))
+    return builder.shuffle_vector(
+        first, second, ir.VectorType(ir.IntType(32), len(lanes))([*lanes])
+    )
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -19,7 +19,13 @@ from maxmargin.compute.kernels.loops import TERMS_IN_FLOAT32
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.panels import pruning
 from maxmargin.compute.kernels.panels.rare import Vocabulary, rare_products
-from maxmargin.compute.kernels.panels.sweep import GROUP, Entries, Operand, lay_out, list_entries, sweep_panels
+from maxmargin.compute.kernels.panels.sweep import (
+    Entries,
+    Operand,
+    lay_out,
+    list_entries,
+    sweep_panels,
+)
 from maxmargin.compute.kernels.tiled import Factors, Strip, Strips, TiledKernel, fixed_spans
 from maxmargin.compute.packing import compress
 from maxmargin.compute.scratch import Scratch
@@ -29,6 +35,8 @@ from maxmargin.compute.threads import Workers
 # Measured: the loop reads this much of a panel in a cycle, and the kernel function costs as much as
 # this many more entries.
 BYTES_PER_CYCLE, FUNCTION_ENTRIES = 96, 12
+# Wide rows wait on the second-level cache, and each entry takes this many times as long.
+WIDE_SLOWDOWN = 2
 # Below this, storing tiles to use their symmetry costs more than computing both halves.
 SYMMETRY_COST = 8_000_000
 # Up to this many features, a strip's panels are all laid out. With more they are mostly zeros, and
@@ -94,6 +102,7 @@ class PanelKernel(TiledKernel):
         self.sensitivity = expansion.sensitivity(rows.squared_norms) + skipped
         entries = (len(rows.operand[2]) + (len(rows.rare[2]) if rows.rare else 0)) / max(n, 1)
         self.cost = (entries + FUNCTION_ENTRIES) * self.dtype.itemsize / BYTES_PER_CYCLE
+        self.cost *= WIDE_SLOWDOWN if vocabulary else 1
         self._lanes = WIDE_BYTES // self.dtype.itemsize
         self._no_coefficients, self._no_total = np.zeros(0, self.dtype), np.zeros(0)
         self._no_values, self._no_masks = np.zeros((0, 0), self.dtype), np.zeros((0, 0), np.uint16)
@@ -103,8 +112,8 @@ class PanelKernel(TiledKernel):
             self.tile = (RARE_ROWS, RARE_COLUMNS // 2)
 
     @classmethod
-    def of(cls, expansion: Expansion, X: Matrix) -> "PanelKernel":
-        compressed, width = compress(X, expansion.shift, expansion.scale), X.shape[1]
+    def of(cls, expansion: Expansion, X: Matrix, workers: Workers) -> "PanelKernel":
+        compressed, width = compress(X, expansion.shift, expansion.scale, workers), X.shape[1]
         vocabulary = Vocabulary.of(compressed[:3], width) if width > WIDE else None
         rows = _Rows.of(expansion, compressed, vocabulary)
         return cls(expansion, vocabulary.n_common if vocabulary else width, vocabulary, rows, rows)
@@ -112,15 +121,21 @@ class PanelKernel(TiledKernel):
     def _diagonal(self) -> Array:
         return self._expansion.diagonal(self._rows.squared_norms)
 
-    def against(self, X: Matrix) -> KernelMatrix:
+    def against(self, X: Matrix, workers: Workers) -> KernelMatrix:
         expansion, vocabulary = self._expansion, self._vocabulary
-        columns = _Rows.of(expansion, compress(X, expansion.shift, expansion.scale), vocabulary)
+        columns = _Rows.of(
+            expansion, compress(X, expansion.shift, expansion.scale, workers), vocabulary
+        )
         return PanelKernel(expansion, self._width, vocabulary, self._rows, columns)
 
-    def in_float32(self) -> KernelMatrix:
-        return self.rounded() if self._expansion.suits_float32(self._rows.squared_norms) else self
+    def in_float32(self, workers: Workers) -> KernelMatrix:
+        return (
+            self.rounded(workers)
+            if self._expansion.suits_float32(self._rows.squared_norms)
+            else self
+        )
 
-    def rounded(self) -> TiledKernel:
+    def rounded(self, workers: Workers) -> TiledKernel:
         expansion, rows = self._expansion, self._rows.in_float32()
         matrix = PanelKernel(expansion, self._width, self._vocabulary, rows, rows, self)
         skipped = 2.0 ** -pruning.SKIPPED_BITS[4] * matrix.is_pruned
@@ -196,7 +211,9 @@ class PanelKernel(TiledKernel):
 
     def _span_width(self, n_rows: int, n_columns: int, threads: int) -> int:
         most = RARE_COLUMNS if self._vocabulary else STRIP_COLUMNS
-        return self._even_width(1 if self._vocabulary else n_rows, n_columns, threads, self._lanes, most)
+        return self._even_width(
+            1 if self._vocabulary else n_rows, n_columns, threads, self._lanes, most
+        )
 
     def _strip(self, columns: Array, scratch: Scratch) -> Strip:
         operand, count = self._columns.operand, -(-len(columns) // self._lanes)

@@ -66,7 +66,7 @@ def tree_ranks(operand: Operand, width: int) -> Array:
 
 @compiled
 def _grow(operand: Operand, order: Array, moments: Array, ends: Array) -> None:
-    """`ends` is a stack of where the nodes still to be split end; each begins where the last did."""
+    """`ends` is a stack of the nodes still to be split. Each begins where the one above ends."""
     starts, features, values, _ = operand
     first, depth, ends[0] = 0, 0, len(order)
     while depth >= 0:

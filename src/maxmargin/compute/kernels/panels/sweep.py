@@ -1,8 +1,9 @@
 """The loop that passes sparse rows over panels of columns.
 
-A panel is one wide pack of columns, transposed: a line of their biases, and a line for each feature.
-So each entry of a row costs one multiply-add on a whole pack, and the sums, the exponential and the
-total stay in registers. Each side's operand is CSR (starts, features, values) with its biases.
+A panel is one wide pack of columns, transposed: a line of their biases, and a line for each
+feature. So each entry of a row costs one multiply-add on a whole pack, and the sums, the
+exponential and the total stay in registers. Each side's operand is CSR (starts, features, values)
+with its biases.
 """
 
 import numpy as np
@@ -67,9 +68,9 @@ def sweep_panels(
 ) -> None:
     """Add coefficients @ K[rows, columns] to `total`; or, with none, write K into `out`.
 
-    Either the `panels` are laid out, or they are one panel of zeros that takes the `entries` in turn.
-    `near` and `rare` may be empty. The first has a bit for each panel that a row is not to skip (see
-    `pruning`), and the second is added to the inner products (see `rare`).
+    Either the `panels` are laid out, or they are one panel of zeros that takes the `entries` in
+    turn. `near` and `rare` may be empty. The first has a bit for each panel that a row is not to
+    skip (see `pruning`), and the second is added to the inner products (see `rare`).
     """
     starts, features, values, biases = row_operand
     taken, spare = work
