@@ -1,5 +1,7 @@
 """Each way of computing kernel values, against the definition."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -7,7 +9,7 @@ import scipy.sparse
 from maxmargin.compute.kernels.choice import kernel_matrix
 from maxmargin.compute.kernels.integers import rows as integer_rows
 from maxmargin.compute.kernels.kernel import Kernel
-from maxmargin.compute.simd import IS_X86
+from maxmargin.compute.simd import IS_X86, has_feature
 from maxmargin.compute.threads import Workers, team
 
 KERNELS = [Kernel("rbf", 0.02), Kernel("poly", 0.02, 3, 1.0), Kernel("sigmoid", 0.02, coef0=-0.5)]
@@ -144,21 +146,36 @@ def test_a_far_row_spoils_no_other():
 @pytest.mark.parametrize(
     ("X", "route"),
     [
-        (PIXELS, "Integer"),
-        (np.rint(PIXELS * 4).astype(np.uint8), "Integer"),
-        (NORMAL.round(2), "Integer"),
+        (PIXELS, "Grid"),
+        (np.rint(PIXELS * 4).astype(np.uint8), "Grid"),
+        (NORMAL.round(2), "Grid"),
+        (np.rint(PIXELS[:, :130] * 255) - 100, "Grid"),
         (PIXELS.astype(np.float32), "Blas"),
         (PIXELS + 1e-12 * (np.arange(900) == 451)[:, None], "Blas"),
         (np.where(np.arange(900)[:, None] == 451, 20.0, PIXELS), "Blas"),
     ],
-    ids=["pixels", "counts", "decimals", "float32", "one row off", "one row would overflow"],
+    ids=[
+        "pixels",
+        "counts",
+        "decimals",
+        "signed",
+        "float32",
+        "one row off",
+        "one row would overflow",
+    ],
 )
 def test_rows_on_a_grid_are_exact_in_integers(kernel, X, route):
+    kernel = replace(kernel, gamma=kernel.gamma / max(X.var(), 1))
     matrix, every, true = kernel_matrix(kernel, X), np.arange(900), X.astype(float)
     assert type(matrix).__name__.startswith(route)
     weights = np.random.default_rng(0).normal(size=(3, 900))
     with team(2) as workers:
-        for new in (true[:70], true[:70] + 1e-3, 400 * true[:2] + true[2]):
+        for new in (
+            true[:70],
+            true[:70] + 1e-3,
+            2 * true[:70] - true[70:140],
+            400 * true[:2] + true[2],
+        ):
             expected, columns = by_definition(kernel, true, new), every[: len(new)]
             against, size = matrix.against(new, workers), np.abs(expected).max() + 1
             for w in (weights, weights[0]):
@@ -169,6 +186,12 @@ def test_rows_on_a_grid_are_exact_in_integers(kernel, X, route):
     np.testing.assert_allclose(
         symmetric, expected @ weights[0], atol=1e-11 * np.abs(expected).max()
     )
+
+
+@pytest.mark.skipif(not has_feature("avx512vnni"), reason="this processor cannot multiply bytes")
+def test_pixels_take_a_byte_each():
+    pixels, decimals = (kernel_matrix(KERNELS[0], X) for X in (PIXELS, NORMAL.round(2)))
+    assert (pixels._width, decimals._width) == (33, 66)
 
 
 @pytest.mark.parametrize("width", [3000, 1 << 30])

@@ -1,5 +1,7 @@
 """Compiled loops that copy rows into the layouts that the other loops read."""
 
+from typing import Any
+
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, plain, small_batches
@@ -21,36 +23,38 @@ def compress(
     else:
         row = np.zeros(X.shape[1]) if shift is None else dense(shift)[0]
         workers, batches = workers or Workers(), list(small_batches(X))
-        starts = np.zeros(X.shape[0] + 1, np.uint64)
-        workers.map(lambda at: _count_nonzeros(plain(X[at]), row, starts[1:][at]), batches)
-        np.cumsum(starts, out=starts)
-        features, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1])
-        entries = features, values
-        workers.map(
-            lambda at: _copy_nonzeros(plain(X[at]), row, starts[at.start :], *entries), batches
-        )
+        pieces = workers.map(lambda batch: _nonzeros(plain(X[batch]), row), batches)
+        empty = np.zeros(1, np.uint64), np.zeros(0, np.uint32), np.zeros(0)
+        counts, features, values = map(np.concatenate, zip(empty, *pieces, strict=True))
+        starts = counts.cumsum()
+        del pieces
     squared_norms = np.empty(X.shape[0])
     _scale_rows(starts, values, scale, squared_norms)
     return starts, features, values, squared_norms
 
 
+def _nonzeros(X: Array, shift: Array) -> tuple[Array, Array, Array]:
+    """Each row's number of them, and their features and values."""
+    counts, features, values = (
+        np.empty(len(X), np.uint64),
+        np.empty(X.size, np.uint32),
+        np.empty(X.size),
+    )
+    size = _copy_nonzeros(X, shift, counts, features, values)
+    return counts, features[:size].copy(), values[:size].copy()
+
+
 @compiled
-def _count_nonzeros(X: Array, shift: Array, counts: Array) -> None:
+def _copy_nonzeros(X: Array, shift: Array, counts: Array, features: Array, values: Array) -> Any:
+    end = np.uint64(0)
     for i in range(X.shape[0]):
-        count = 0
+        start = end
         for j in range(X.shape[1]):
-            count += X[i, j] != shift[j]
-        counts[i] = count
-
-
-@compiled
-def _copy_nonzeros(X: Array, shift: Array, starts: Array, features: Array, values: Array) -> None:
-    for i in range(X.shape[0]):
-        at, j = starts[i], np.uint64(0)
-        while at < starts[i + 1]:
             # Writing always and advancing sometimes avoids a branch that cannot be predicted.
-            features[at], values[at] = j, X[i, j] - shift[j]
-            at, j = at + np.uint64(X[i, j] != shift[j]), j + np.uint64(1)
+            features[end], values[end] = j, X[i, j] - shift[j]
+            end += np.uint64(X[i, j] != shift[j])
+        counts[i] = end - start
+    return end
 
 
 @compiled

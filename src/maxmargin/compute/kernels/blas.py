@@ -99,9 +99,8 @@ class BlasKernel(TiledKernel):
     def rounded(self, workers: Workers) -> TiledKernel:
         expansion, norms = self._expansion, self._squared_norms
         if suits_rounding(expansion, self._rows.X.shape[1], norms):
-            return IntegerKernel.steering(
-                IntegerRows.rounded(expansion, self._rows.X, workers), norms
-            )
+            rows = IntegerRows.rounded(expansion, self._rows.X, workers)
+            return IntegerKernel.steering((rows, None), norms)
         operand = self._rows.keep(np.float32)
         matrix = BlasKernel(operand, operand, norms, np.float32)
         matrix.accuracy = Accuracy.of(expansion, norms, self._width, self.tile[0])

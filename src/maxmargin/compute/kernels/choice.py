@@ -9,7 +9,7 @@ from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, spans
 from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.kernels.blas import BlasKernel
 from maxmargin.compute.kernels.expansion import Expansion
-from maxmargin.compute.kernels.integers.matrix import IntegerKernel
+from maxmargin.compute.kernels.integers.matrix import GridKernel
 from maxmargin.compute.kernels.integers.rows import IntegerRows, grid_step
 from maxmargin.compute.kernels.kernel import RBF, Kernel
 from maxmargin.compute.kernels.panels.matrix import PanelKernel
@@ -50,7 +50,7 @@ def kernel_matrix(
 def _of_long_rows(expansion: Expansion, X: Matrix, workers: Workers) -> TiledKernel:
     general = partial(BlasKernel.of, expansion, X)
     rows = IntegerRows.on_grid(expansion, X, workers, grid_step(expansion, X))
-    return general(workers) if rows is None else IntegerKernel.exact(rows, general)
+    return general(workers) if rows is None else GridKernel(rows, general, workers)
 
 
 def _suits_panels(expansion: Expansion, X: Matrix) -> bool:

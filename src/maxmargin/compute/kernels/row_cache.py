@@ -10,6 +10,8 @@ from maxmargin.compute.threads import Workers
 
 # Reading a value back from memory costs about a cycle, so cheaper ones are computed again.
 WORTH_KEEPING = 3.0
+# Picking a value out of a kept row waits on memory for this many cycles.
+GATHER_COST = 8
 # The share of the budget for rows that have just been computed, and will replace idle ones.
 FRESH_SHARE = 0.05
 # So many lines of a block stay in the first-level cache while their columns are read.
@@ -69,7 +71,7 @@ class RowCache:
         """Write K[positions, positions] into the corner of `out`."""
         rows, lines, workers = self._members[positions], self._line_of[positions], self._workers
         missing = np.flatnonzero(lines < 0)
-        if len(missing) == len(positions):
+        if len(missing) == len(lines) or self.kernel.cost < GATHER_COST:
             self._matrix.block(rows, rows, out, workers)
             return
         # A kept row gives a row and a column, so only the missing rows' own square is computed.

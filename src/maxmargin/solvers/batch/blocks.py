@@ -1,5 +1,7 @@
 """What only a problem with too many terms for one block needs, and so is compiled apart."""
 
+import numpy as np
+
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.jit import compiled_apart
 from maxmargin.compute.kernels.loops import kernel_function
@@ -13,8 +15,9 @@ from maxmargin.solvers.batch.terms import (
     LOW,
     SCORE,
     is_free,
+    is_in_group,
 )
-from maxmargin.solvers.kernel.selection import mark_steepest
+from maxmargin.solvers.kernel.selection import mark_largest
 
 
 @compiled_apart
@@ -31,8 +34,14 @@ def _choose(
     """List the free multipliers if they are kept, and `room` of the steepest others. Count them."""
     for v in range(members):
         marks[v] = keeps_free & is_free(table, v)
-    vectors = table[GRADIENT], table[BETA], table[LOW], table[HIGH]
-    mark_steepest(*vectors, groups, room, work, marks[:members])
+    slopes = work[0, :members]
+    for way in range(2 * groups):
+        sign, bounds = (1.0, table[HIGH]) if way % 2 else (-1.0, table[LOW])
+        for v in range(members):
+            can = (not marks[v]) & (table[BETA, v] != bounds[v])
+            can &= is_in_group(table, v, way // 2, groups)
+            slopes[v] = sign * table[GRADIENT, v] if can else -np.inf
+        mark_largest(slopes, room // (2 * groups), work[1], marks)
     taken = 0
     for v in range(members):
         chosen[taken] = v

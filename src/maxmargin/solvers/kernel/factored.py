@@ -59,7 +59,7 @@ def solve_factored(
         moved = problem.per_term(times(problem.per_row(change)))
         curvature = change @ (moved + terms.softness * change) + coupling * change.sum() ** 2
         gain = gradient @ change - 0.5 * curvature
-        solved = replace(terms, beta=beta, scores=terms.scores + moved).violation() <= tol
+        solved = replace(terms, beta=beta, scores=terms.scores + moved).slopes().violation <= tol
         idle += 1
         if gain > best_gain or solved:
             idle, best_gain, terms.beta = 0, gain, beta

@@ -35,7 +35,8 @@ class Ledger:
         self.values_computed = 0
         #: At the last settling: the coefficients, the scores, and which of those were exact.
         self._settled: tuple[Array, Array, Array] | None = None
-        self.restart()
+        if beta.any():
+            self.restart()
 
     @property
     def is_steering(self) -> bool:

@@ -8,7 +8,7 @@ from maxmargin.compute.kernels.row_cache import WORTH_KEEPING, RowCache
 from maxmargin.solvers.control import Monitor
 from maxmargin.solvers.kernel.block import padded
 from maxmargin.solvers.kernel.chunk import BLOCK, largest_block, solve_chunk
-from maxmargin.solvers.kernel.working_set import WorkingSet, largest
+from maxmargin.solvers.kernel.working_set import Slopes, WorkingSet, largest
 
 # The first chunk is a random sample, whose solution is near the whole's.
 FIRST_CHUNK = 4096
@@ -60,7 +60,7 @@ class Rounds:
             return max(LARGEST_CACHED_CHUNK, int(CACHED_HEADROOM * n_free))
         return max(LARGEST_CHUNK, 2 * n_free)
 
-    def choose(self, terms: WorkingSet, is_cold: bool) -> tuple[Array, float]:
+    def choose(self, terms: WorkingSet, slopes: Slopes, is_cold: bool) -> tuple[Array, float]:
         """The chunk's places among the terms, and the factor by which its violation should fall.
 
         The terms may be only the likely ones of the problem's; in a first round, `first_chunk`.
@@ -71,14 +71,15 @@ class Rounds:
         if is_cold:
             marks[self.first_chunk() if len(terms) == self._n_terms else slice(None)] = True
         else:
-            free, urgency = terms.free(), terms.urgency()
+            free = terms.free()
+            urgency = slopes.urgency(slopes.likely_offsets(free))
             headroom = CACHED_HEADROOM if self._kernel.cost > WORTH_KEEPING else HEADROOM
             most = self.largest_chunk(int(np.count_nonzero(free)))
             violators = int(np.count_nonzero(free | (urgency > 0)))
             urgency[free] += urgency.max()
             size = min(max(int(headroom * violators), SMALLEST_CHUNK), most)
             marks[largest(urgency, size)], is_complete = True, violators < most
-        terms.mark_steepest(STEEPEST_IN_A_CHUNK, marks)
+        slopes.mark_steepest(STEEPEST_IN_A_CHUNK, marks)
         return marks.nonzero()[0], TIGHT if is_complete else LOOSE
 
     def admit(self, chosen: Array, rows: Array) -> Array:

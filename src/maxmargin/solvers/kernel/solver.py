@@ -164,7 +164,7 @@ class KernelSolver:
                 if not monitor.accepts(bounds):
                     candidate = self.incumbent(self.without_drift(candidate))
                 return self.with_hint(monitor.solution(self.problem, candidate))
-            if not ended and (worst := self.terms.violation()) <= target:
+            if not ended and (worst := self.terms.slopes().violation) <= target:
                 # The gap shrinks about as the violation does.
                 target = worst * min(max(0.5 * self.control.tol / (bounds.gap or 1.0), 0.01), 0.5)
 
@@ -233,12 +233,13 @@ class KernelSolver:
             precise, errors = solve_whole(terms, ledger.kernel, target, monitor)
             ledger.errors[terms.rows] += errors
             return precise
-        worst = terms.violation()
+        slopes = terms.slopes()
+        worst = slopes.violation
         if worst <= target:
             return True
         if self.is_crawling() and self.solve_at_once(target):
             return True
-        chosen, reduction = self.rounds.choose(terms, self.is_cold)
+        chosen, reduction = self.rounds.choose(terms, slopes, self.is_cold)
         chosen = self.rounds.admit(chosen, terms.rows[chosen])
         chunk = terms.take(chosen)
         precise, errors = self.rounds.solve(chunk, max(target, reduction * worst))

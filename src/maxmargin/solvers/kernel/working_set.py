@@ -1,17 +1,12 @@
 """Some of the dual's multipliers, with the others held still."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from maxmargin.compute.arrays import Array
-from maxmargin.solvers.kernel.selection import (
-    find_urgency,
-    free_gradients,
-    mark_largest,
-    mark_steepest,
-    steepest_slopes,
-)
+from maxmargin.solvers.kernel.selection import find_slopes, mark_largest
 from maxmargin.solvers.losses import Hinges
 from maxmargin.solvers.problem import Offset, Problem
 
@@ -74,42 +69,53 @@ class WorkingSet:
     def free(self) -> Array:
         return np.asarray((self.beta > self.low) & (self.beta < self.high))
 
-    def violation(self, gradient: Array | None = None) -> float:
-        vectors, groups = self._vectors(gradient), len(self.offset.totals)
+    def slopes(self, gradient: Array | None = None) -> "Slopes":
+        """A caller who has the gradient saves making it again."""
+        gradient = self.gradient() if gradient is None else gradient
+        sides = (0,) if len(self.offset.totals) == 1 else (1, -1)
+        values = np.empty((len(sides), 2, len(self)))
+        for side, (rise, fall) in zip(sides, values, strict=True):
+            find_slopes(gradient, self.beta, self.low, self.high, side, rise, fall)
+        return Slopes(values, self.offset.is_free)
+
+
+@dataclass(frozen=True, eq=False)
+class Slopes:
+    """For each group, how fast the dual grows as each multiplier rises and as it falls."""
+
+    values: Array
+    has_equality: bool
+
+    @property
+    def violation(self) -> float:
         # Without the equality, a multiplier can trade with the offset, whose gradient is 0.
-        least = -np.inf if self.offset.is_free else 0.0
-        tops = [steepest_slopes(*vectors, groups, group) for group in range(groups)]
-        return max(0.0, *[max(rise, least) + max(fall, least) for rise, fall in tops])
+        tops = self.values.max(axis=2, initial=-np.inf if self.has_equality else 0.0)
+        return max(0.0, *(rise + fall for rise, fall in tops.tolist()))
 
-    def urgency(self, gradient: Array | None = None, offsets: list[float] | None = None) -> Array:
-        """How much each term violates its condition at these offsets, or at the likely ones."""
-        vectors, urgency = self._vectors(gradient), np.empty(len(self))
-        offsets = offsets or self.likely_offsets(vectors[0])
-        find_urgency(*vectors, offsets[0], offsets[-1], urgency)
-        return urgency
-
-    def likely_offsets(self, gradient: Array) -> list[float]:
+    def likely_offsets(self, free: Array) -> list[float]:
         """For each group, its free multipliers' mean gradient, or the middle of the conflict."""
-        if not self.offset.is_free:
+        if not self.has_equality:
             return [0.0]
-        vectors, groups, offsets = self._vectors(gradient), len(self.offset.totals), []
-        for group in range(groups):
-            total, count = free_gradients(*vectors, groups, group)
-            if count == 0:
-                rise, fall = steepest_slopes(*vectors, groups, group)
-                ends = [end for end in (rise, -fall) if np.isfinite(end)]
-                total, count = sum(ends), max(len(ends), 1)
-            offsets.append(total / count)
+        offsets, inside = [], free.nonzero()[0]
+        for rise, fall in self.values:
+            ends = rise[inside]
+            if not len(ends := ends[ends > -np.inf]):
+                ends = np.array([end for end in (rise.max(), -fall.max()) if np.isfinite(end)])
+            offsets.append(float(ends.sum()) / max(len(ends), 1))
         return offsets
 
-    def mark_steepest(self, count: int, marks: Array, gradient: Array | None = None) -> None:
-        """Mark up to `count` more terms, equally many for each direction."""
-        work = np.empty((2, len(self)))
-        mark_steepest(*self._vectors(gradient), len(self.offset.totals), count, work, marks)
+    def urgency(self, offsets: list[float]) -> Array:
+        """How much each term violates its condition at these offsets; negative if it is met."""
+        groups = zip(self.values, offsets, strict=True)
+        each = (np.maximum(rise - offset, fall + offset) for (rise, fall), offset in groups)
+        return np.asarray(reduce(np.maximum, each))
 
-    def _vectors(self, gradient: Array | None) -> tuple[Array, Array, Array, Array]:
-        """A caller who has the gradient saves making it again."""
-        return self.gradient() if gradient is None else gradient, self.beta, self.low, self.high
+    def mark_steepest(self, count: int, marks: Array) -> None:
+        """Mark up to `count` more terms, equally many for each direction. It uses up the slopes."""
+        lines, work = self.values.reshape(-1, len(marks)), np.empty(len(marks))
+        lines[:, marks.nonzero()[0]] = -np.inf
+        for line in lines:
+            mark_largest(line, max(1, count // len(lines)), work, marks)
 
 
 def largest(values: Array, count: int) -> Array:

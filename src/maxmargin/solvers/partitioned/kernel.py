@@ -72,24 +72,25 @@ class _Rounds:
     def _approach(self) -> None:
         solver, rounds, monitor = self._solver, self._solver.rounds, self._solver.monitor
         is_cold, precise, aim = solver.is_cold, True, AIM * monitor.control.violation_tol
-        offsets = self._terms.likely_offsets(self._terms.gradient())
+        offsets = self._terms.slopes().likely_offsets(self._terms.free())
         wanted = rounds.first_chunk() if is_cold else rounds.members
         n_free = int(np.count_nonzero(self._terms.free()))
         while True:
             most = 0 if is_cold else rounds.largest_chunk(n_free)
             found = self._nominate(wanted, offsets, most)
             pool, noise = self._taken(found), solver.rounding(math.sqrt(found.sums[-1]))
-            worst, target = pool.violation(), max(aim, solver.coarse)
+            slopes = pool.slopes()
+            worst, target = slopes.violation, max(aim, solver.coarse)
             if not is_cold:
                 self._note(found, offsets, worst)
             is_over = worst <= max(target, solver.coarse + noise) or monitor.stalled
             if is_over or not precise or monitor.limit:
                 return
-            chosen, reduction = rounds.choose(pool, is_cold)
+            chosen, reduction = rounds.choose(pool, slopes, is_cold)
             wanted = rounds.admit(found.numbers[chosen], pool.rows[chosen])
             chunk = pool.take(found.numbers.searchsorted(wanted))
             precise, _ = rounds.solve(chunk, max(target, reduction * worst))
-            offsets = chunk.likely_offsets(chunk.gradient())
+            offsets = chunk.slopes().likely_offsets(chunk.free())
             is_cold, n_free = False, int(np.count_nonzero(chunk.free()))
             self._move(wanted, chunk.beta)
 

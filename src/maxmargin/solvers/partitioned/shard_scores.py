@@ -75,8 +75,10 @@ def nominate(shard: Shard, wanted: Array, offsets: list[float], most: int) -> No
     if len(terms) == 0:
         return Nominees(state.numbers, terms.scores, terms.scores, np.zeros(4))
     is_sure = terms.free() | np.isin(state.numbers, wanted)
-    terms.mark_steepest(STEEPEST_IN_A_CHUNK, is_sure)
-    urgency = np.where(is_sure, np.inf, terms.urgency(offsets=offsets))
+    slopes = terms.slopes()
+    urgency = slopes.urgency(offsets)
+    slopes.mark_steepest(STEEPEST_IN_A_CHUNK, is_sure)
+    urgency[is_sure] = np.inf
     loss = Hinges(terms.targets, terms.low, terms.high, terms.softness)
     whole = terms.scores + np.where(terms.high > 0, offsets[0], offsets[-1])
     beta = terms.beta

@@ -1,12 +1,14 @@
 """The kernel matrix of `IntegerRows`: exact if they lie on a grid, and otherwise for steering."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from maxmargin.compute.arrays import EPSILON, Array, Matrix
 from maxmargin.compute.kernels.accuracy import Accuracy
+from maxmargin.compute.kernels.integers.narrow import ByteRows
 from maxmargin.compute.kernels.integers.rows import IntegerRows
 from maxmargin.compute.kernels.integers.sweep import COLUMNS, lay_out, sweep_words
 from maxmargin.compute.kernels.loops import TERMS_IN_FLOAT32
@@ -15,12 +17,17 @@ from maxmargin.compute.kernels.tiled import Strip, TiledKernel, fixed_spans
 from maxmargin.compute.scratch import Scratch
 from maxmargin.compute.threads import Workers
 
-# Measured: the loop takes this many entries in a cycle, and the kernel function costs as much as
-# this many more for each byte of a value.
-ENTRIES_PER_CYCLE, FUNCTION_ENTRIES = 56, 12
+# Measured: the loop takes this many words in a cycle, and the kernel function costs as much as this
+# many more for each byte of a value.
+WORDS_PER_CYCLE, FUNCTION_WORDS = 28, 6
 # The words of one strip, and of the rows that pass over it in one call: 512 kB and 768 kB, which
 # share the second-level cache.
 STRIP_WORDS, ROW_WORDS = 1 << 17, 3 << 16
+# Flipping these bits takes 128 from each of a word's bytes.
+SIGN_BITS = 0x80808080
+
+#: Some rows, and the same in bytes if both sides of the matrix fit in them.
+Side = tuple[IntegerRows, ByteRows | None]
 
 
 class IntegerKernel(TiledKernel):
@@ -28,59 +35,31 @@ class IntegerKernel(TiledKernel):
 
     is_expanded = True
 
-    def __init__(self, rows: IntegerRows, columns: IntegerRows, dtype: Any) -> None:
-        self._rows, self._columns, self._expansion = rows, columns, rows.expansion
-        self.dtype, width = np.dtype(dtype), rows.words.shape[1]
-        self.cost = (2 * width + FUNCTION_ENTRIES * self.dtype.itemsize) / ENTRIES_PER_CYCLE
-        self.tile = (min(512, ROW_WORDS // width), 256)
-        self._operand, self._column_operand = self._arrays(rows), self._arrays(columns)
-        self._nothing = np.zeros(0, dtype), np.zeros(0), np.zeros((0, 0), dtype)
-        self._general: Callable[[Workers], KernelMatrix] | None = None
-        self._in_floats: KernelMatrix | None = None
+    def __init__(self, rows: Side, columns: Side, dtype: Any) -> None:
+        self._rows, self._bytes = rows
+        self._expansion, self.dtype = self._rows.expansion, np.dtype(dtype)
+        self._operand, self._column_operand = (
+            self._arrays(*rows, True),
+            self._arrays(*columns, False),
+        )
+        self._width = self._operand[0].shape[1]
+        self.cost = (self._width + FUNCTION_WORDS * self.dtype.itemsize) / WORDS_PER_CYCLE
+        self.tile = (min(512, ROW_WORDS // self._width), 256)
+        self._no_sum, self._no_out = (np.zeros(0, dtype), np.zeros(0)), np.zeros((0, 0), dtype)
 
     @classmethod
-    def exact(
-        cls, rows: IntegerRows, general: Callable[[Workers], KernelMatrix]
-    ) -> "IntegerKernel":
-        """`general` gives the same matrix in floats, for new rows that are off the grid."""
-        matrix = cls(rows, rows, np.float64)
-        matrix._general = general
-        longest = np.sqrt(rows.squared_norms.max()) or 1.0
-        rounding = 1 + 2 * float(rows.errors.max() / longest) / EPSILON
-        matrix.sensitivity = rounding * rows.expansion.sensitivity(rows.squared_norms)
-        return matrix
-
-    @classmethod
-    def steering(cls, rows: IntegerRows, squared_norms: Array) -> "IntegerKernel":
+    def steering(cls, rows: Side, squared_norms: Array) -> "IntegerKernel":
         """`squared_norms` are those of the true rows."""
-        matrix, lengths = cls(rows, rows, np.float32), np.sqrt(squared_norms)
-        moved = float((rows.errors / np.where(rows.errors > 0, lengths, 1)).max())
-        matrix.accuracy = Accuracy.of(rows.expansion, squared_norms, 0, TERMS_IN_FLOAT32, moved)
+        matrix, errors = cls(rows, rows, np.float32), rows[0].errors
+        moved = float((errors / np.where(errors > 0, np.sqrt(squared_norms), 1)).max())
+        matrix.accuracy = Accuracy.of(rows[0].expansion, squared_norms, 0, TERMS_IN_FLOAT32, moved)
         return matrix
 
     def _diagonal(self) -> Array:
         return self._expansion.diagonal(self._rows.squared_norms)
 
-    def against(self, X: Matrix, workers: Workers) -> KernelMatrix:
-        assert self._general is not None
-        columns = IntegerRows.on_grid(self._expansion, X, workers, self._rows.steps[0])
-        if columns is None:
-            self._in_floats = self._in_floats or self._general(workers)
-            return self._in_floats.against(X, workers)
-        return IntegerKernel(self._rows, columns, self.dtype)
-
-    def in_float32(self, workers: Workers) -> KernelMatrix:
-        return (
-            self.rounded(workers)
-            if self._expansion.suits_float32(self._rows.squared_norms)
-            else self
-        )
-
-    def rounded(self, workers: Workers) -> TiledKernel:
-        return self.steering(self._rows, self._rows.squared_norms + self._rows.errors**2)
-
     def fill(self, rows: Array, strip: Strip, out: Array, start: int, workers: Workers) -> None:
-        self._sweep(rows, strip, *self._nothing[:2], out, start, workers=workers)
+        self._sweep(rows, strip, (*self._no_sum, out, start), workers)
 
     def _add_product(
         self, rows: Array, coefficients: Array, strip: Strip, total: Array, workers: Workers
@@ -88,28 +67,63 @@ class IntegerKernel(TiledKernel):
         if coefficients.ndim > 1:
             super()._add_product(rows, coefficients, strip, total, workers)
             return
-        for span in fixed_spans(len(rows), ROW_WORDS // self._rows.words.shape[1]):
+        for span in fixed_spans(len(rows), ROW_WORDS // self._width):
             workers.check()
-            no_out = self._nothing[2]
-            self._sweep(rows[span], strip, coefficients[span], total, no_out, 0, workers=workers)
+            self._sweep(rows[span], strip, (coefficients[span], total, self._no_out, 0), workers)
 
-    def _arrays(self, rows: IntegerRows) -> tuple[Array, Array, Array]:
+    def _arrays(
+        self, rows: IntegerRows, narrow: ByteRows | None, is_left: bool
+    ) -> tuple[Array, ...]:
+        words, addends = rows.words, np.zeros(len(rows.steps), np.int32)
+        if narrow:
+            words, addends = narrow.words, narrow.as_row if is_left else narrow.as_column
         biases = self._expansion.biases(rows.squared_norms)
-        return rows.words, rows.steps.astype(self.dtype), biases.astype(self.dtype)
+        return words, addends, rows.steps.astype(self.dtype), biases.astype(self.dtype)
 
     def _strip(self, columns: Array, scratch: Scratch) -> Strip:
-        words, steps, biases = self._column_operand
+        words, *vectors = self._column_operand
         count = -(-len(columns) // COLUMNS)
-        panels = scratch.array("words", (count, words.shape[1], COLUMNS), np.int32)
-        padded = np.resize(columns, count * COLUMNS)
-        lay_out(words, padded, panels)
-        return Strip(columns, (panels, steps[padded], biases[padded], len(columns)))
+        panels = scratch.array("words", (count, self._width, COLUMNS), np.int32)
+        padded = columns.take(np.arange(count * COLUMNS), mode="clip")
+        lay_out(words, padded, SIGN_BITS if self._bytes else 0, panels)
+        return Strip(columns, (panels, *[vector[padded] for vector in vectors], len(columns)))
 
     def _span_width(self, n_rows: int, n_columns: int, threads: int) -> int:
-        most = STRIP_WORDS // self._rows.words.shape[1]
-        return self._even_width(n_rows, n_columns, threads, COLUMNS, most)
+        return self._even_width(n_rows, n_columns, threads, COLUMNS, STRIP_WORDS // self._width)
 
-    def _sweep(self, rows: Array, strip: Strip, *results: Any, workers: Workers) -> None:
+    def _sweep(self, rows: Array, strip: Strip, results: tuple[Any, ...], workers: Workers) -> None:
         sums = workers.scratch.array("sums", (TERMS_IN_FLOAT32 * COLUMNS,), np.int32)
-        spare = workers.scratch.array("spare", (COLUMNS,), self.dtype)
-        sweep_words(self._operand, rows, strip.layout, self._expansion.form, sums, spare, *results)
+        spare, form = np.empty(COLUMNS, self.dtype), self._expansion.form
+        sweep_words(self._operand, rows, strip.layout, form, sums, spare, *results)
+
+
+class GridKernel(IntegerKernel):
+    """Rows that are on a grid. `in_floats` makes the same matrix for new rows that are not."""
+
+    def __init__(
+        self, rows: IntegerRows, in_floats: Callable[[Workers], KernelMatrix], workers: Workers
+    ) -> None:
+        side = rows, ByteRows.of(rows, workers)
+        super().__init__(side, side, np.float64)
+        self._make_floats = in_floats
+        self._in_floats: KernelMatrix | None = None
+        longest = np.sqrt(rows.squared_norms.max()) or 1.0
+        off_grid = 2 * float(rows.errors.max() / longest) / EPSILON
+        self.sensitivity = (1 + off_grid) * rows.expansion.sensitivity(rows.squared_norms)
+
+    def against(self, X: Matrix, workers: Workers) -> KernelMatrix:
+        columns = IntegerRows.on_grid(self._expansion, X, workers, self._rows.steps[0])
+        if columns is None:
+            self._in_floats = self._in_floats or self._make_floats(workers)
+            return self._in_floats.against(X, workers)
+        narrow = self._bytes and ByteRows.of(columns, workers, self._bytes.floor)
+        return IntegerKernel((self._rows, narrow and self._bytes), (columns, narrow), self.dtype)
+
+    def in_float32(self, workers: Workers) -> KernelMatrix:
+        is_suited = self._expansion.suits_float32(self._rows.squared_norms)
+        return self.rounded(workers) if is_suited else self
+
+    def rounded(self, workers: Workers) -> TiledKernel:
+        """The bounds are on the way from the grid's float64 values, whose own is `sensitivity`."""
+        rows = replace(self._rows, errors=0 * self._rows.errors)
+        return IntegerKernel.steering((rows, self._bytes), rows.squared_norms)

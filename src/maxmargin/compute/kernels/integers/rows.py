@@ -36,6 +36,7 @@ class IntegerRows:
     """z ≈ step × integers."""
 
     expansion: Expansion
+    width: int
     #: The integers, in pairs.
     words: Array
     steps: Array
@@ -57,7 +58,7 @@ class IntegerRows:
             _round(plain(X[batch]), shift, expansion.scale, step, integers[batch], figures[batch])
 
         workers.map(round_batch, list(small_batches(X)))
-        return cls(expansion, integers.view(np.int32), *figures.T.copy())
+        return cls(expansion, width, integers.view(np.int32), *figures.T.copy())
 
     @classmethod
     def on_grid(

@@ -1,15 +1,15 @@
 """Inner products of rows in 16-bit integers, and the kernel values that they give.
 
 A word is an int32 that holds two entries. One x86 instruction multiplies a register of words by
-another and adds each pair's products, which is twice float32's rate, and exact. Six rows meet one
-panel of columns at a time, with all their sums in registers.
+another and adds each pair's products, which is twice float32's rate, and exact. A uint32 holds four
+bytes (see `narrow`), at twice the rate again. Six rows meet one panel of columns at a time, with
+all their sums in registers.
 """
 
 from typing import Any
 
 import llvmlite.binding
 from llvmlite import ir
-from numba import types
 from numba.extending import intrinsic
 
 from maxmargin.compute.arrays import Array
@@ -28,18 +28,19 @@ from maxmargin.compute.simd import (
 
 #: The six rows' sums take three quarters of the registers, and a line of the panel one eighth.
 ROWS, COLUMNS = 6, REGISTERS // 8 * REGISTER_BYTES // 4
-_HAS_VNNI = has_feature("avx512vnni")
+HAS_VNNI = has_feature("avx512vnni")
 
 _load, _fill = sized(lambda itemsize: COLUMNS)
 
 
-def _register_products(builder: Any, sums: Any, left: Any, right: Any) -> Any:
+def _register_products(builder: Any, sums: Any, left: Any, right: Any, are_bytes: bool) -> Any:
     words = sums.type
-    if _HAS_VNNI:
+    if HAS_VNNI:
         # By name, since LLVM would split it into two instructions for fear of its latency.
         llvmlite.binding.initialize_native_asmparser()
         kind = ir.FunctionType(words, [words] * 3)
-        return builder.asm(kind, "vpdpwssd $3, $2, $0", "=v,0,v,v", [sums, left, right], False)
+        name = "vpdpbusd" if are_bytes else "vpdpwssd"
+        return builder.asm(kind, f"{name} $3, $2, $0", "=v,0,v,v", [sums, left, right], False)
     halves, wide = (ir.VectorType(ir.IntType(bits), 2 * words.count) for bits in (16, 32))
     products = builder.mul(*(builder.sext(builder.bitcast(v, halves), wide) for v in (left, right)))
     even, odd = (_lanes(builder, products, products, range(k, wide.count, 2)) for k in (0, 1))
@@ -54,14 +55,14 @@ def _lanes(builder: Any, first: Any, second: Any, lanes: range) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _add_products(typing: Any, sums: Any, word: Any, line: Any) -> Any:
-    """Each of the sums, plus the products of the word's two entries with those in its lane."""
+    """Each of the sums, plus the products of the word's entries with those in its lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         size = REGISTER_BYTES // 4
-        spread, parts = as_pack(context, builder, values[1], word, Pack(types.int32, size)), []
+        spread, parts = as_pack(context, builder, values[1], word, Pack(word, size)), []
         for first in range(0, COLUMNS, size):
             own, words = (_lanes(builder, v, v, range(first, first + size)) for v in values[::2])
-            parts.append(_register_products(builder, own, spread, words))
+            parts.append(_register_products(builder, own, spread, words, not word.signed))
         while len(parts) > 1:
             size *= 2
             pairs = zip(parts[::2], parts[1::2], strict=True)
@@ -72,30 +73,33 @@ def _add_products(typing: Any, sums: Any, word: Any, line: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _converted(typing: Any, integers: Any, like: Any) -> Any:
-    """The integers, as a pack of the same floats as `like`."""
+def _as_floats(typing: Any, sums: Any, more: Any, each: Any, like: Any) -> Any:
+    """The sum of two packs of integers and a scalar, in the same floats as `like`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.sitofp(values[0], values[1].type)
+        total = builder.add(
+            builder.add(*values[:2]), as_pack(context, builder, values[2], each, sums)
+        )
+        return builder.sitofp(total, values[3].type)
 
-    return like(integers, like), emit
+    return like(sums, more, each, like), emit
 
 
 @compiled
-def lay_out(words: Array, columns: Array, panels: Array) -> None:
-    """Transpose these rows of `words` into panels of `COLUMNS` each."""
+def lay_out(words: Array, columns: Array, flipped: int, panels: Array) -> None:
+    """Transpose these rows of `words` into panels of `COLUMNS` each, with these bits flipped."""
     for place in range(0, len(columns), 2):
         first, second = words[columns[place]], words[columns[place + 1]]
         panel, lane = panels[place // COLUMNS], place % COLUMNS
         for k in range(len(first)):
-            panel[k, lane], panel[k, lane + 1] = first[k], second[k]
+            panel[k, lane], panel[k, lane + 1] = first[k] ^ flipped, second[k] ^ flipped
 
 
 @compiled
 def sweep_words(
-    operand: tuple[Array, Array, Array],
+    operand: tuple[Array, ...],
     rows: Array,
-    strip: tuple[Array, Array, Array, int],
+    strip: tuple[Array, Array, Array, Array, int],
     form: int,
     sums: Array,
     spare: Array,
@@ -106,10 +110,11 @@ def sweep_words(
 ) -> None:
     """Add coefficients @ K[rows, strip] to `total`; or, with none, write K into `out`.
 
-    Each side has its words, the step that an integer stands for in each row, and the biases.
+    Each side has its words; and for each row an integer to add to its products, its step and its
+    bias.
     """
-    words, steps, biases = operand
-    panels, column_steps, column_biases, n_columns = strip
+    words, addends, steps, biases = operand
+    panels, column_addends, column_steps, column_biases, n_columns = strip
     last, width = len(rows) - 1, words.shape[1]
     for first in range(0, n_columns, COLUMNS):
         panel, count = panels[first // COLUMNS], min(COLUMNS, n_columns - first)
@@ -141,7 +146,8 @@ def sweep_words(
             partial = _fill(spare, 0)
             for k in range(batch, end):
                 row, scales = rows[k], _load(column_steps, first)
-                products = _converted(_load(sums, (k - batch) * COLUMNS), scales)
+                own, more = _load(sums, (k - batch) * COLUMNS), _load(column_addends, first)
+                products = _as_floats(own, more, addends[row], scales)
                 u = products * (scales * steps[row]) + (_load(column_biases, first) + biases[row])
                 kernel_values = kernel_function(u, form)
                 if len(coefficients):

@@ -136,7 +136,7 @@ class PanelKernel(TiledKernel):
         )
 
     def rounded(self, workers: Workers) -> TiledKernel:
-        expansion, rows = self._expansion, self._rows.in_float32()
+        expansion, rows = self._expansion, self._rounded_rows
         matrix = PanelKernel(expansion, self._width, self._vocabulary, rows, rows, self)
         skipped = 2.0 ** -pruning.SKIPPED_BITS[4] * matrix.is_pruned
         sums = int(rows.lengths.max()), TERMS_IN_FLOAT32
@@ -150,35 +150,36 @@ class PanelKernel(TiledKernel):
         is_square = self._rows is self._columns
         if not (self._expansion.form == RBF and is_square and is_narrow and n >= PRUNED_ROWS):
             return False
+        if not self._expansion.suits_float32(self._rows.squared_norms):
+            return False
         sample = np.arange(2 * PRUNING_SAMPLE) * (n // (2 * PRUNING_SAMPLE))
         values = np.empty((PRUNING_SAMPLE, PRUNING_SAMPLE), self.dtype)
         self.block(sample[::2].copy(), sample[1::2].copy(), values, Workers())
         return bool(np.mean(values < 2.0 ** -pruning.SKIPPED_BITS[values.itemsize]) > PRUNED_SHARE)
 
     @cached_property
-    def ranks(self) -> Array:
-        """Each row's place in the order of a tree."""
+    def tree(self) -> pruning.Tree:
         if self._exact:
-            return self._exact.ranks
-        return pruning.tree_ranks(self._rows.operand, self._width)
+            return self._exact.tree
+        return pruning.Tree(self._rounded_rows.operand, self._width)
+
+    @cached_property
+    def _rounded_rows(self) -> _Rows:
+        return self._rows.in_float32()
 
     def arrangement(self, columns: Array) -> Array:
         """Neighbours share a panel. The panels are shuffled, so that threads get equal work."""
         if not self.is_pruned:
             return super().arrangement(columns)
-        order = self._tree_order(columns)
+        order = self.tree.order_of(columns)
         panels = order[: len(order) - len(order) % self._lanes].reshape(-1, self._lanes)
         panels[:] = panels[np.random.default_rng(0).permutation(len(panels))]
         return order
 
-    def _tree_order(self, columns: Array) -> Array:
-        """A column can come twice. Keys without ties sort alike by the quickest method."""
-        return np.argsort(self.ranks[columns] * len(columns) + np.arange(len(columns)))
-
     def _products(self, factors: Factors, columns: Array | Strips, workers: Workers) -> Array:
         if isinstance(columns, Strips) or not self.is_pruned:
             return super()._products(factors, columns, workers)
-        order = self._tree_order(columns)
+        order = self.tree.order_of(columns)
         arranged = super()._products(factors, columns[order], workers)
         totals = np.empty_like(arranged)
         totals[..., order] = arranged
@@ -205,7 +206,7 @@ class PanelKernel(TiledKernel):
             own, weights, near = rows[span], coefficients[span], self._no_masks
             if self.is_pruned:
                 layout.boxes = layout.boxes or pruning.Boxes(layout.panels, self._width)
-                taken, near = layout.boxes.near(self._rows.operand, own)
+                taken, near = layout.boxes.near(self.tree, own)
                 own, weights = own[taken], weights[taken]
             self._sweep(own, strip, near, (weights, total, self._no_values, 0), workers)
 

@@ -8,17 +8,9 @@ origin, corrected at the row's entries.
 import numpy as np
 
 from maxmargin.compute.arrays import Array
-from maxmargin.compute.jit import compiled, inlined
+from maxmargin.compute.jit import compiled
 from maxmargin.compute.kernels.panels.sweep import GROUP, Operand
-from maxmargin.compute.simd import (
-    REGISTER_BYTES,
-    lanes_below,
-    largest,
-    load,
-    load_wide,
-    maximum,
-    wide_lanes,
-)
+from maxmargin.compute.simd import lanes_below, maximum, sized
 
 #: By the bytes of a value, the bound on those that are skipped: 2 to minus this power. The first is
 #: float32's own rounding. The second is so far below float64's that 2²⁴ of them add up to less.
@@ -27,41 +19,64 @@ SKIPPED_BITS = {4: 24, 8: 64}
 LEAF = 64
 # From this many rows, it pays to try them against a whole strip's box first.
 SIFTED_ROWS = 1024
+# Rows that suit float32 have ‖z‖² below 10⁴, so r² sums up to 64 terms that are 4 × 10⁴ at most.
+SPARE_REACH = 1.0
+
+_load, _ = sized(lambda itemsize: GROUP)
+
+
+class Tree:
+    """An order of the rows that cuts the widest feature at its mean, again and again.
+
+    Its rows are in float32 whatever the kernel's are. That moves r² by less than `SPARE_REACH`.
+    """
+
+    def __init__(self, operand: Operand, width: int) -> None:
+        self.operand, n = operand, len(operand[3])
+        order, self._ranks = np.arange(n), np.empty(n, np.intp)
+        _grow(operand, order, np.empty((2, width)), np.empty(n + 1, np.intp))
+        self._ranks[order] = np.arange(n)
+
+    def order_of(self, columns: Array) -> Array:
+        """A column can come twice. Keys without ties sort alike by the quickest method."""
+        return np.argsort(self._ranks[columns] * len(columns) + np.arange(len(columns)))
 
 
 class Boxes:
     """Those of a strip's panels, and one around them all."""
 
     def __init__(self, panels: Array, width: int) -> None:
-        self._own = np.zeros((3 * width + 1, -(-len(panels) // GROUP) * GROUP), panels.dtype)
-        self._around = np.zeros((3 * width + 1, GROUP), panels.dtype)
-        self._count = len(panels)
-        _bound_panels(panels, self._own, self._around)
-        # One more bit covers the rounding of r² itself.
-        self._reach = 2.0 * (SKIPPED_BITS[panels.itemsize] + 1)
+        lines = panels.reshape(len(panels), width + 1, -1)[:, 1:]
+        low, high = lines.min(axis=2), lines.max(axis=2)
+        self._own = _sides(low, high)
+        self._around = _sides(low.min(axis=0, keepdims=True), high.max(axis=0, keepdims=True))
+        self._reach = 2.0 * SKIPPED_BITS[panels.itemsize] + SPARE_REACH
 
-    def near(self, operand: Operand, rows: Array) -> tuple[Array | slice, Array]:
+    def near(self, tree: Tree, rows: Array) -> tuple[Array | slice, Array]:
         """Some of the rows, and their masks for `sweep_panels`. The others reach no panel."""
         taken: Array | slice = slice(None)
         if len(rows) >= SIFTED_ROWS:
-            # With room for rounding, so that no sum depends on where the strip ends.
-            taken = (_masks(operand, rows, self._around, 1, self._reach + 1)[0] & 1).nonzero()[0]
-        return taken, _masks(operand, rows[taken], self._own, self._count, self._reach)
+            # It reaches further, so that no sum depends on where the strip ends.
+            around = _masks(tree, rows, self._around, self._reach + 2 * SPARE_REACH)
+            taken = (around[0] & 1).nonzero()[0]
+        return taken, _masks(tree, rows[taken], self._own, self._reach)
 
 
-def _masks(operand: Operand, rows: Array, boxes: Array, count: int, reach: float) -> Array:
-    near = np.empty((-(-count // GROUP), len(rows)), np.uint16)
-    _find_near(operand, rows, boxes, count, reach, near)
+def _sides(low: Array, high: Array) -> Array:
+    """For each feature, three lines with an entry for each box: its lowest value, its highest, and
+    the square of their distance from 0. The last line has the sums of those squares."""
+    (count, width), squares = low.shape, np.maximum(np.maximum(low, -high), 0) ** 2
+    sides = np.zeros((3 * width + 1, -(-count // GROUP) * GROUP), np.float32)
+    for line, values in enumerate((low, high, squares)):
+        sides[line:-1:3, :count] = values.T
+    sides[-1, :count] = squares.sum(axis=1, dtype=np.float64)
+    return sides
+
+
+def _masks(tree: Tree, rows: Array, sides: Array, reach: float) -> Array:
+    near = np.empty((sides.shape[1] // GROUP, len(rows)), np.uint16)
+    _find_near(tree.operand, rows, sides, reach, near)
     return near
-
-
-def tree_ranks(operand: Operand, width: int) -> Array:
-    """Each row's place in the order of a tree that cuts the widest feature at its mean."""
-    n = len(operand[3])
-    order, ranks = np.arange(n), np.empty(n, np.intp)
-    _grow(operand, order, np.empty((2, width)), np.empty(n + 1, np.intp))
-    ranks[order] = np.arange(n)
-    return ranks
 
 
 @compiled
@@ -98,40 +113,17 @@ def _grow(operand: Operand, order: Array, moments: Array, ends: Array) -> None:
 
 
 @compiled
-def _bound_panels(panels: Array, boxes: Array, around: Array) -> None:
-    """For each feature, three lines with an entry for each box: its lowest value, its highest, and
-    the square of their distance from 0. The last line has the sums of those squares."""
-    for feature in range(len(boxes) // 3):
-        lowest, highest = np.inf, -np.inf
-        for p in range(len(panels)):
-            line = load_wide(panels[p], (feature + 1) * wide_lanes(panels))
-            low, high = np.float64(-largest(-line)), np.float64(largest(line))
-            lowest, highest = min(lowest, low), max(highest, high)
-            _set_side(boxes, feature, p, low, high)
-        _set_side(around, feature, 0, lowest, highest)
-
-
-@inlined
-def _set_side(boxes: Array, feature: int, box: int, low: float, high: float) -> None:
-    gap = max(low, -high, 0.0)
-    boxes[3 * feature, box], boxes[3 * feature + 1, box] = low, high
-    boxes[3 * feature + 2, box] = gap * gap
-    boxes[len(boxes) - 1, box] += gap * gap
-
-
-@compiled
-def _find_near(
-    operand: Operand, rows: Array, boxes: Array, count: int, reach: float, near: Array
-) -> None:
+def _find_near(operand: Operand, rows: Array, sides: Array, reach: float, near: Array) -> None:
     """For each group of boxes and each row, a bit for every box whose r² is below `reach`."""
     starts, features, values, _ = operand
-    width = boxes.shape[1]
-    for first in range(0, count, REGISTER_BYTES // boxes.itemsize):
-        masks, bit = near[first // GROUP], first % GROUP
+    width = sides.shape[1]
+    for first in range(0, width, GROUP):
         for k in range(len(rows)):
-            squares = load(boxes, (len(boxes) - 1) * width + first)
+            squares = _load(sides, (len(sides) - 1) * width + first)
             for entry in range(starts[rows[k]], starts[rows[k] + 1]):
                 at, value = 3 * width * np.intp(features[entry]) + first, values[entry]
-                gap = maximum(maximum(load(boxes, at) - value, value - load(boxes, at + width)), 0)
-                squares = squares + (gap * gap - load(boxes, at + 2 * width))
-            masks[k] = (masks[k] if bit else 0) | lanes_below(squares, reach) << bit
+                gap = maximum(
+                    maximum(_load(sides, at) - value, value - _load(sides, at + width)), 0
+                )
+                squares = squares + (gap * gap - _load(sides, at + 2 * width))
+            near[first // GROUP, k] = lanes_below(squares, reach)
