@@ -93,8 +93,8 @@ class BlasKernel(TiledKernel):
     def against(self, X: Matrix, workers: Workers) -> KernelMatrix:
         return BlasKernel(self._rows, _Operand(self._expansion, X), self._squared_norms, self.dtype)
 
-    def in_float32(self, workers: Workers) -> KernelMatrix:
-        return self.rounded(workers) if self._expansion.suits_float32(self._squared_norms) else self
+    def _suits_float32(self) -> bool:
+        return self._expansion.suits_float32(self._squared_norms)
 
     def rounded(self, workers: Workers) -> TiledKernel:
         expansion, norms = self._expansion, self._squared_norms

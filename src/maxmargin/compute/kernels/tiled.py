@@ -70,6 +70,9 @@ class TiledKernel(KernelMatrix):
     def nearby(self, rows: Array, workers: Workers) -> tuple["TiledKernel", Array]:
         return self, rows
 
+    def in_float32(self, workers: Workers) -> "TiledKernel":
+        return self.rounded(workers) if self._suits_float32() else self
+
     def rounded(self, workers: Workers) -> "TiledKernel":
         """As `in_float32`, for a caller who knows that the rows suit it."""
         return self
@@ -155,6 +158,9 @@ class TiledKernel(KernelMatrix):
         width = self.tile[1] if fixed else self._span_width(n_rows, len(columns), threads)
         cuts, scratch = fixed_spans(len(columns), width), workers.scratch
         workers.map(lambda span: work(span, self._strip(columns[span], scratch)), cuts, at_once)
+
+    def _suits_float32(self) -> bool:
+        return False
 
     def _products(self, factors: Factors, columns: Array | Strips, workers: Workers) -> Array:
         shape = factors[0][1].shape[:-1]

@@ -119,9 +119,8 @@ class GridKernel(IntegerKernel):
         narrow = self._bytes and ByteRows.of(columns, workers, self._bytes.floor)
         return IntegerKernel((self._rows, narrow and self._bytes), (columns, narrow), self.dtype)
 
-    def in_float32(self, workers: Workers) -> KernelMatrix:
-        is_suited = self._expansion.suits_float32(self._rows.squared_norms)
-        return self.rounded(workers) if is_suited else self
+    def _suits_float32(self) -> bool:
+        return self._expansion.suits_float32(self._rows.squared_norms)
 
     def rounded(self, workers: Workers) -> TiledKernel:
         """The bounds are on the way from the grid's float64 values, whose own is `sensitivity`."""

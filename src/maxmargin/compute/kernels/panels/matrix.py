@@ -5,7 +5,7 @@ There a matrix product would multiply mostly zeros, or spend its time storing an
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -19,9 +19,9 @@ from maxmargin.compute.kernels.loops import TERMS_IN_FLOAT32
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.panels import pruning
 from maxmargin.compute.kernels.panels.rare import Vocabulary, rare_products
+from maxmargin.compute.kernels.panels.rows import PanelRows
 from maxmargin.compute.kernels.panels.sweep import (
     Entries,
-    Operand,
     lay_out,
     list_entries,
     sweep_panels,
@@ -50,34 +50,6 @@ RARE_COLUMNS, RARE_ROWS = 2048, 192
 PRUNED_ROWS, PRUNED_SHARE, PRUNING_SAMPLE = 6000, 0.5, 128
 
 
-@dataclass(frozen=True, eq=False)
-class _Rows:
-    """Expanded rows: the entries that go into panels, and any others."""
-
-    operand: Operand
-    rare: Entries | None
-    squared_norms: Array
-
-    @classmethod
-    def of(
-        cls, expansion: Expansion, compressed: tuple[Array, ...], vocabulary: Vocabulary | None
-    ) -> "_Rows":
-        starts, features, values, squared_norms = compressed
-        entries = starts, features, values
-        common, rare = vocabulary.split(entries) if vocabulary else (entries, None)
-        return cls((*common, expansion.biases(squared_norms)), rare, squared_norms)
-
-    def in_float32(self) -> "_Rows":
-        starts, features, values, biases = self.operand
-        rare = self.rare and (*self.rare[:2], self.rare[2].astype(np.float32))
-        operand = starts, features, values.astype(np.float32), biases.astype(np.float32)
-        return replace(self, operand=operand, rare=rare)
-
-    @property
-    def lengths(self) -> Array:
-        return np.asarray(np.diff(self.operand[0] + (self.rare[0] if self.rare else 0)))
-
-
 class PanelKernel(TiledKernel):
     """Both operands are held compressed, and `sweep_panels` computes every value."""
 
@@ -89,8 +61,8 @@ class PanelKernel(TiledKernel):
         expansion: Expansion,
         width: int,
         vocabulary: Vocabulary | None,
-        rows: _Rows,
-        columns: _Rows,
+        rows: PanelRows,
+        columns: PanelRows,
         exact: "PanelKernel | None" = None,
     ) -> None:
         """`width` counts the features that go into panels. `exact` is what this one rounds."""
@@ -107,7 +79,7 @@ class PanelKernel(TiledKernel):
         self._no_coefficients, self._no_total = np.zeros(0, self.dtype), np.zeros(0)
         self._no_values, self._no_masks = np.zeros((0, 0), self.dtype), np.zeros((0, 0), np.uint16)
         self._no_entries = np.zeros(0, np.uint64), np.zeros(0, np.uint32), self._no_coefficients
-        self._is_laid_out = width <= NARROW or bool(vocabulary)
+        self._is_laid_out = width <= (WIDE // 2 if vocabulary else NARROW)
         if vocabulary:
             self.tile = (RARE_ROWS, RARE_COLUMNS // 2)
 
@@ -115,7 +87,7 @@ class PanelKernel(TiledKernel):
     def of(cls, expansion: Expansion, X: Matrix, workers: Workers) -> "PanelKernel":
         compressed, width = compress(X, expansion.shift, expansion.scale, workers), X.shape[1]
         vocabulary = Vocabulary.of(compressed[:3], width) if width > WIDE else None
-        rows = _Rows.of(expansion, compressed, vocabulary)
+        rows = PanelRows.of(expansion, compressed, vocabulary)
         return cls(expansion, vocabulary.n_common if vocabulary else width, vocabulary, rows, rows)
 
     def _diagonal(self) -> Array:
@@ -123,17 +95,12 @@ class PanelKernel(TiledKernel):
 
     def against(self, X: Matrix, workers: Workers) -> KernelMatrix:
         expansion, vocabulary = self._expansion, self._vocabulary
-        columns = _Rows.of(
-            expansion, compress(X, expansion.shift, expansion.scale, workers), vocabulary
-        )
+        compressed = compress(X, expansion.shift, expansion.scale, workers)
+        columns = PanelRows.of(expansion, compressed, vocabulary)
         return PanelKernel(expansion, self._width, vocabulary, self._rows, columns)
 
-    def in_float32(self, workers: Workers) -> KernelMatrix:
-        return (
-            self.rounded(workers)
-            if self._expansion.suits_float32(self._rows.squared_norms)
-            else self
-        )
+    def _suits_float32(self) -> bool:
+        return self._expansion.suits_float32(self._rows.squared_norms)
 
     def rounded(self, workers: Workers) -> TiledKernel:
         expansion, rows = self._expansion, self._rounded_rows
@@ -150,7 +117,7 @@ class PanelKernel(TiledKernel):
         is_square = self._rows is self._columns
         if not (self._expansion.form == RBF and is_square and is_narrow and n >= PRUNED_ROWS):
             return False
-        if not self._expansion.suits_float32(self._rows.squared_norms):
+        if not self._suits_float32():
             return False
         sample = np.arange(2 * PRUNING_SAMPLE) * (n // (2 * PRUNING_SAMPLE))
         values = np.empty((PRUNING_SAMPLE, PRUNING_SAMPLE), self.dtype)
@@ -164,7 +131,7 @@ class PanelKernel(TiledKernel):
         return pruning.Tree(self._rounded_rows.operand, self._width)
 
     @cached_property
-    def _rounded_rows(self) -> _Rows:
+    def _rounded_rows(self) -> PanelRows:
         return self._rows.in_float32()
 
     def arrangement(self, columns: Array) -> Array:
@@ -211,10 +178,9 @@ class PanelKernel(TiledKernel):
             self._sweep(own, strip, near, (weights, total, self._no_values, 0), workers)
 
     def _span_width(self, n_rows: int, n_columns: int, threads: int) -> int:
-        most = RARE_COLUMNS if self._vocabulary else STRIP_COLUMNS
-        return self._even_width(
-            1 if self._vocabulary else n_rows, n_columns, threads, self._lanes, most
-        )
+        if self._vocabulary:  # its lists cost as much for few columns as for many
+            return self._even_width(1, n_columns, threads, self._lanes, RARE_COLUMNS)
+        return self._even_width(n_rows, n_columns, threads, self._lanes, STRIP_COLUMNS)
 
     def _strip(self, columns: Array, scratch: Scratch) -> Strip:
         operand, count = self._columns.operand, -(-len(columns) // self._lanes)
@@ -237,7 +203,7 @@ class PanelKernel(TiledKernel):
     ) -> None:
         scratch, layout, rare = workers.scratch, strip.layout, self._no_values
         if layout.lists and self._rows.rare:
-            rare = scratch.array("rare", (len(rows), len(strip) + self._lanes + 16), self.dtype)
+            rare = scratch.array("rare", (len(rows), len(strip) + self._lanes), self.dtype)
             rare_products(self._rows.rare, rows, layout.lists, rare)
         if (panels := layout.panels) is None:
             panels = scratch.array("zeros", (1, (self._width + 1) * self._lanes), self.dtype)

@@ -15,7 +15,7 @@ from maxmargin.compute.simd import lanes_below, maximum, sized
 #: By the bytes of a value, the bound on those that are skipped: 2 to minus this power. The first is
 #: float32's own rounding. The second is so far below float64's that 2²⁴ of them add up to less.
 SKIPPED_BITS = {4: 24, 8: 64}
-# A tree's leaves are no larger than this, and a split is chosen from about as many rows.
+# A tree's leaves are no larger than this, and a split is chosen from as many rows.
 LEAF = 64
 # From this many rows, it pays to try them against a whole strip's box first.
 SIFTED_ROWS = 1024
@@ -34,7 +34,11 @@ class Tree:
     def __init__(self, operand: Operand, width: int) -> None:
         self.operand, n = operand, len(operand[3])
         order, self._ranks = np.arange(n), np.empty(n, np.intp)
-        _grow(operand, order, np.empty((2, width)), np.empty(n + 1, np.intp))
+        nodes, moments = [order], np.empty((2, width))
+        while nodes:
+            node = nodes.pop()
+            if len(node) > LEAF and 0 < (cut := _split(operand, node, moments)) < len(node):
+                nodes += node[:cut], node[cut:]
         self._ranks[order] = np.arange(n)
 
     def order_of(self, columns: Array) -> Array:
@@ -80,36 +84,28 @@ def _masks(tree: Tree, rows: Array, sides: Array, reach: float) -> Array:
 
 
 @compiled
-def _grow(operand: Operand, order: Array, moments: Array, ends: Array) -> None:
-    """`ends` is a stack of the nodes still to be split. Each begins where the one above ends."""
+def _split(operand: Operand, node: Array, moments: Array) -> int:
+    """Move the rows that are below the widest feature's mean to the front, and count them."""
     starts, features, values, _ = operand
-    first, depth, ends[0] = 0, 0, len(order)
-    while depth >= 0:
-        end, cut = ends[depth], first
-        if end - first > LEAF:
-            for feature in range(moments.shape[1]):
-                moments[0, feature] = moments[1, feature] = 0.0
-            sample = range(first, end, (end - first) // LEAF)
-            for k in sample:
-                for entry in range(starts[order[k]], starts[order[k] + 1]):
-                    moments[0, features[entry]] += values[entry] / len(sample)
-                    moments[1, features[entry]] += values[entry] * values[entry] / len(sample)
-            widest, most = 0, 0.0
-            for feature in range(moments.shape[1]):
-                variance = moments[1, feature] - moments[0, feature] * moments[0, feature]
-                if variance > most:
-                    widest, most = feature, variance
-            for k in range(first, end):
-                row, value = order[k], 0.0
-                for entry in range(starts[row], starts[row + 1]):
-                    value += values[entry] * (features[entry] == widest)
-                order[k], order[cut] = order[cut], row
-                cut += value <= moments[0, widest]
-        if first < cut < end:
-            depth += 1
-            ends[depth] = cut
-        else:
-            first, depth = end, depth - 1
+    for feature in range(moments.shape[1]):
+        moments[0, feature] = moments[1, feature] = 0.0
+    for k in range(LEAF):
+        row = node[k * len(node) // LEAF]
+        for entry in range(starts[row], starts[row + 1]):
+            moments[0, features[entry]] += values[entry] / LEAF
+            moments[1, features[entry]] += values[entry] * values[entry] / LEAF
+    widest, most, cut = 0, 0.0, 0
+    for feature in range(moments.shape[1]):
+        variance = moments[1, feature] - moments[0, feature] * moments[0, feature]
+        if variance > most:
+            widest, most = feature, variance
+    for k in range(len(node)):
+        row, value = node[k], 0.0
+        for entry in range(starts[row], starts[row + 1]):
+            value += values[entry] * (features[entry] == widest)
+        node[k], node[cut] = node[cut], row
+        cut += value <= moments[0, widest]
+    return cut
 
 
 @compiled
