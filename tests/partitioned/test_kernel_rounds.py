@@ -33,7 +33,7 @@ def calls(monkeypatch):
 @pytest.mark.parametrize(
     "estimator",
     [
-        mm.SVC(penalized_intercept=True, intercept_scaling=2),
+        mm.SVC(penalized_intercept=True),
         mm.SVC(fit_intercept=False, loss="squared_hinge"),
         mm.SVC(gamma=40, tol=1e-7),
         mm.NuSVR(),
