@@ -5,10 +5,12 @@ python -m benchmarks [SUITE ...] [--only WORD]
 
 import argparse
 import multiprocessing
+import os
 import statistics
 from concurrent.futures import ProcessPoolExecutor
+from unittest import mock
 
-from benchmarks.cases import SUITES
+from benchmarks.cases import ENVIRONMENTS, KERNEL_PEERS, SUITES
 from benchmarks.measure import measure
 
 HEADER = "Case", "Solver", "Fit, s", "Ratio", "Predict, s", "One row, ms", "MB", "Score", "Gap"
@@ -22,7 +24,10 @@ def in_turns(case, data, solvers, turns):
     """Each solver's turn with the median time to fit; None if it has no such model."""
     results = {solver: [] for solver in solvers}
     for solver in solvers * turns:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        with (
+            mock.patch.dict(os.environ, ENVIRONMENTS.get(solver, {})),
+            ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
+        ):
             task = process.submit(measure, solver, case.estimator, case.parameters, data)
         results[solver].append(task.result())
     return {
@@ -32,17 +37,15 @@ def in_turns(case, data, solvers, turns):
 
 
 def run(cases, solvers, turns=1):
+    """Prints the table, and returns each case's results."""
     row(*HEADER)
     row(*["---"] * len(HEADER))
-    ratios = {solver: [] for solver in solvers[1:]}
+    measured = {}
     for case in cases:
-        data, ours = case.load(), None
-        for solver, result in in_turns(case, data, solvers, turns).items():
-            if result is None:
-                continue
-            ours = ours or result
-            if result is not ours:
-                ratios[solver].append(result.fit / ours.fit)
+        data, taking = case.load(), [solver for solver in solvers if solver not in case.without]
+        results = {k: v for k, v in in_turns(case, data, taking, turns).items() if v is not None}
+        ours, measured[case.name] = results[solvers[0]], results
+        for solver, result in results.items():
             row(
                 case.name if result is ours else "",
                 solver,
@@ -54,10 +57,27 @@ def run(cases, solvers, turns=1):
                 f"{result.score:.4f}" + ("" if data.held_out else "†"),
                 f"{result.gap:.0e}",
             )
-    for solver, values in ratios.items():
-        if values:
-            mean = statistics.geometric_mean(values)
-            print(f"\n{solver}: geometric mean {mean:.1f} times our time, least {min(values):.1f}.")
+    for solver in solvers[1:]:
+        summarise(solver, ratios(measured, solvers[0], [solver]))
+    return measured
+
+
+def ratios(measured, ours, peers, what="fit"):
+    """For each case that has any of these peers, the quickest one's time over ours."""
+    return {
+        name: min(times) / getattr(results[ours], what)
+        for name, results in measured.items()
+        if (times := [getattr(results[peer], what) for peer in peers if peer in results])
+    }
+
+
+def summarise(label, by_case):
+    if by_case:
+        mean, worst = statistics.geometric_mean(by_case.values()), min(by_case, key=by_case.get)
+        print(
+            f"\n{label}, {len(by_case)} cases: geometric mean {mean:.2f} times our time, "
+            f"least {by_case[worst]:.2f} ({worst})."
+        )
 
 
 def main():
@@ -67,10 +87,16 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")
+    kernel_cases = {}
     for name in arguments.suites or SUITES:
         print(f"\n### {name}\n")
-        cases, *how = SUITES[name]
-        run([case for case in cases if arguments.only in case.name], *how)
+        cases, solvers, *turns = SUITES[name]
+        measured = run([case for case in cases if arguments.only in case.name], solvers, *turns)
+        kernel_cases |= measured if solvers == KERNEL_PEERS else {}
+    ours, *peers = KERNEL_PEERS
+    summarise("All kernel fits, intelex", ratios(kernel_cases, ours, ["intelex"]))
+    summarise("All kernel fits, the faster peer", ratios(kernel_cases, ours, peers))
+    summarise("Predicting, the faster peer", ratios(kernel_cases, ours, peers, "predict"))
 
 
 if __name__ == "__main__":

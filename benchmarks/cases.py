@@ -24,10 +24,12 @@ class Case:
     load: Callable[[], Split]
     estimator: str
     parameters: dict
+    #: Peers that would take many minutes, and are far from the faster one.
+    without: tuple = ()
 
 
-def rbf(name, C, gamma="scale", load=None):
-    return Case(name, load or partial(svmlight, name), "SVC", {"C": C, "gamma": gamma})
+def rbf(name, C, gamma="scale", load=None, without=()):
+    return Case(name, load or partial(svmlight, name), "SVC", {"C": C, "gamma": gamma}, without)
 
 
 def linear(loss):
@@ -45,6 +47,7 @@ def linear(loss):
     return [Case(name, load, "LinearSVC", {"C": C, "loss": loss}) for name, load, C in cases]
 
 
+SLOW = ("scikit-learn",)
 BINARY = [
     rbf("Fashion-MNIST, 0 and 6", 10, 0.01, partial(fashion, [0, 6])),
     rbf("a9a", 1, 0.05),
@@ -56,9 +59,9 @@ BINARY = [
 OTHER = [
     rbf("letter", 16, 4),
     rbf("usps", 10),
-    rbf("Fashion-MNIST, all", 10, load=fashion),
-    rbf("imdb_tfidf, 10,000", 1, 1, imdb_sample),
-    rbf("news20_tfidf, binary", 10, 1, NEWS),
+    rbf("Fashion-MNIST, all", 10, load=fashion, without=SLOW),
+    rbf("imdb_tfidf, 10,000", 1, 1, imdb_sample, SLOW),
+    rbf("news20_tfidf, binary", 10, 1, NEWS, SLOW),
     Case("cadata, SVR", cadata, "SVR", {"C": 10}),
     Case("cadata, one-class", cadata, "OneClassSVM", {"nu": 0.1}),
 ]
@@ -66,7 +69,7 @@ OTHER = [
 UNSEEN = [
     rbf("magic", 10),
     rbf("mushrooms", 1),
-    rbf("embeddings", 10, load=embeddings),
+    rbf("embeddings", 10, load=embeddings, without=SLOW),
     Case("abalone, NuSVR", partial(svmlight, "abalone"), "NuSVR", {"C": 10}),
     Case("usps, polynomial", partial(svmlight, "usps"), "SVC", {"kernel": "poly", "coef0": 1}),
 ]
@@ -92,5 +95,16 @@ SUITES = {
     "squared-hinge": (linear("squared_hinge"), LINEAR_PEERS, TURNS),
     "small": (SMALL, ["maxmargin", "scikit-learn"], TURNS),
     "threads": (THREADS, ["maxmargin", "one thread"], TURNS),
+    "cache": ([*OTHER[3:5], UNSEEN[2]], ["cache auto", "maxmargin", "intelex"]),
+    "avx2": (BINARY, ["maxmargin, AVX2", "intelex"]),
     "float32": (BINARY, ["maxmargin", "intelex, float32"]),
+}
+# What a solver's process starts with. This holds Numba, BLAS and NumPy to a laptop's instructions.
+ENVIRONMENTS = {
+    "maxmargin, AVX2": {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+sse2,+avx,+avx2,+fma",
+        "OPENBLAS_CORETYPE": "Haswell",
+        "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    }
 }

@@ -10,6 +10,8 @@ from benchmarks.peers import intelex, liblinear, ours, scikit_learn
 ADAPTERS = {
     "maxmargin": ours.prepare,
     "one thread": partial(ours.prepare, n_jobs=1),
+    "cache auto": partial(ours.prepare, cache_size="auto"),
+    "maxmargin, AVX2": ours.prepare,
     "scikit-learn": scikit_learn.prepare,
     "intelex": intelex.prepare,
     "intelex, float32": partial(intelex.prepare, dtype="float32"),

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 import maxmargin as mm
 from maxmargin.compute.kernels import memory
-from maxmargin.solvers.kernel import solver
+from maxmargin.solvers.kernel import cache_hint
 from maxmargin.solvers.kernel.ledger import Ledger
 from tests.data import noisy
 
@@ -51,9 +51,9 @@ def test_every_score_is_within_its_bound_and_only_harmless_ones_stay_inexact(
 
 def test_a_fit_that_lacks_room_says_so_and_auto_gives_it(monkeypatch):
     X, y = noisy(4000, 200)
-    monkeypatch.setattr(solver, "NOTABLE_CYCLES", 1e6)
+    monkeypatch.setattr(cache_hint, "NOTABLE_CYCLES", 1e6)
     cramped, roomy = (mm.SVC(C=10, cache_size=size).fit(X, y) for size in (8, "auto"))
-    assert cramped.certificate_.notes == (solver.MORE_CACHE,)
+    assert cramped.certificate_.notes == (cache_hint.MORE_CACHE,)
     assert roomy.certificate_.notes == ()
     assert roomy.certificate_.primal == pytest.approx(cramped.certificate_.primal, rel=2e-3)
     # Where "auto" would be no larger, there is nothing to advise.

@@ -5,12 +5,13 @@ applies them to its own shards. A chunk's own values come from a copy of its row
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, spans
 from maxmargin.compute.centring import sample_rows
+from maxmargin.compute.kernels.accuracy import Accuracy
 from maxmargin.compute.kernels.choice import EXPANSION_SENSITIVITY, kernel_matrix
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.kernels.matrix import KernelMatrix
@@ -74,6 +75,7 @@ class PartitionedKernel(KernelMatrix):
         self.sensitivity = max(each.sensitivity for each in facts)
         #: The rows that have a copy here, in order, and that copy.
         self._near, self._copy = np.zeros(0, np.intp), plan.sample[:0]
+        self._accuracy: Accuracy | None = None
 
     @classmethod
     def of(cls, kernel: Kernel, X: PartitionedRows) -> "PartitionedKernel":
@@ -92,7 +94,13 @@ class PartitionedKernel(KernelMatrix):
     def nearby(self, rows: Array, workers: Workers) -> tuple[TiledKernel, Array]:
         near, places = np.unique(rows, return_inverse=True)
         self._near, self._copy = near, self._fetch(near)
-        return self._plan.matrix(self._copy, workers), places
+        matrix = self._plan.matrix(self._copy, workers)
+        if own := matrix.accuracy:
+            # A cache may still hold values from an earlier copy, whose arithmetic was coarser.
+            last = self._accuracy or own
+            own = replace(own, eta=max(own.eta, last.eta), rho=max(own.rho, last.rho))
+            matrix.accuracy = self._accuracy = own
+        return matrix, places
 
     def block(
         self, rows: Array, columns: Array, out: Array, workers: Workers, start: int = 0

@@ -15,7 +15,6 @@ Newton's method then takes the whole problem at once, through a factor of K (`fa
 """
 
 import math
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -23,12 +22,10 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.kernels.low_rank import factor_of
 from maxmargin.compute.kernels.matrix import KernelMatrix
-from maxmargin.compute.kernels.memory import automatic_cache_bytes
-from maxmargin.compute.kernels.row_cache import WORTH_KEEPING
 from maxmargin.solvers.candidate import Bounds, Candidate
-from maxmargin.solvers.certificate import amended
 from maxmargin.solvers.control import Control, Monitor
 from maxmargin.solvers.feasibility import starting_point
+from maxmargin.solvers.kernel.cache_hint import with_cache_hint
 from maxmargin.solvers.kernel.chunk import largest_block, solve_whole
 from maxmargin.solvers.kernel.factored import solve_factored
 from maxmargin.solvers.kernel.ledger import Ledger
@@ -54,13 +51,6 @@ HIGHEST_RANK = 1024
 # A ν problem stalls if this much crawling finds no margin, and the dual proves that any is below
 # this share of a row's length. That is a C of 1e7 or more, whose model would be of the noise.
 FRUITLESS_EFFORT, THINNEST_MARGIN = 6, 3e-5
-# A larger cache is advised if the search computed this many times the support vectors' rows, and
-# the surplus took this many cycles: about a second.
-WASTE, NOTABLE_CYCLES = 2.5, 2e9
-MORE_CACHE = (
-    "Hint: most kernel values were computed more than once, for want of room to keep them. "
-    "A cache size of 'auto' would make this fit quicker."
-)
 UNBOUNDED = (
     "This kernel is not positive semidefinite on these rows, so with a squared loss or a hard "
     "margin the problem has no optimum. Use the hinge loss with a finite C, lower C, or take "
@@ -100,7 +90,6 @@ class KernelSolver:
         self.rounds = Rounds(ledger.kernel, len(self.terms), monitor)
         self.target_size = float(np.abs(self.terms.targets).max() or np.abs(ledger.scores).max())
         self.settlings = 0
-        self.first_kernel = ledger.kernel
         #: The effort at which to try `solve_at_once`.
         self.patience = 1.0
         #: The lowest objective that a round has estimated, and its multipliers.
@@ -137,6 +126,7 @@ class KernelSolver:
 
     def solve(self) -> Solution:
         monitor, ledger, target = self.monitor, self.ledger, AIM * self.control.violation_tol
+        first_kernel = ledger.kernel
         while True:
             precise = self.improve(max(target, self.coarse))
             self.check_bounded()
@@ -163,7 +153,9 @@ class KernelSolver:
             if ended and not ledger.is_steering:
                 if not monitor.accepts(bounds):
                     candidate = self.incumbent(self.without_drift(candidate))
-                return self.with_hint(monitor.solution(self.problem, candidate))
+                solution = monitor.solution(self.problem, candidate)
+                spent = ledger.values_computed + self.rounds.values_computed
+                return with_cache_hint(solution, first_kernel, spent, self.control.cache_bytes)
             if not ended and (worst := self.terms.slopes().violation) <= target:
                 # The gap shrinks about as the violation does.
                 target = worst * min(max(0.5 * self.control.tol / (bounds.gap or 1.0), 0.01), 0.5)
@@ -174,18 +166,6 @@ class KernelSolver:
         self.monitor.keep(candidate)
         if self.lowest is None or candidate.bounds.primal < self.lowest[0]:
             self.lowest = candidate.bounds.primal, candidate.beta.copy()
-
-    def with_hint(self, solution: Solution) -> Solution:
-        """Where costly values were computed again and again, for want of room to keep them."""
-        kernel, rows = self.first_kernel, np.count_nonzero(solution.coefficients)
-        needed = rows * self.problem.n_rows
-        spent = self.ledger.values_computed + self.rounds.values_computed
-        is_wasteful = spent > WASTE * needed and (spent - needed) * kernel.cost > NOTABLE_CYCLES
-        if not (is_wasteful and kernel.cost > WORTH_KEEPING):
-            return solution
-        if not self.control.cache_bytes < needed * kernel.dtype.itemsize <= automatic_cache_bytes():
-            return solution
-        return replace(solution, certificate=amended(solution.certificate, notes=(MORE_CACHE,)))
 
     def settled(self, estimate: Candidate, goes_on: bool) -> Candidate:
         """The true candidate. Steering ends here, unless that fails and it `goes_on`."""
