@@ -1,4 +1,4 @@
-"""Says so when costly kernel values were computed again and again, for want of room to keep them."""
+"""Says so when costly kernel values were computed again and again, for want of room."""
 
 from dataclasses import replace
 
