@@ -3,8 +3,8 @@
     python -m benchmarks.batches [WORD ...]
 
 Words choose the jobs whose names hold them. The peer is timed with each `n_jobs` that it takes, and
-its best counts. Ours runs before and after it, and the median counts. The news20 job needs the
-package liblinear-multicore, and those of MNE need mne.
+its best counts. Ours runs before and after it, and the median counts. The news20 job needs
+multi-core LIBLINEAR (see `peers/liblinear.py`), and those of MNE need mne.
 """
 
 import argparse
@@ -12,7 +12,6 @@ import statistics
 import time
 import warnings
 from functools import partial
-from importlib.metadata import packages_distributions
 from importlib.util import find_spec
 
 import joblib
@@ -24,6 +23,7 @@ from sklearn.multiclass import OneVsRestClassifier
 
 import maxmargin as mm
 from benchmarks import datasets
+from benchmarks.peers import liblinear
 
 CORES = joblib.cpu_count()
 # A job is repeated until it has taken this long.
@@ -97,13 +97,8 @@ def one_vs_rest():
 
 
 def news20():
-    from liblinear import liblinearutil
-    from scipy.sparse import csr_matrix
-
     data = datasets.svmlight("news20_tfidf", dense=False)
-    problem = liblinearutil.problem(data.y, csr_matrix(data.X), bias=1)
-    options = [liblinearutil.parameter(f"-s {solver} -B 1 -m {CORES} -q") for solver in (1, 2)]
-    theirs = [partial(liblinearutil.train, problem, own) for own in options]
+    theirs = [liblinear.training(data.X, data.y, f"-s {s}", on_all_cores=True) for s in (1, 2)]
     return partial(mm.LinearSVC().fit, data.X, data.y), theirs
 
 
@@ -136,7 +131,7 @@ def jobs():
             name = f"SVC, {classes:,} classes, {kernel}, {method}"
             yield name, partial(many_classes, classes, kernel, method)
     yield "LinearSVC, 100 classes", one_vs_rest
-    if "multicore" in " ".join(packages_distributions().get("liblinear", ())):
+    if liblinear.multicore():
         yield "LinearSVC, news20", news20
 
     grid = {"C": [0.1, 1, 10], "gamma": [0.01, 0.03, 0.1]}

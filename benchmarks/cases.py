@@ -21,18 +21,7 @@ def rbf(name, C, gamma="scale", load=None):
     return Case(name, load or partial(svmlight, name), "SVC", {"C": C, "gamma": gamma})
 
 
-def linear(loss):
-    sparse = partial(svmlight, dense=False)
-    cases = [
-        ("a9a", partial(sparse, "a9a"), 1),
-        ("a9a, C = 100", partial(sparse, "a9a"), 100),
-        ("w8a", partial(sparse, "w8a"), 1),
-        ("magic, unscaled", partial(svmlight, "magic"), 1),
-        ("Fashion-MNIST, 0 and 6", partial(fashion, [0, 6]), 1),
-        ("covtype, all", covtype, 1),
-        ("imdb_tfidf", partial(sparse, "imdb_tfidf"), 1),
-        ("news20_tfidf", NEWS, 1),
-    ]
+def linear(cases, loss):
     return [Case(name, load, "LinearSVC", {"C": C, "loss": loss}) for name, load, C in cases]
 
 
@@ -60,6 +49,24 @@ UNSEEN = [
     Case("abalone, NuSVR", partial(svmlight, "abalone"), "NuSVR", {"C": 10}),
     Case("usps, polynomial", partial(svmlight, "usps"), "SVC", {"kernel": "poly", "coef0": 1}),
 ]
+LINEAR = [
+    ("a9a", partial(svmlight, "a9a", dense=False), 1),
+    ("a9a, C = 100", partial(svmlight, "a9a", dense=False), 100),
+    ("w8a", partial(svmlight, "w8a", dense=False), 1),
+    ("magic, unscaled", partial(svmlight, "magic"), 1),
+    ("Fashion-MNIST, 0 and 6", partial(fashion, [0, 6]), 1),
+    ("covtype, all", covtype, 1),
+    ("imdb_tfidf", partial(svmlight, "imdb_tfidf", dense=False), 1),
+    ("news20_tfidf", NEWS, 1),
+]
+# Nor was any constant of the linear solvers chosen with these in view.
+LINEAR_UNSEEN = [
+    ("ijcnn1", partial(svmlight, "ijcnn1"), 1),
+    ("cod-rna_std", partial(svmlight, "cod-rna_std"), 1),
+    ("mushrooms", partial(svmlight, "mushrooms", dense=False), 1),
+    ("usps, even and odd", partial(svmlight, "usps", label=lambda y: y % 2), 1),
+    ("letter, A to M", partial(svmlight, "letter", label=lambda y: 1.0 * (y <= 13)), 1),
+]
 SMALL = [
     Case(f"{name}, {estimator}", partial(bundled, name), estimator, {})
     for name in ("iris", "wine")
@@ -67,15 +74,16 @@ SMALL = [
 ]
 
 KERNEL_PEERS = ["maxmargin", "intelex", "scikit-learn"]
-LINEAR_PEERS = ["maxmargin", "scikit-learn", "LIBLINEAR"]
+LINEAR_PEERS = ["maxmargin", "scikit-learn", "LIBLINEAR", "multi-core LIBLINEAR", "Snap ML"]
 # A quick fit can fall wholly within a slow spell of the machine, so those solvers alternate.
 TURNS = 3
 SUITES = {
     "binary": (BINARY, KERNEL_PEERS),
     "other": (OTHER, KERNEL_PEERS),
     "unseen": (UNSEEN, KERNEL_PEERS),
-    "hinge": (linear("hinge"), LINEAR_PEERS, TURNS),
-    "squared-hinge": (linear("squared_hinge"), LINEAR_PEERS, TURNS),
+    "hinge": (linear(LINEAR, "hinge"), LINEAR_PEERS, TURNS),
+    "linear-unseen": (linear(LINEAR_UNSEEN, "hinge"), LINEAR_PEERS, TURNS),
+    "squared-hinge": (linear(LINEAR, "squared_hinge"), LINEAR_PEERS, TURNS),
     "small": (SMALL, ["maxmargin", "scikit-learn"], TURNS),
     "threads": ([BINARY[0], BINARY[2], BINARY[5], OTHER[2]], ["maxmargin", "one thread"], TURNS),
     "float32": (BINARY, ["maxmargin", "intelex, float32"]),

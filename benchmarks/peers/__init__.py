@@ -1,11 +1,11 @@
-"""One adapter a solver. `prepare` returns the call to time, or None if it has no such model.
+"""One adapter a solver. `prepare` returns the call to time, or None if it cannot run the case.
 
 That call returns a fitted estimator which `maxmargin.certify` can judge.
 """
 
 from functools import partial
 
-from benchmarks.peers import intelex, liblinear, ours, scikit_learn
+from benchmarks.peers import intelex, liblinear, ours, scikit_learn, snap_ml
 
 ADAPTERS = {
     "maxmargin": ours.prepare,
@@ -14,4 +14,6 @@ ADAPTERS = {
     "intelex": intelex.prepare,
     "intelex, float32": partial(intelex.prepare, dtype="float32"),
     "LIBLINEAR": liblinear.prepare,
+    "multi-core LIBLINEAR": partial(liblinear.prepare, on_all_cores=True),
+    "Snap ML": snap_ml.prepare,
 }

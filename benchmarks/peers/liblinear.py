@@ -1,28 +1,55 @@
-"""LIBLINEAR with `-B 1` and its own default tolerance. Converting the data is not timed."""
+"""LIBLINEAR with `-B 1` and its own default tolerance. Converting the data is not timed.
 
+The multi-core edition has the same import name, so it is installed into a folder of its own:
+
+    pip install --no-deps --target FOLDER liblinear-multicore
+    export LIBLINEAR_MULTICORE=FOLDER
+"""
+
+import os
+import sys
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+import joblib
 import numpy as np
 import scipy.sparse
-from sklearn.svm import LinearSVC
+
+from benchmarks.peers.scikit_learn import linear_model
 
 SOLVERS = {"hinge": 3, "squared_hinge": 1}
 
 
-def prepare(estimator, parameters, X, y):
-    from liblinear import liblinearutil
+@cache
+def multicore():
+    """The multi-core edition's `liblinearutil`, or None if no folder is named."""
+    if not (folder := os.environ.get("LIBLINEAR_MULTICORE")):
+        return None
+    package = sys.modules["liblinear_multicore"] = ModuleType("liblinear_multicore")
+    package.__path__ = [str(Path(folder) / "liblinear")]
+    return import_module("liblinear_multicore.liblinearutil")
 
-    classes = np.unique(y)
-    problem = liblinearutil.problem(1.0 * (y == classes[1]), scipy.sparse.csr_matrix(X), bias=1)
-    options = liblinearutil.parameter(
-        f"-s {SOLVERS[parameters['loss']]} -c {parameters['C']} -B 1 -q"
-    )
+
+def training(X, y, options, on_all_cores):
+    """The call that trains LIBLINEAR's own model."""
+    library = multicore() if on_all_cores else import_module("liblinear.liblinearutil")
+    threads = f" -m {joblib.cpu_count()}" if on_all_cores else ""
+    problem = library.problem(y, scipy.sparse.csr_matrix(X), bias=1)
+    parameter = library.parameter(f"{options} -B 1 -q{threads}")
+    return lambda: library.train(problem, parameter)
+
+
+def prepare(estimator, parameters, X, y, on_all_cores=False):
+    if on_all_cores and multicore() is None:
+        return None
+    classes, options = np.unique(y), f"-s {SOLVERS[parameters['loss']]} -c {parameters['C']}"
+    train = training(X, 1.0 * (y == classes[1]), options, on_all_cores)
 
     def fit():
-        model = liblinearutil.train(problem, options)
+        model = train()
         weights = np.ctypeslib.as_array(model.w, (X.shape[1] + 1,)) * (2 * model.label[0] - 1)
-        # scikit-learn's LinearSVC stands for the same problem.
-        result = LinearSVC(**parameters)
-        result.coef_, result.intercept_ = weights[None, :-1], weights[-1:]
-        result.classes_, result.n_features_in_ = classes, X.shape[1]
-        return result
+        return linear_model(parameters, classes, weights[:-1], weights[-1])
 
     return fit

@@ -18,3 +18,12 @@ def narrow_indices(X):
 def prepare(estimator, parameters, X, y):
     more = {"random_state": 0} if estimator.startswith("Linear") else {"cache_size": CACHE_MB}
     return lambda: getattr(svm, estimator)(**parameters, **more).fit(X, y)
+
+
+def linear_model(parameters, classes, weights, intercept):
+    """Another peer's model as a fitted LinearSVC, which stands for the same problem."""
+    model = svm.LinearSVC(**parameters)
+    model.coef_ = np.array(weights, np.float64).reshape(1, -1)
+    model.intercept_ = np.array(intercept, np.float64).reshape(1)
+    model.classes_, model.n_features_in_ = classes, model.coef_.shape[1]
+    return model
