@@ -1,8 +1,8 @@
 """The data matrix as the linear solvers see it: a few products, the same for dense and sparse."""
 
-import math
 from collections.abc import Callable
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from maxmargin.compute.arrays import (
     dense,
     is_mapped,
     is_sparse,
+    small_batches,
     spans,
 )
 from maxmargin.compute.centring import sample_rows
@@ -28,10 +29,15 @@ SPARSE_DENSITY = 0.3
 WORTH_COMPRESSING = 1 << 16
 # Entries in one thread's share of a product: about 100 µs of work.
 SPAN_ENTRIES = 1 << 17
-# A sum over rows is split into at most this many spans, since each has an accumulator of its own.
-MOST_SPANS = 8
+# Each span costs a call and an accumulator, so beyond the first number they are this many times as
+# long, up to the last number.
+FEW_SPANS, LONGER, MOST_SPANS = 8, 4, 32
 # Large accumulators get fewer spans, down to two, so that together they stay near 32 MB.
 ACCUMULATOR_ENTRIES = 1 << 22
+# A wide Gram matrix is cut into tiles of this side, which BLAS still multiplies at full speed, ...
+TILE_COLUMNS = 200
+# ... and takes rows with this many entries at once.
+TILED_ENTRIES = 1 << 20
 #: Adds the share of a span of rows to a total.
 Adder = Callable[[slice, Array], None]
 
@@ -39,7 +45,7 @@ Adder = Callable[[slice, Array], None]
 class Design:
     """Dense data in C order is used where it lies; so are CSR's values if they are float64."""
 
-    def __init__(self, X: Matrix) -> None:
+    def __init__(self, X: Matrix, workers: Workers | None = None) -> None:
         n, d = self.shape = X.shape
         self._dense: Array | None = None
         features: Array | None = None
@@ -48,13 +54,15 @@ class Design:
             features = X.indices.view(np.uint32) if narrow else X.indices.astype(np.uint32)
             starts, values = X.indptr.astype(np.uint64), X.data.astype(np.float64, copy=False)
         elif _is_worth_compressing(X):
-            starts, features, values, _ = compress(X, None, 1.0)
+            starts, features, values, self.squared_norms = _compressed(X, workers or Workers())
         else:
             self._dense = _for_row_loops(X)
             starts, values = np.arange(n + 1, dtype=np.uint64) * np.uint64(d), self._dense.ravel()
         features = None if features is None else _frozen(features)
         #: The arguments that `row_loops` takes. `features` is None for dense rows.
         self.rows: tuple[Array, Any, Array] = starts, features, _frozen(values)
+        # Data that stays in cache gains nothing from being fetched early.
+        self._fetched = *self.rows, row_loops.START_AHEAD if len(values) > SPAN_ENTRIES else None
         self.row_length = max(len(values) / n, 1.0)
         self._every_row = np.arange(n)
 
@@ -69,7 +77,7 @@ class Design:
         rows = self._every_row if rows is None else rows
         out = np.empty(len(rows))
         cuts = self._cuts(len(rows), self.row_length)
-        workers.map(lambda span: row_loops.times(*self.rows, rows[span], w, out[span]), cuts)
+        workers.map(lambda span: row_loops.times(*self._fetched, rows[span], w, out[span]), cuts)
         return out
 
     def absolute_times(self, w: Array) -> Array:
@@ -89,31 +97,66 @@ class Design:
         chosen = self._every_row if rows is None else rows
 
         def add(span: slice, total: Array) -> None:
-            row_loops.add_rows(*self.rows, chosen[span], coefficients[span], squared, total)
+            row_loops.add_rows(*self._fetched, chosen[span], coefficients[span], squared, total)
 
-        return self._sum(add, len(chosen), self.row_length, (self.shape[1],), workers)
+        return self._sum(add, len(chosen), self.row_length, np.zeros(self.shape[1]), workers)
 
     def column_sizes(self, workers: Workers) -> Array:
         """Each column's root mean square."""
         n = self.shape[0]
         return np.sqrt(self.transposed_times(np.full(n, 1 / n), workers, squared=True))
 
-    def column_gram(self, rows: Array, coefficients: Array, workers: Workers) -> Array:
-        """The lower triangle, at least, of X[rows]ᵀ diag(coefficients) X[rows]."""
-        d = self.shape[1]
+    def add_column_gram(
+        self,
+        rows: Array,
+        appended: Array,
+        coefficients: Array,
+        lower: Array,
+        workers: Workers,
+        rough: bool = False,
+    ) -> None:
+        """Add the lower triangle, at least, of Aᵀ diag(coefficients) A to `lower`, which is in
+        Fortran order. A is X[rows] and then the `appended` columns, which are given one a line.
+
+        If `rough`, products may be taken in float32.
+        """
+        d, upper = self.shape[1], lower.T
 
         def add_sparse(span: slice, total: Array) -> None:
-            row_loops.add_outer_products(*self.rows, rows[span], coefficients[span], total)
+            first, last = span.start, span.stop
+            row_loops.add_outer_products(
+                *self._fetched, rows, appended, coefficients, first, last, total
+            )
 
         def add_dense(span: slice, total: Array) -> None:
-            for batch in spans(span.stop - span.start, max(d, SMALL_BATCH_ENTRIES // d)):
+            for batch in spans(span.stop - span.start, SMALL_BATCH_ENTRIES // d):
                 workers.check()
-                chosen, own = rows[span][batch], coefficients[span][batch, None]
-                total += _weighted_gram(self.matrix[chosen], own)
+                block = np.hstack([dense(self.matrix[rows[span][batch]]), appended.T[span][batch]])
+                total += _weighted_gram(block, coefficients[span][batch, None])
 
         if self._dense is None and self.row_length < SPARSE_DENSITY * d:
-            return self._sum(add_sparse, len(rows), self.row_length**2 / 2, (d, d), workers)
-        return self._sum(add_dense, len(rows), d + d * d / 32, (d, d), workers)
+            self._sum(add_sparse, len(rows), self.row_length**2 / 2, upper, workers)
+        elif d <= TILE_COLUMNS:
+            self._sum(add_dense, len(rows), d + d * d / 32, upper, workers)
+        else:
+            kind, order = (
+                np.float32 if rough else np.float64,
+                np.argsort(coefficients < 0, kind="stable"),
+            )
+            for batch in spans(len(rows), max(TILE_COLUMNS, TILED_ENTRIES // d)):
+                own = order[batch]
+                scales = np.sqrt(np.abs(coefficients[own]))
+                block = workers.scratch.array("scaled rows", (len(own), len(upper)), kind)
+                self._scale_rows(rows[own], scales, block, workers)
+                block[:, d:] = (appended[:, own] * scales).T
+                added = np.count_nonzero(coefficients[own] >= 0)
+                _add_tiles(block[:added], block[added:], upper, workers)
+
+    def _scale_rows(self, rows: Array, scales: Array, out: Array, workers: Workers) -> None:
+        def fill(span: slice) -> None:
+            row_loops.scaled_rows(*self.rows, rows[span], scales[span], out[span])
+
+        workers.map(fill, self._cuts(len(rows), out.shape[1]))
 
     def row_gram(self, rows: Array, column_coefficients: Array, workers: Workers) -> Array:
         """X[rows] diag(column_coefficients) X[rows]ᵀ. None of those is negative."""
@@ -167,27 +210,40 @@ class Design:
     @staticmethod
     def _cuts(count: int, work: float, accumulator: int = 1) -> list[slice]:
         most = min(max(ACCUMULATOR_ENTRIES // accumulator, 2), MOST_SPANS)
-        n_spans = int(min(count * work // max(SPAN_ENTRIES, 8 * accumulator), most))
+        short = count * work // max(SPAN_ENTRIES, 8 * accumulator)
+        n_spans = int(min(short, max(FEW_SPANS, short // LONGER), most))
         if n_spans < 2:
             return [slice(0, count)]
         # An even number, for the sake of two threads.
         return spans(count, -(-count // (n_spans - n_spans % 2)))
 
-    def _sum(self, add: Adder, count: int, work: float, shape: Any, workers: Workers) -> Array:
-        def sum_span(span: slice) -> Array:
-            total = np.zeros(shape)
-            add(span, total)
-            return total
+    def _sum(self, add: Adder, count: int, work: float, total: Array, workers: Workers) -> Array:
+        """`total`, with every span's share added to it."""
 
-        cuts = self._cuts(count, work, math.prod(shape))
-        total, *others = workers.map(sum_span, cuts)
-        for other in others:
+        def sum_span(span: slice) -> Array:
+            own = np.zeros(total.shape) if span.start else total
+            add(span, own)
+            return own
+
+        for other in workers.map(sum_span, self._cuts(count, work, total.size))[1:]:
             total += other
         return total
 
 
-def _weighted_gram(copied: Matrix, coefficients: Array) -> Array:
-    block = dense(copied).astype(np.float64, copy=False)
+def _add_tiles(added: Array, taken: Array, upper: Array, workers: Workers) -> None:
+    """addedᵀ added − takenᵀ taken. Threads share the tiles of one total, which stays in cache."""
+
+    def add(tile: tuple[slice, slice]) -> None:
+        if len(added):
+            upper[tile] += added[:, tile[0]].T @ added[:, tile[1]]
+        if len(taken):
+            upper[tile] -= taken[:, tile[0]].T @ taken[:, tile[1]]
+
+    sides = spans(len(upper), TILE_COLUMNS)
+    workers.map(add, [*combinations(sides, 2), *zip(sides, sides, strict=True)])
+
+
+def _weighted_gram(block: Array, coefficients: Array) -> Array:
     if coefficients.min() < 0:
         return np.asarray((block * coefficients).T @ block)
     block *= np.sqrt(coefficients)
@@ -200,6 +256,22 @@ def _for_row_loops(X: Array) -> Array:
     if X.dtype.kind in "iub" and X.dtype.isnative and X.size > SMALL_BATCH_ENTRIES:
         return np.ascontiguousarray(X.view(np.uint8) if X.dtype == bool else X)
     return np.ascontiguousarray(X, np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)
+
+
+def _compressed(X: Array, workers: Workers) -> tuple[Array, Array, Array, Array]:
+    """`compress`, on every thread."""
+    batches = list(small_batches(X))
+    ends = np.cumsum([0, *workers.map(lambda batch: np.count_nonzero(X[batch] != 0), batches)])
+    starts, norms = np.full(len(X) + 1, ends[-1], np.uint64), np.empty(len(X))
+    features, values = np.empty(ends[-1], np.uint32), np.empty(ends[-1])
+
+    def fill(k: int) -> None:
+        rows, own = batches[k], slice(ends[k], ends[k + 1])
+        firsts, features[own], values[own], norms[rows] = compress(X[rows], None, 1.0)
+        starts[rows] = firsts[:-1] + np.uint64(ends[k])
+
+    workers.map(fill, range(len(batches)))
+    return starts, features, values, norms
 
 
 def _is_worth_compressing(X: Array) -> bool:

@@ -17,6 +17,8 @@ ENTRIES_AT_ONCE = 1 << 26
 # Rows visited in random order are fetched this many visits early, up to this many entries, after
 # which the processor's own prefetching has caught up.
 LOOK_AHEAD, MOST_FETCHED = 2, 400
+# A row's beginning is fetched this many rows early: short rows pass quicker than memory answers.
+START_AHEAD = 8
 
 
 @inlined
@@ -27,6 +29,25 @@ def fetch_row(starts: Array, features: Any, values: Array, row: int) -> None:
         prefetch(values, entry + 8)
         if features is not None:
             prefetch(features, entry)
+
+
+@inlined
+def _fetch_start(
+    starts: Array, features: Any, values: Array, rows: Array, k: int, ahead: int
+) -> None:
+    """For rows in order but with gaps, which the processor's own prefetching cannot follow.
+
+    Its callers take `ahead` None for small data, and are then compiled without it.
+    """
+    if k + 2 * ahead < len(rows):
+        prefetch(starts, rows[k + 2 * ahead])
+        start = np.int64(starts[rows[k + ahead]])
+        prefetch(values, start)
+        prefetch(values, start + 8)
+        prefetch(values, start + 16)
+        if features is not None:
+            prefetch(features, start)
+            prefetch(features, start + 12)
 
 
 @inlined
@@ -66,8 +87,18 @@ def add_row(starts: Array, features: Any, values: Array, row: int, scale: float,
 
 
 @compiled_sums
-def times(starts: Array, features: Any, values: Array, rows: Array, w: Array, out: Array) -> None:
+def times(
+    starts: Array,
+    features: Any,
+    values: Array,
+    ahead: int | None,
+    rows: Array,
+    w: Array,
+    out: Array,
+) -> None:
     for k in range(len(rows)):
+        if ahead is not None:
+            _fetch_start(starts, features, values, rows, k, ahead)
         out[k] = row_dot(starts, features, values, rows[k], w)
 
 
@@ -76,6 +107,7 @@ def add_rows(
     starts: Array,
     features: Any,
     values: Array,
+    ahead: int | None,
     rows: Array,
     coefficients: Array,
     squared: bool,
@@ -84,6 +116,8 @@ def add_rows(
     for k in range(len(rows)):
         if coefficients[k] == 0:
             continue
+        if ahead is not None:
+            _fetch_start(starts, features, values, rows, k, ahead)
         if not squared:
             add_row(starts, features, values, rows[k], coefficients[k], total)
             continue
@@ -98,16 +132,56 @@ def add_rows(
 
 @compiled_sums
 def add_outer_products(
-    starts: Array, features: Any, values: Array, rows: Array, coefficients: Array, total: Array
+    starts: Array,
+    features: Any,
+    values: Array,
+    ahead: int | None,
+    rows: Array,
+    appended: Array,
+    coefficients: Array,
+    first: int,
+    last: int,
+    total: Array,
 ) -> None:
-    """The lower triangle, for sparse rows with sorted features."""
+    """The upper triangle, for sparse rows with sorted features and then the `appended` columns."""
+    d, one = len(total) - len(appended), np.uint64(1)
+    for k in range(first, last):
+        if ahead is not None:
+            _fetch_start(starts, features, values, rows, k, ahead)
+        start, end = starts[rows[k]], starts[rows[k] + 1]
+        # Two lines at once share their loads, and halve the loops whose end cannot be predicted.
+        entry = start
+        while entry + one < end:
+            line, scale = total[features[entry]], coefficients[k] * values[entry]
+            line[features[entry]] += scale * values[entry]
+            entry += one
+            next_line, next_scale = total[features[entry]], coefficients[k] * values[entry]
+            for other in range(entry, end):
+                feature, value = features[other], values[other]
+                line[feature] += scale * value
+                next_line[feature] += next_scale * value
+            entry += one
+        if entry < end:
+            total[features[entry], features[entry]] += (
+                coefficients[k] * values[entry] * values[entry]
+            )
+        for j in range(len(appended)):
+            scale = coefficients[k] * appended[j, k]
+            for entry in range(start, end):
+                total[features[entry], d + j] += scale * values[entry]
+            for i in range(j + 1):
+                total[d + i, d + j] += scale * appended[i, k]
+
+
+@compiled_sums
+def scaled_rows(
+    starts: Array, features: Any, values: Array, rows: Array, scales: Array, out: Array
+) -> None:
     for k in range(len(rows)):
-        start = starts[rows[k]]
-        for entry in range(start, starts[rows[k] + 1]):
-            line, scale = features[entry], coefficients[k] * values[entry]
-            for other in range(start, entry):
-                total[line, features[other]] += scale * values[other]
-            total[line, line] += scale * values[entry]
+        line = out[k]
+        for j in range(len(line)):
+            line[j] = 0
+        add_row(starts, features, values, rows[k], scales[k], line)
 
 
 @compiled_sums

@@ -78,8 +78,31 @@ def linear_candidate(
 
     With `adjust`, a free offset is replaced by the best one.
     """
-    offset, penalty = problem.offset, problem.penalty
-    scores, beta = X.times(weights, workers), balanced(problem, beta)
+    return _linear(problem, X, weights, offsets, balanced(problem, beta), None, workers, adjust)[0]
+
+
+def dual_candidate(
+    problem: Problem, X: Design, beta: Array, workers: Workers
+) -> tuple[Candidate, Array]:
+    """The model that any β in the box makes under the L2 penalty, and its terms' whole scores."""
+    beta, offset = balanced(problem, beta), problem.offset
+    weights = X.transposed_times(problem.per_row(beta), workers)
+    offsets = (0.0 if offset.is_free else offset.scaling**2) * beta.sum(keepdims=True)
+    return _linear(problem, X, weights, offsets, beta, weights, workers, True)
+
+
+def _linear(
+    problem: Problem,
+    X: Design,
+    weights: Array,
+    offsets: Array,
+    beta: Array,
+    dual_weights: Array | None,
+    workers: Workers,
+    adjust: bool,
+) -> tuple[Candidate, Array]:
+    """β is feasible, and `dual_weights` is Xᵀβ if that is known."""
+    offset, penalty, scores = problem.offset, problem.penalty, X.times(weights, workers)
     if offset.is_free and adjust:
         offsets = best_offsets(problem, scores)
         if offset.is_threshold:
@@ -95,7 +118,8 @@ def linear_candidate(
     if factor != 1:
         weights, offsets, whole = factor * weights, factor * offsets, factor * whole
         beta = beta if penalty.l1 else factor * beta
-    dual_weights = X.transposed_times(problem.per_row(beta), workers)
+    if dual_weights is None or factor != 1:
+        dual_weights = X.transposed_times(problem.per_row(beta), workers)
     conjugated = np.r_[dual_weights, offset.scaling * beta.sum()] if has_constant else dual_weights
     share = penalty.feasible_share(conjugated)
     bounds = Bounds(
@@ -106,7 +130,7 @@ def linear_candidate(
         is_signed=problem.is_signed,
     )
     bounds = with_linear_rounding(bounds, problem, X, dual_weights, workers)
-    return Candidate(beta, offsets, bounds, weights, dual_weights)
+    return Candidate(beta, offsets, bounds, weights, dual_weights), whole
 
 
 def linear_rounding(scores: Array, offsets: Array) -> Array:

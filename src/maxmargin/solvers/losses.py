@@ -83,6 +83,15 @@ class Hinges:
     def violation(self, scores: Array, beta: Array) -> float:
         return _violation(self.targets, self.low, self.high, self.softness, scores, beta)
 
+    def take(self, terms: Array) -> "Hinges":
+        return Hinges(*(v[terms] for v in (self.targets, self.low, self.high, self.softness)))
+
+    def within(self, reach: float, scores: Array, beta: Array) -> Array:
+        """Whether each term is free, or would leave its bound if its score moved that far."""
+        near = np.empty(len(scores), bool)
+        _within(self.targets, self.low, self.high, reach, scores, beta, near)
+        return near
+
     def smoothed(self, anchor: Array, stiffness: Array) -> "SmoothedHinges":
         """The augmented Lagrangian: each β also pays (β − anchor)² / (2 stiffness)."""
         rates = 1 / (1 / stiffness + self.softness)
@@ -106,14 +115,20 @@ class SmoothedHinges:
     def along(self, scores: Array, direction: Array, step: float) -> tuple[float, float]:
         return _along(self.targets, self.rates, self.low, self.high, scores, direction, step)
 
-    def take(self, terms: Array) -> "SmoothedHinges":
-        return SmoothedHinges(*(v[terms] for v in (self.targets, self.rates, self.low, self.high)))
+    def advance(self, step: float, change: Array, *state: Array) -> tuple[float, float]:
+        """`Round.advance` in place, on its scores, β and curvature, with its anchor and stiffness.
+        The scores' `change` is replaced by that of β."""
+        return _advance(self.targets, self.rates, self.low, self.high, step, change, *state)
 
-    def within(self, reach: float, scores: Array) -> Array:
-        """Whether each score is that near to where its term has curvature."""
-        shortfall = self.targets - scores
-        above = self.rates * (shortfall + reach) >= self.low
-        return np.asarray(above & (self.rates * (shortfall - reach) <= self.high))
+
+@compiled
+def _within(
+    targets: Array, low: Array, high: Array, reach: float, scores: Array, beta: Array, near: Array
+) -> None:
+    for v in range(len(scores)):
+        shortfall = targets[v] - scores[v]
+        can_fall = (beta[v] > low[v]) & (shortfall <= reach)
+        near[v] = can_fall | ((beta[v] < high[v]) & (shortfall >= -reach))
 
 
 @compiled
@@ -145,6 +160,32 @@ def _derivatives(
         unclipped = rates[v] * (targets[v] - scores[v])
         beta[v] = min(max(unclipped, low[v]), high[v])
         curvature[v] = rates[v] * ((unclipped > low[v]) & (unclipped < high[v]))
+
+
+@compiled_sums
+def _advance(
+    targets: Array,
+    rates: Array,
+    low: Array,
+    high: Array,
+    step: float,
+    change: Array,
+    scores: Array,
+    beta: Array,
+    curvature: Array,
+    anchor: Array,
+    stiffness: Array,
+) -> tuple[float, float]:
+    progress = work = 0.0
+    for v in range(len(scores)):
+        score = scores[v] + step * change[v]
+        unclipped = rates[v] * (targets[v] - score)
+        new = min(max(unclipped, low[v]), high[v])
+        progress += (new - anchor[v]) * (new - anchor[v]) / stiffness[v]
+        work += new * score
+        curvature[v] = rates[v] * ((unclipped > low[v]) & (unclipped < high[v]))
+        scores[v], change[v], beta[v] = score, new - beta[v], new
+    return progress, work
 
 
 @compiled_sums

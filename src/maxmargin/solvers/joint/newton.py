@@ -123,14 +123,13 @@ class _JointLagrangian:
 
     def _by_pairs(self, free: Array, shares: Array) -> Array:
         (k, width), X = self._shape, self._problem.X
-        hessian, gram = np.zeros((k, width, k, width)), np.zeros((width, width))
+        hessian = np.zeros((k, width, k, width))
         free = np.ascontiguousarray(free.T)
         for a, b in combinations(range(k), 2):
             rows = np.flatnonzero(free[a] & free[b])
             if len(rows):
-                gram[:-1, :-1] = X.column_gram(rows, shares[rows], self._workers)
-                gram[-1, :-1] = self.scaling * X.transposed_times(shares[rows], self._workers, rows)
-                gram[-1, -1] = self.scaling**2 * shares[rows].sum()
+                gram, constant = np.zeros((width, width)).T, np.full((1, len(rows)), self.scaling)
+                X.add_column_gram(rows, constant, shares[rows], gram, self._workers)
                 hessian[a, :, a] += gram
                 hessian[b, :, b] += gram
                 hessian[b, :, a] = -np.tril(gram) - np.tril(gram, -1).T

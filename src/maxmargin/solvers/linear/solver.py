@@ -19,8 +19,8 @@ from maxmargin.solvers.control import Control, Monitor
 from maxmargin.solvers.duality import linear_candidate
 from maxmargin.solvers.feasibility import starting_point
 from maxmargin.solvers.linear.coordinate_descent import descent_rounds
+from maxmargin.solvers.linear.hinge_rounds import HingeRounds
 from maxmargin.solvers.linear.proximal import proximal_rounds
-from maxmargin.solvers.linear.screening import screened_rounds
 from maxmargin.solvers.losses import Hinges
 from maxmargin.solvers.newton.lagrangian import BinaryLagrangian
 from maxmargin.solvers.newton.method import newton_rounds
@@ -34,8 +34,6 @@ DESCENT_ROUNDS = 150
 RATE_WINDOW = 4
 # Newton's rounds are solved to rounding once the gap is within this many times `tol`.
 NEARLY_THERE = 3
-# A squared hinge has no corner to round, so its first round is all but the problem itself.
-SMOOTH_GROWTH = 1e7
 # By then the stiffness has crossed the range of scales that float64 can hold together.
 MOST_ROUNDS = 80
 # The classes overlap when, in every column, the two hull points agree to this share of its size.
@@ -84,7 +82,7 @@ def _quick_candidates(
     if problem.penalty.l1:
         return _proximal_candidates(problem, X, weights, offsets, beta, monitor)
     is_hinge = isinstance(problem.loss, Hinges)
-    return _descent_candidates(problem, X, beta, monitor) if is_hinge else None
+    return descent_rounds(problem, X, beta, monitor) if is_hinge else None
 
 
 def while_quick(candidates: Iterable[Candidate], monitor: Monitor) -> Candidate:
@@ -128,20 +126,6 @@ def until_settled(
     return acceptable or monitor.incumbent()
 
 
-def _descent_candidates(
-    problem: Problem, X: Design, beta: Array, monitor: Monitor
-) -> Iterator[Candidate]:
-    workers = monitor.control.workers
-    for model in descent_rounds(problem, X, beta, monitor):
-        candidate = linear_candidate(problem, X, *model, workers)
-        if monitor.accepts(candidate.bounds):
-            # Balancing moved β a little, and the model should be the one that β makes.
-            assert candidate.dual_weights is not None
-            agreed = candidate.dual_weights, candidate.offsets, candidate.beta
-            candidate = linear_candidate(problem, X, *agreed, workers)
-        yield candidate
-
-
 def _newton_candidates(
     problem: Problem, X: Design, weights: Array, offsets: Array, beta: Array, monitor: Monitor
 ) -> Iterator[Candidate]:
@@ -151,10 +135,11 @@ def _newton_candidates(
         return min(gaps) <= NEARLY_THERE * monitor.control.tol
 
     loss, point = problem.loss, lagrangian.unknowns.point(weights, offsets)
-    rounds = screened_rounds if isinstance(loss, Hinges) else newton_rounds
-    is_smooth = isinstance(loss, Hinges) and loss.is_squared and not problem.penalty.l1
-    growth = SMOOTH_GROWTH if is_smooth else 1.0
-    for reached, multipliers in rounds(lagrangian, point, beta, monitor, thorough, growth):
+    if isinstance(loss, Hinges):
+        rounds = HingeRounds(lagrangian, monitor).rounds(point, beta, thorough)
+    else:
+        rounds = newton_rounds(lagrangian, point, beta, monitor, thorough)
+    for reached, multipliers in rounds:
         model = lagrangian.unknowns.model(reached)
         candidate = linear_candidate(problem, X, *model, multipliers, monitor.control.workers)
         if candidate.bounds.primal == math.inf:

@@ -3,7 +3,7 @@
 A term's line of A is its row of X, followed by its entries in the offsets' columns.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from maxmargin.compute.threads import Workers
 
 # Taking terms out of a sum cancels. It is made afresh before that can cost more than two digits.
 MOST_CANCELLATION = 100
+# An update is the cheaper while the terms that changed are fewer than this share of the band.
+MOST_CHANGED = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ class TermMatrix:
     workers: Workers
 
     def take(self, terms: Array) -> "TermMatrix":
-        return replace(self, rows=self.rows[terms], offsets=self.offsets.take(terms, axis=1))
+        return TermMatrix(self.X, self.rows[terms], self.offsets.take(terms, axis=1), self.workers)
 
     def scores(self, point: Array) -> Array:
         d = self.X.shape[1]
@@ -50,16 +52,14 @@ class Band:
     terms: TermMatrix
     curvature: Array
 
-    def lower_triangle(self) -> Array:
-        lower = np.zeros((self.terms.X.shape[1] + len(self.terms.offsets),) * 2)
-        self.add_to(lower)
+    def lower_triangle(self, rough: bool = False) -> Array:
+        lower = np.zeros((self.terms.X.shape[1] + len(self.terms.offsets),) * 2, order="F")
+        self.add_to(lower, rough)
         return lower
 
-    def add_to(self, lower: Array) -> None:
-        terms, d = self.terms, self.terms.X.shape[1]
-        lower[:d, :d] += terms.X.column_gram(terms.rows, self.curvature, terms.workers)
-        for k, column in enumerate(terms.offsets):
-            lower[d + k] += terms.adjoint(column * self.curvature)
+    def add_to(self, lower: Array, rough: bool) -> None:
+        own = self.terms
+        own.X.add_column_gram(own.rows, own.offsets, self.curvature, lower, own.workers, rough)
 
     def diagonal(self) -> Array:
         terms = self.terms
@@ -73,19 +73,22 @@ class Band:
 class RunningHessian:
     """The Hessian's lower triangle, brought up to date by the few terms whose curvature changed."""
 
-    def __init__(self, terms: TermMatrix) -> None:
-        self._terms = terms
+    def __init__(self, terms: TermMatrix, rough: bool = False) -> None:
+        """If `rough`, it need only be as exact as float32."""
+        self._terms, self.rough = terms, rough
         self._curvature: Array | None = None
 
     def at(self, curvature: Array, ridge: Array) -> Array:
         """Without the ridge, which only says how much rounding is harmless. Not to be changed."""
         last, self._curvature = self._curvature, curvature
-        if last is not None and np.count_nonzero(curvature != last) < np.count_nonzero(last) / 2:
-            self._terms.band(curvature - last).add_to(self._lower)
+        changed = (curvature != last if last is not None else curvature != 0).nonzero()[0]
+        if last is not None and len(changed) < MOST_CHANGED * np.count_nonzero(curvature != 0):
+            change = Band(self._terms.take(changed), curvature[changed] - last[changed])
+            change.add_to(self._lower, self.rough)
             diagonal = self._lower.diagonal()
             self._largest: Array = np.maximum(self._largest, diagonal)
             if (self._largest <= MOST_CANCELLATION * (diagonal + ridge)).all():
                 return self._lower
-        self._lower: Array = self._terms.band(curvature).lower_triangle()
+        self._lower: Array = self._terms.band(curvature).lower_triangle(self.rough)
         self._largest = self._lower.diagonal().copy()
         return self._lower

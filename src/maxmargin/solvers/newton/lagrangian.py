@@ -112,7 +112,7 @@ class BinaryTerms:
     """The half of the problem that has rows. For some of the rows, it gives their share."""
 
     def __init__(self, problem: Problem, X: Design, monitor: Monitor) -> None:
-        self._problem, self._X, self._workers = problem, X, monitor.control.workers
+        self.problem, self._X, self._workers = problem, X, monitor.control.workers
         self._scaling = problem.offset.column
         shape = len(problem.groups) if self._scaling else 0, len(problem.loss.low)
         self._columns = np.zeros(shape)
@@ -125,11 +125,11 @@ class BinaryTerms:
         d = self._X.shape[1]
         scores = self._X.times(point[:d], self._workers)
         if not self._scaling:
-            return self._problem.per_term(scores)
-        return self._problem.with_offsets(scores, self._scaling * point[d:])
+            return self.problem.per_term(scores)
+        return self.problem.with_offsets(scores, self._scaling * point[d:])
 
     def adjoint(self, beta: Array) -> Array:
-        on_weights = self._X.transposed_times(self._problem.per_row(beta), self._workers)
+        on_weights = self._X.transposed_times(self.problem.per_row(beta), self._workers)
         return np.concatenate([on_weights, self._columns @ beta])
 
     def solve(self, curvature: Array, ridge: Array, rhs: Array) -> Array:
@@ -142,23 +142,27 @@ class BinaryLagrangian(BinaryTerms):
     def __init__(self, problem: Problem, X: Design, start: Array, monitor: Monitor) -> None:
         super().__init__(problem, X, monitor)
         shortfall, squared_norms = self._typical_shortfall(start), problem.per_term(X.squared_norms)
-        self._stiffness = first_stiffness(problem.loss.costs, shortfall, squared_norms)
+        self.stiffness = first_stiffness(problem.loss.costs, shortfall, squared_norms)
+        self._mean_stiffness, self._mean_cost = self.stiffness.mean(), problem.loss.costs.mean()
         sizes = X.column_sizes(monitor.control.workers) if problem.penalty.l1 else 1.0
         self.unknowns = Unknowns(problem.offset, problem.penalty, X.shape[1], sizes, shortfall)
 
     def smoothed(
         self, point: Array, beta: Array, growth: float
     ) -> tuple[Smooth, SmoothedPenalty, Array]:
-        stiffness = growth * self._stiffness
-        damping = OFFSET_DAMPING * min(stiffness.mean(), self._problem.loss.costs.mean())
-        penalty = self.unknowns.penalty.smoothed(point, growth, damping)
-        return self._problem.loss.smoothed(beta, stiffness), penalty, stiffness
+        stiffness = growth * self.stiffness
+        return self.problem.loss.smoothed(beta, stiffness), self.penalty(point, growth), stiffness
+
+    def penalty(self, point: Array, growth: float) -> SmoothedPenalty:
+        """The next round's."""
+        damping = OFFSET_DAMPING * min(growth * self._mean_stiffness, self._mean_cost)
+        return self.unknowns.penalty.smoothed(point, growth, damping)
 
     def _typical_shortfall(self, start: Array) -> float:
-        loss = self._problem.loss
+        loss = self.problem.loss
         if not isinstance(loss, Hinges):
             return 1.0
-        if self._problem.is_homogeneous:
+        if self.problem.is_homogeneous:
             return float(np.abs(loss.targets).mean()) or 1.0
         if loss.targets.any():
             return float(loss.targets.std()) or 1.0
@@ -171,7 +175,7 @@ class BinaryLagrangian(BinaryTerms):
 def first_stiffness(costs: Array, shortfall: float, squared_norms: Array) -> Array:
     """Each term's. An outlier is as much softer as it is longer, so that it neither swamps the
     Hessian nor holds back the other terms."""
-    sample = sample_rows(squared_norms[squared_norms > 0, None])
+    sample = sample_rows(squared_norms[squared_norms > 0][:, None])
     longest = OUTLIER_SQUARED_NORM * np.sort(sample, None)[len(sample) // 2] if len(sample) else 1
     softer = longest / np.maximum(squared_norms, longest)
     squared_norm = float((softer * squared_norms).mean())

@@ -13,6 +13,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from maxmargin.compute.arrays import Array
 from maxmargin.solvers.control import Monitor
 from maxmargin.solvers.newton.band import Band, RunningHessian, TermMatrix
+from maxmargin.solvers.newton.rough import solve_roughly
 
 # A factorisation of this size takes about a third of a second, and 75 MB.
 LARGEST_FACTOR = 3072
@@ -24,13 +25,17 @@ FEW_COLUMNS = 256
 FORCING = 0.03
 # Any iterate is a direction of descent, so a slow solve is cut off here.
 MOST_CG_STEPS = 500
+# From this many columns the factorisation is much of a step, and float32 repays its compilation.
+LEAST_ROUGH = 200
+# Sums of curvatures within this factor of 1 stay within its range.
+ROUGH_RANGE = 1e20
 
 
 def solve_positive(lower: Array, ridge: Array, rhs: Array) -> Array:
     """(lower + diag(ridge)) x = rhs, by Cholesky. Rounding may need the diagonal raised."""
     diagonal, raised = lower.diagonal() + ridge, 0.0
     while raised < 100:
-        # LAPACK factors a lower triangle faster than an upper one, which pays for this transpose.
+        # LAPACK factors a lower triangle faster than an upper one, even after a transpose.
         matrix = lower.T.copy()
         matrix.ravel()[:: len(ridge) + 1] = diagonal * (1 + raised)
         factor, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
@@ -69,13 +74,19 @@ class NewtonSystem:
     def __init__(self, terms: TermMatrix, monitor: Monitor) -> None:
         self.terms, self._X, self._workers, self._monitor = terms, terms.X, terms.workers, monitor
         self._hessian = RunningHessian(terms)
-        self._iterate = True
+        self._iterate, self._suits_float32 = True, self._X.shape[1] >= LEAST_ROUGH
         self.scores, self.adjoint = terms.scores, terms.adjoint
 
     def among(self, terms: Array) -> "NewtonSystem":
         system = NewtonSystem(self.terms.take(terms), self._monitor)
-        system._iterate = self._iterate
+        system._iterate, system._suits_float32 = self._iterate, self._suits_float32
         return system
+
+    def set_rough(self, rough: bool) -> None:
+        """Whether steps may come from float32, which leaves each a little short of Newton's."""
+        rough = rough and self._suits_float32
+        if rough != self._hessian.rough:
+            self._hessian = RunningHessian(self.terms, rough)
 
     def solve(self, curvature: Array, ridge: Array, rhs: Array) -> Array:
         count, d = np.count_nonzero(curvature > 0), self._X.shape[1]
@@ -91,6 +102,12 @@ class NewtonSystem:
                 return step
         if size != d:
             return self._by_rows(self.terms.band(curvature), ridge, rhs)
+        if self._hessian.rough and 1 / ROUGH_RANGE < curvature.max() < ROUGH_RANGE:
+            lower = self._hessian.at(curvature, ridge)
+            if (rough_step := solve_roughly(lower, ridge, rhs, self._workers.scratch)) is not None:
+                return rough_step
+            self._suits_float32 = False
+        self.set_rough(False)
         return solve_positive(self._hessian.at(curvature, ridge), ridge, rhs)
 
     def _by_rows(self, band: Band, ridge: Array, rhs: Array) -> Array:

@@ -64,7 +64,10 @@ class LinearRoute:
 
     def at_once(self, rows: int, control: Control) -> int:
         """How many subproblems of this size may be solved side by side, a thread each."""
-        self.design.squared_norms  # noqa: B018  (prepared once, before the threads want it)
+        # Prepared once, by the whole team, before its threads want it.
+        if "design" not in vars(self):
+            self.design = Design(self._X, control.workers)
+        self.design.squared_norms  # noqa: B018
         return sys.maxsize if rows * self.design.row_length > SIDE_BY_SIDE_ENTRIES else 1
 
     def solve(
