@@ -1,7 +1,5 @@
 """Compiled loops that copy rows into the layouts that the other loops read."""
 
-from typing import Any
-
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, plain, small_batches
@@ -22,30 +20,30 @@ def compress(
         starts, features, values = Z.indptr.astype(np.uint64), Z.indices.astype(np.uint32), Z.data
     else:
         row = np.zeros(X.shape[1]) if shift is None else dense(shift)[0]
-        workers, batches = workers or Workers(), list(small_batches(X))
-        pieces = workers.map(lambda batch: _nonzeros(plain(X[batch]), row), batches)
-        empty = np.zeros(1, np.uint64), np.zeros(0, np.uint32), np.zeros(0)
-        counts, features, values = map(np.concatenate, zip(empty, *pieces, strict=True))
-        starts = counts.cumsum()
-        del pieces
+        starts, features, values = _nonzeros(X, row, workers or Workers())
     squared_norms = np.empty(X.shape[0])
     _scale_rows(starts, values, scale, squared_norms)
     return starts, features, values, squared_norms
 
 
-def _nonzeros(X: Array, shift: Array) -> tuple[Array, Array, Array]:
-    """Each row's number of them, and their features and values."""
-    counts, features, values = (
-        np.empty(len(X), np.uint64),
-        np.empty(X.size, np.uint32),
-        np.empty(X.size),
-    )
-    size = _copy_nonzeros(X, shift, counts, features, values)
-    return counts, features[:size].copy(), values[:size].copy()
+def _nonzeros(X: Array, shift: Array, workers: Workers) -> tuple[Array, Array, Array]:
+    """They are counted first, so that they are never held twice."""
+    batches, starts = list(small_batches(X)), np.zeros(len(X) + 1, np.uint64)
+    ends = np.cumsum([0, *workers.map(lambda rows: np.count_nonzero(X[rows] != shift), batches)])
+    features, values = np.empty(ends[-1], np.uint32), np.empty(ends[-1])
+
+    def fill(k: int) -> None:
+        rows, size = batches[k], ends[k + 1] - ends[k]
+        spare = np.empty(size + 1, np.uint32), np.empty(size + 1)
+        _copy_nonzeros(plain(X[rows]), shift, starts[1:][rows], *spare)
+        features[ends[k] : ends[k + 1]], values[ends[k] : ends[k + 1]] = (v[:size] for v in spare)
+
+    workers.map(fill, range(len(batches)))
+    return starts.cumsum(), features, values
 
 
 @compiled
-def _copy_nonzeros(X: Array, shift: Array, counts: Array, features: Array, values: Array) -> Any:
+def _copy_nonzeros(X: Array, shift: Array, counts: Array, features: Array, values: Array) -> None:
     end = np.uint64(0)
     for i in range(X.shape[0]):
         start = end
@@ -54,7 +52,6 @@ def _copy_nonzeros(X: Array, shift: Array, counts: Array, features: Array, value
             features[end], values[end] = j, X[i, j] - shift[j]
             end += np.uint64(X[i, j] != shift[j])
         counts[i] = end - start
-    return end
 
 
 @compiled

@@ -211,7 +211,8 @@ def checked_targets(y: Array) -> Array:
 def encoded_labels(y: Array) -> tuple[Array, Array]:
     """The sorted classes, and each row's position among them."""
     try:
-        classes, codes = np.unique(y, return_inverse=True)
+        classes = np.unique(y)
+        codes = classes.searchsorted(y)  # quicker than asking `unique`, which would sort the rows
         if y.dtype.kind not in "biuSU" and not (y.dtype.kind == "f" and (y == np.floor(y)).all()):
             check_classification_targets(y)
     except TypeError as error:
