@@ -1,11 +1,12 @@
 """What `train` takes its memory to be, and what it expects the data to need."""
 
 import gzip
-import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
@@ -36,7 +37,7 @@ def test_the_default_limit_follows_a_containers_quota(
         (tmp_path / name).write_text(f"{text}\n")
     monkeypatch.setattr(memory, "CGROUPS", tmp_path)
     monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(os, "sysconf", {"SC_PAGE_SIZE": 4096, "SC_PHYS_PAGES": 2 * MB}.get)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=8192 * MB))
     assert default_memory_limit() == expected
 
 
