@@ -14,6 +14,8 @@ from benchmarks.cases import ENVIRONMENTS, KERNEL_PEERS, SUITES
 from benchmarks.measure import measure
 
 HEADER = "Case", "Solver", "Fit, s", "Ratio", "Predict, s", "One row, ms", "MB", "Score", "Gap"
+# A fit of more seconds than this outlasts a slow spell of the machine, and gets one turn.
+LONG_FIT = 3
 
 
 def row(*cells):
@@ -24,6 +26,8 @@ def in_turns(case, data, solvers, turns):
     """Each solver's turn with the median time to fit; None if it has no such model."""
     results = {solver: [] for solver in solvers}
     for solver in solvers * turns:
+        if results[solver] and (results[solver][0] is None or results[solver][0].fit > LONG_FIT):
+            continue
         with (
             mock.patch.dict(os.environ, ENVIRONMENTS.get(solver, {})),
             ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
@@ -31,7 +35,7 @@ def in_turns(case, data, solvers, turns):
             task = process.submit(measure, solver, case.estimator, case.parameters, data)
         results[solver].append(task.result())
     return {
-        solver: own[0] and sorted(own, key=lambda result: result.fit)[turns // 2]
+        solver: own[0] and sorted(own, key=lambda result: result.fit)[len(own) // 2]
         for solver, own in results.items()
     }
 

@@ -64,7 +64,7 @@ UNSEEN = [
 ]
 # Hsieh, Si and Dhillon's case, on a random split of their sizes. The peers would take hours.
 PUBLISHED = [rbf("covtype, 464,810", 32, 32, partial(covtype, 464810, 116202))]
-THREADS = [BINARY[0], BINARY[2], BINARY[5], *OTHER[2:5], UNSEEN[2]]
+THREADS = [BINARY[0], BINARY[2], BINARY[5], OTHER[2], OTHER[4], UNSEEN[2]]
 LINEAR = [
     ("a9a", partial(svmlight, "a9a", dense=False), 1),
     ("a9a, C = 100", partial(svmlight, "a9a", dense=False), 100),
@@ -100,10 +100,10 @@ SUITES = {
     "published": (PUBLISHED, ["maxmargin"]),
     "hinge": (linear(LINEAR, "hinge"), LINEAR_PEERS, TURNS),
     "linear-unseen": (linear(LINEAR_UNSEEN, "hinge"), LINEAR_PEERS, TURNS),
-    "squared-hinge": (linear(LINEAR, "squared_hinge"), LINEAR_PEERS, TURNS),
+    "squared-hinge": (linear(LINEAR, "squared_hinge"), LINEAR_PEERS),
     "small": (SMALL, ["maxmargin", "scikit-learn"], TURNS),
     "threads": (THREADS, ["maxmargin", "one thread"], TURNS),
-    "cache": ([*OTHER[3:5], UNSEEN[2]], ["cache auto", "maxmargin", "intelex"]),
+    "cache": ([*OTHER[3:5], UNSEEN[2]], ["cache auto", "maxmargin"]),
     "avx2": (BINARY, ["maxmargin, AVX2", "intelex"]),
     "float32": (BINARY, ["maxmargin", "intelex, float32"]),
 }

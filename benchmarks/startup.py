@@ -12,27 +12,35 @@ import time
 from pathlib import Path
 
 FIRST_FIT = """
-import time, numpy as np
-from maxmargin import {0} as Model
-X = np.random.default_rng(0).normal(size={1})
+import time, numpy as np, scipy.sparse
+from maxmargin import SVC, LinearSVC
+random = np.random.default_rng(0)
+normal = lambda *shape: random.normal(size=shape)
+X = {1}
+y = X @ normal(X.shape[1])
+y, model = y + 0.3 * y.std() * normal(len(y)) > np.median(y), {0}
 start = time.perf_counter()
-model = Model().fit(X, X[:, 0] * X[:, 1] + X[:, 2] > 0)
+model.fit(X, y)
 fitted = time.perf_counter()
 model.predict(X)
 print(fitted - start, time.perf_counter() - fitted)
 """
 CASES = [
-    ("SVC", (200, 4)),
-    ("SVC", (3000, 10)),
-    ("SVC", (3000, 100)),
-    ("LinearSVC", (3000, 10)),
-    ("LinearSVC", (100, 5000)),
+    ("SVC()", "normal(200, 4)"),
+    ("SVC()", "normal(3000, 10)"),
+    ("SVC(gamma=30)", "normal(8000, 3)"),
+    ("SVC()", "normal(3000, 100)"),
+    ("SVC()", "random.integers(256, size=(3000, 400))"),
+    ("SVC()", "scipy.sparse.random(3000, 20000, 0.005, 'csr', rng=random)"),
+    ("LinearSVC()", "normal(3000, 10)"),
+    ("LinearSVC()", "normal(100, 5000)"),
+    ("LinearSVC(loss='hinge')", "normal(20000, 300)"),
 ]
 
 
-def first_use(estimator, shape):
+def first_use(estimator, data):
     """Seconds to fit and to predict, with an empty cache and then with a warm one."""
-    command = [sys.executable, "-c", FIRST_FIT.format(estimator, shape)]
+    command = [sys.executable, "-c", FIRST_FIT.format(estimator, data)]
     with tempfile.TemporaryDirectory() as cache:
         environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
         outputs = [subprocess.check_output(command, env=environment) for _ in range(2)]
@@ -41,11 +49,11 @@ def first_use(estimator, shape):
 
 def main():
     print("| First use | Fit, s | Predict, s | Both, from a warm cache, s |\n|---|---|---|---|")
-    for estimator, shape in CASES:
-        turns = [first_use(estimator, shape) for _ in range(3)]
+    for estimator, data in CASES:
+        turns = [first_use(estimator, data) for _ in range(3)]
         fit, predict, *warm = map(statistics.median, zip(*turns, strict=True))
         figures = f"{fit:.1f} | {predict:.1f} | {sum(warm):.2f}"
-        print(f"| `{estimator}`, {shape[0]} × {shape[1]} | {figures} |", flush=True)
+        print(f"| `{estimator}` on `{data}` | {figures} |", flush=True)
     times = []
     for _ in range(5):
         start = time.perf_counter()

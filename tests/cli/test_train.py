@@ -60,6 +60,7 @@ def test_training_ends_with_the_verdict_the_support_vectors_and_the_accuracy(max
             "SVC",
             {"class_weight": {1: 2, -1: 5}},
         ),
+        ("classes.svm --cache-size auto", "SVC", {"cache_size": "auto"}),
         ("classes.svm --nu 0.4", "NuSVC", {"nu": 0.4}),
         ("classes.svm --one-vs-rest", "LinearSVC", {"loss": "hinge"}),
         (

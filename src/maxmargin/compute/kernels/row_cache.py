@@ -140,17 +140,18 @@ def even_spans(count: int, threads: int, least: int) -> list[slice]:
 @compiled
 def add_lines(values: Array, lines: Array, coefficients: Array, start: int, total: Array) -> None:
     """total += coefficients @ values[lines, start:]. Four lines at once keep memory busier."""
-    whole = len(lines) - len(lines) % 4
-    for k in range(0, whole, 4):
-        a, b = values[lines[k], start:], values[lines[k + 1], start:]
-        c, d = values[lines[k + 2], start:], values[lines[k + 3], start:]
-        p, q, r, s = coefficients[k], coefficients[k + 1], coefficients[k + 2], coefficients[k + 3]
+    last = len(lines) - 1
+    for k in range(0, len(lines), 4):
+        # Past the end, the last line counts for nothing.
+        i, j, m = min(k + 1, last), min(k + 2, last), min(k + 3, last)
+        a, b, c, d = lines[k], lines[i], lines[j], lines[m]
+        p, q = coefficients[k], coefficients[i] * (i > k)
+        r, s = coefficients[j] * (j > i), coefficients[m] * (m > j)
         for t in range(len(total)):
-            total[t] += p * a[t] + q * b[t] + r * c[t] + s * d[t]
-    for k in range(whole, len(lines)):
-        line, weight = values[lines[k], start:], coefficients[k]
-        for t in range(len(total)):
-            total[t] += weight * line[t]
+            at = np.uint64(start + t)
+            total[t] += (
+                p * values[a, at] + q * values[b, at] + r * values[c, at] + s * values[d, at]
+            )
 
 
 @compiled

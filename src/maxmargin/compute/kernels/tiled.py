@@ -167,9 +167,11 @@ class TiledKernel(KernelMatrix):
         totals = np.zeros((len(factors), *shape, len(columns)))
         factors = [(rows, coefficients.astype(self.dtype)) for rows, coefficients in factors]
 
+        add = self._add_tiles if shape else self._add_product
+
         def sum_strip(span: slice, strip: Strip) -> None:
             for factor, total in zip(factors, totals, strict=True):
-                self._add_product(*factor, strip, total[..., span], workers)
+                add(*factor, strip, total[..., span], workers)
 
         # BLAS sums a matrix of coefficients, and its order of sums follows the tile's shape.
         n_rows = sum(len(rows) for rows, _ in factors)
@@ -181,6 +183,12 @@ class TiledKernel(KernelMatrix):
         return Strip(columns)
 
     def _add_product(
+        self, rows: Array, coefficients: Array, strip: Strip, total: Array, workers: Workers
+    ) -> None:
+        """For a vector of coefficients, which some loops can sum without storing a tile."""
+        self._add_tiles(rows, coefficients, strip, total, workers)
+
+    def _add_tiles(
         self, rows: Array, coefficients: Array, strip: Strip, total: Array, workers: Workers
     ) -> None:
         for row_span, values in self._tiles(rows, strip, workers):

@@ -64,9 +64,6 @@ class IntegerKernel(TiledKernel):
     def _add_product(
         self, rows: Array, coefficients: Array, strip: Strip, total: Array, workers: Workers
     ) -> None:
-        if coefficients.ndim > 1:
-            super()._add_product(rows, coefficients, strip, total, workers)
-            return
         for span in fixed_spans(len(rows), ROW_WORDS // self._width):
             workers.check()
             self._sweep(rows[span], strip, (coefficients[span], total, self._no_out, 0), workers)

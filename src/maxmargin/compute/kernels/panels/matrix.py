@@ -164,9 +164,6 @@ class PanelKernel(TiledKernel):
     def _add_product(
         self, rows: Array, coefficients: Array, strip: Strip, total: Array, workers: Workers
     ) -> None:
-        if coefficients.ndim > 1:
-            super()._add_product(rows, coefficients, strip, total, workers)
-            return
         layout = strip.layout
         for span in fixed_spans(len(rows), RARE_ROWS if self._vocabulary else ROWS_AT_ONCE):
             workers.check()

@@ -59,16 +59,13 @@ class Vocabulary:
 
     def lists(self, rare: Entries, columns: Array, scratch: Scratch) -> Entries:
         """These rows' entries, transposed."""
-        starts, _, values = rare
+        starts, features, values = rare
         size = int((starts[columns + 1] - starts[columns]).sum())
-        lists = (
-            scratch.array("list starts", (len(self.places) + 2,), np.uint32),
-            scratch.array("list columns", (size,), np.uint16),
-            scratch.array("list values", (size,), values.dtype),
-        )
-        lists[0][:] = 0
-        _transpose(rare, columns, lists)
-        return lists
+        list_starts = scratch.array("list starts", (len(self.places) + 2,), np.uint32)
+        members, entries = np.empty(size, np.uint16), np.empty(size, np.intp)
+        list_starts[:] = 0
+        _transpose(starts, features, columns, list_starts, members, entries)
+        return list_starts, members, values[entries]
 
 
 @compiled
@@ -95,9 +92,14 @@ def _split(
 
 
 @compiled
-def _transpose(rare: Entries, columns: Array, lists: Entries) -> None:
-    starts, features, values = rare
-    list_starts, members, weights = lists
+def _transpose(
+    starts: Array,
+    features: Array,
+    columns: Array,
+    list_starts: Array,
+    members: Array,
+    entries: Array,
+) -> None:
     counts, ends, total = list_starts[2:], list_starts[1:], 0
     for column in columns:
         for entry in range(starts[column], starts[column + 1]):
@@ -108,7 +110,7 @@ def _transpose(rare: Entries, columns: Array, lists: Entries) -> None:
     for k in range(len(columns)):
         for entry in range(starts[columns[k]], starts[columns[k] + 1]):
             at = ends[features[entry]]
-            members[at], weights[at], ends[features[entry]] = k, values[entry], at + 1
+            members[at], entries[at], ends[features[entry]] = k, entry, at + 1
 
 
 @compiled
