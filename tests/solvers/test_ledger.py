@@ -3,9 +3,13 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.metrics import pairwise_kernels
 
 import maxmargin as mm
 from maxmargin.compute.kernels import memory
+from maxmargin.compute.kernels.choice import kernel_matrix
+from maxmargin.compute.kernels.kernel import Kernel
+from maxmargin.compute.threads import Workers
 from maxmargin.solvers.kernel import cache_hint
 from maxmargin.solvers.kernel.ledger import Ledger
 from tests.data import noisy
@@ -60,3 +64,32 @@ def test_a_fit_that_lacks_room_says_so_and_auto_gives_it(monkeypatch):
     monkeypatch.setattr(memory, "usable_memory", lambda: 32e6)
     assert cramped.fit(X, y).certificate_.notes == ()
     assert roomy._limits().cache_size == 8e6 / 2**20
+
+
+def true_primal(model, X, y, **kernel):
+    beta = model.dual_coef_[0]
+    scores = pairwise_kernels(X, X[model.support_], **kernel) @ beta
+    hinges = np.maximum(0, 1 - np.where(y, 1, -1) * (scores + model.intercept_))
+    return beta @ scores[model.support_] / 2 + model.C * hinges.sum()
+
+
+def test_a_model_that_is_scaled_to_separate_is_judged_by_its_true_least_margin():
+    kernel = {"degree": 2, "coef0": 1, "gamma": 0.02}
+    for seed in range(70, 110):
+        random = np.random.default_rng(seed)
+        latent = random.normal(size=(1500, 3))
+        X = latent @ random.normal(size=(3, 5)) + 0.05 * random.normal(size=(1500, 5))
+        radii = (latent**2).sum(axis=1) - 3
+        X, y = X[abs(radii) > 0.3], radii[abs(radii) > 0.3] > 0
+        model = mm.SVC(kernel="poly", C=1e8, tol=0.1, **kernel).fit(X, y)
+        primal = true_primal(model, X, y, metric="poly", **kernel)
+        assert model.certificate_.primal >= primal * (1 - 1e-6)
+
+
+@pytest.mark.parametrize("weight", [1e-44, 1e39])
+def test_coefficients_beyond_the_range_of_float32_keep_their_bound(weight):
+    X, every = noisy(400, 5)[0], np.arange(400)
+    exact, weights = kernel_matrix(Kernel("rbf", 0.1), X), weight * np.sin(every)
+    total, bound = exact.in_float32(Workers()).bounded_product(every, weights, every, Workers())
+    assert (np.abs(total - weights @ pairwise_kernels(X, metric="rbf", gamma=0.1)) <= bound).all()
+    assert bound.max() < 0.1 * weight

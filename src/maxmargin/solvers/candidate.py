@@ -42,6 +42,8 @@ class Candidate:
     weights: Array | None = None
     #: For a linear model, the w that the multipliers make under the L2 penalty.
     dual_weights: Array | None = None
+    #: For a kernel model, the factor by which it has been scaled from the multipliers it was given.
+    scale: float = 1.0
 
     def merged(self, other: "Candidate") -> "Candidate":
         """The better model of the two, with the better lower bound."""

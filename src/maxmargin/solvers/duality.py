@@ -62,7 +62,7 @@ def kernel_candidate(
         _violation(problem, whole, beta, factor * rounding.max()),
         is_signed=problem.is_signed,
     )
-    return Candidate(beta, offsets, with_kernel_rounding(bounds, problem, diagonal))
+    return Candidate(beta, offsets, with_kernel_rounding(bounds, problem, diagonal), scale=factor)
 
 
 def linear_candidate(

@@ -4,6 +4,7 @@ The columns are cut into strips. A thread takes a strip, lays it out as its loop
 passes every row over it.
 """
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -165,7 +166,9 @@ class TiledKernel(KernelMatrix):
     def _products(self, factors: Factors, columns: Array | Strips, workers: Workers) -> Array:
         shape = factors[0][1].shape[:-1]
         totals = np.zeros((len(factors), *shape, len(columns)))
-        factors = [(rows, coefficients.astype(self.dtype)) for rows, coefficients in factors]
+        # A power of two brings them into float32's range, and changes none of their digits.
+        unit = 2.0 ** (math.frexp(max(np.abs(each).max(initial=0) for _, each in factors))[1] - 1)
+        factors = [(rows, (each / unit).astype(self.dtype)) for rows, each in factors]
 
         add = self._add_tiles if shape else self._add_product
 
@@ -176,6 +179,7 @@ class TiledKernel(KernelMatrix):
         # BLAS sums a matrix of coefficients, and its order of sums follows the tile's shape.
         n_rows = sum(len(rows) for rows, _ in factors)
         self._spread(sum_strip, n_rows, self.cost, columns, workers, fixed=bool(shape))
+        totals *= unit
         return totals
 
     def _strip(self, columns: Array, scratch: Scratch) -> Strip:

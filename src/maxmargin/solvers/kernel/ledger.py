@@ -104,7 +104,7 @@ class Ledger:
             return candidate
         terms, problem = self.terms, self.problem
         coefficients = problem.per_row(terms.beta)
-        while len(rows := self._doubtful(candidate.offsets)):
+        while len(rows := self._doubtful(candidate.offsets / candidate.scale)):
             self._correct(coefficients, rows)
             candidate = self.estimate()
         self._settled = coefficients.copy(), self.scores.copy(), self.errors == 0

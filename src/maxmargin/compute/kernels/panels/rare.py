@@ -30,14 +30,16 @@ class Vocabulary:
     places: Array
 
     @classmethod
-    def of(cls, entries: Entries, width: int) -> "Vocabulary":
+    def of(cls, entries: Entries, width: int) -> "Vocabulary | None":
+        """None if most are, since the panels might as well have them all."""
         starts, features, _ = entries
-        used, counts = None, np.zeros(0, np.intp)
         if width > len(features):
             used, counts = np.unique(features, return_counts=True)
         else:
-            counts = np.bincount(features, minlength=width)
+            used, counts = None, np.bincount(features, minlength=width)
         is_common = np.append(COLUMNS_A_STEP * counts >= max(len(starts) - 1, 1), False)
+        if 2 * np.count_nonzero(is_common) > width:
+            return None
         return cls(used, np.where(is_common, is_common.cumsum(dtype=np.int32) - 1, -1))
 
     @property
