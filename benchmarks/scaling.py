@@ -33,6 +33,8 @@ CASES = {
     "covtype-approximate": ("covtype", TRAIN_ROWS, mm.ApproximateSVC(**COVTYPE), 2, "700MB"),
     "kernel-one-worker": ("covtype", 60_000, mm.SVC(**COVTYPE, n_jobs=1), 1, None),
     "kernel-two-workers": ("covtype", 60_000, mm.SVC(**COVTYPE, n_jobs=1), 2, None),
+    "larger-one-worker": ("covtype", 160_000, mm.SVC(**COVTYPE, n_jobs=1), 1, None),
+    "larger-two-workers": ("covtype", 160_000, mm.SVC(**COVTYPE, n_jobs=1), 2, None),
     "linear-past-memory": ("normal", 1_800_000, mm.LinearSVC(max_time=60), 2, "700MB"),
     "linear-tenth": ("normal", 180_000, mm.LinearSVC(max_time=60), 2, "700MB"),
     "linear-one-worker": ("normal", 1_800_000, mm.LinearSVC(max_time=60), 1, None),
@@ -138,7 +140,7 @@ def main(covtype, *names):
                 sep=", ",
                 flush=True,
             )
-    for kind in ("linear", "kernel"):
+    for kind in ("linear", "kernel", "larger"):
         one, two = (results.get(f"{kind}-{count}") for count in ("one-worker", "two-workers"))
         if one and two:
             print(f"{kind}: two workers are {one['seconds'] / two['seconds']:.2f} times as fast")
