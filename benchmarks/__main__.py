@@ -1,6 +1,6 @@
 """Runs the suites of `cases`, and prints a Markdown table for each.
 
-python -m benchmarks [SUITE ...] [--only WORD]
+python -m benchmarks [SUITE ...] [--only WORD] [--once]
 """
 
 import argparse
@@ -88,6 +88,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; default: all")
     parser.add_argument("--only", default="", help="only the cases whose name has this word")
+    parser.add_argument("--once", action="store_true", help="one turn for each solver")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")
@@ -95,6 +96,7 @@ def main():
     for name in arguments.suites or SUITES:
         print(f"\n### {name}\n")
         cases, solvers, *turns = SUITES[name]
+        turns = [] if arguments.once else turns
         measured = run([case for case in cases if arguments.only in case.name], solvers, *turns)
         kernel_cases |= measured if solvers == KERNEL_PEERS else {}
     ours, *peers = KERNEL_PEERS

@@ -100,12 +100,12 @@ SUITES = {
     "published": (PUBLISHED, ["maxmargin"]),
     "hinge": (linear(LINEAR, "hinge"), LINEAR_PEERS, TURNS),
     "linear-unseen": (linear(LINEAR_UNSEEN, "hinge"), LINEAR_PEERS, TURNS),
-    "squared-hinge": (linear(LINEAR, "squared_hinge"), LINEAR_PEERS),
+    "squared-hinge": (linear(LINEAR, "squared_hinge"), LINEAR_PEERS, TURNS),
     "small": (SMALL, ["maxmargin", "scikit-learn"], TURNS),
     "threads": (THREADS, ["maxmargin", "one thread"], TURNS),
     "cache": ([*OTHER[3:5], UNSEEN[2]], ["cache auto", "maxmargin"]),
     "avx2": (BINARY, ["maxmargin, AVX2", "intelex"]),
-    "float32": (BINARY, ["maxmargin", "intelex, float32"]),
+    "float32": ([BINARY[0], UNSEEN[2]], ["maxmargin", "intelex, float32"]),
 }
 # What a solver's process starts with. This holds Numba, BLAS and NumPy to a laptop's instructions.
 ENVIRONMENTS = {
