@@ -76,16 +76,11 @@ class BlasKernel(TiledKernel):
 
         def norms_of(batch: slice) -> Array:
             rows = np.arange(batch.start, batch.stop)
-            return operand.expand(
-                rows, workers.scratch.array("left", (len(rows), X.shape[1] + 2), float)
-            )
+            expanded = workers.scratch.array("left", (len(rows), X.shape[1] + 2), np.float64)
+            return operand.expand(rows, expanded)
 
-        return cls(
-            operand,
-            operand,
-            np.concatenate(workers.map(norms_of, list(small_batches(X)))),
-            np.float64,
-        )
+        norms = np.concatenate(workers.map(norms_of, list(small_batches(X))))
+        return cls(operand, operand, norms, np.float64)
 
     def _diagonal(self) -> Array:
         return self._expansion.diagonal(self._squared_norms)

@@ -48,11 +48,12 @@ class KernelMatrix(ABC):
     def nearby(self, rows: Array, workers: Workers) -> tuple[Any, Array]:
         """A `TiledKernel` in this process that has these rows, and their numbers in it."""
 
-    @abstractmethod
     def block(
         self, rows: Array, columns: Array, out: Array, workers: Workers, start: int = 0
     ) -> None:
         """Write K[rows, columns] into the C-contiguous `out`, from its column `start`."""
+        matrix, places = self.nearby(np.concatenate([rows, columns]), workers)
+        matrix.block(places[: len(rows)], places[len(rows) :], out, workers, start)
 
     @abstractmethod
     def product(self, rows: Array, coefficients: Array, columns: Array, workers: Workers) -> Array:
@@ -86,11 +87,6 @@ class SubsetKernel(KernelMatrix):
 
     def nearby(self, rows: Array, workers: Workers) -> tuple[Any, Array]:
         return self._whole.nearby(self._rows[rows], workers)
-
-    def block(
-        self, rows: Array, columns: Array, out: Array, workers: Workers, start: int = 0
-    ) -> None:
-        self._whole.block(self._rows[rows], self._rows[columns], out, workers, start)
 
     def product(self, rows: Array, coefficients: Array, columns: Array, workers: Workers) -> Array:
         return self._whole.product(self._rows[rows], coefficients, self._rows[columns], workers)

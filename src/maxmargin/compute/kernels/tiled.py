@@ -130,7 +130,6 @@ class TiledKernel(KernelMatrix):
                 strip = self._strip(rows[span], workers.scratch)
                 self._add_product(rows[span], coefficients[span], strip, total[span], workers)
                 for above, values in self._tiles(rows[: span.start], strip, workers):
-                    # Unlike `@` on a vector, `dot` lets other threads run.
                     total[span] += np.dot(coefficients[above], values)
                     total[above] += np.dot(values, coefficients[span])
             return total

@@ -102,12 +102,6 @@ class PartitionedKernel(KernelMatrix):
             matrix.accuracy = self._accuracy = own
         return matrix, places
 
-    def block(
-        self, rows: Array, columns: Array, out: Array, workers: Workers, start: int = 0
-    ) -> None:
-        matrix, places = self.nearby(np.concatenate([rows, columns]), workers)
-        matrix.block(places[: len(rows)], places[len(rows) :], out, workers, start)
-
     def product(self, rows: Array, coefficients: Array, columns: Array, workers: Workers) -> Array:
         return self.bounded_product(rows, coefficients, columns, workers)[0]
 

@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.jit import inlined
-from maxmargin.compute.simd import REGISTER_BYTES
+from maxmargin.compute.simd import REGISTER_BYTES, Pack, as_pack
 
 HAS_GATHERS = REGISTER_BYTES == 64
 LANES = 16
@@ -21,12 +21,6 @@ LANES = 16
 _INT, _FLOAT = ir.IntType(32), ir.FloatType()
 _FLOATS = ir.VectorType(_FLOAT, LANES)
 _FUSE = ("contract",)
-
-
-def _spread(builder: Any, scalar: Any) -> Any:
-    empty = ir.VectorType(scalar.type, LANES)(ir.Undefined)
-    first = builder.insert_element(empty, scalar, _INT(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(_INT, LANES)(None))
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
@@ -50,11 +44,15 @@ def _row_loop(adds: bool) -> Any:
                 context.make_array(signature.args[k])(context, builder, arguments[k]).data
                 for k in (0, 1, 5, 6)
             )
-            first, last, scales = arguments[2], arguments[3], _spread(builder, arguments[4])
+            first, last = arguments[2:4]
+            scales = as_pack(
+                context, builder, arguments[4], types.float32, Pack(types.float32, LANES)
+            )
             lanes = ir.VectorType(_INT, LANES)(list(range(LANES)))
             total = cgutils.alloca_once_value(builder, _FLOATS(None))
             with cgutils.for_range_slice(builder, first, last, first.type(LANES)) as (entry, _):
-                left = _spread(builder, builder.trunc(builder.sub(last, entry), _INT))
+                left = builder.sub(last, entry)
+                left = as_pack(context, builder, left, types.int64, Pack(types.int32, LANES))
                 mask = builder.icmp_signed("<", lanes, left)
 
                 def load(data: Any, name: str, element: Any) -> Any:
