@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from maxmargin.formats.tables.options import TableOptions
 from maxmargin.messages import Notes, counted
 from maxmargin.model.model import Model
 from maxmargin.model.unseen_columns import on_known_columns
+
+if TYPE_CHECKING:
+    from maxmargin.formats.tables.table import Table
 
 # Large enough that the cost of starting a batch does not show.
 BATCH_BYTES = 4 << 20
@@ -23,11 +27,13 @@ class ModelData:
     #: Score with this one: it is widened if the file has columns that training never saw.
     model: Model
     X: Matrix
-    #: None unless asked for, and for a one-class model's table without labels of +1 and −1.
+    #: None unless asked for. For one class: +1 and −1, else a table's labels as text, else None.
     y: Array | None
     #: Where each row stands in its file, and whether that is a "line" or a "row".
     places: Array
     place_word: str = "row"
+    #: The cells of just these rows. None for LIBSVM text.
+    table: "Table | None" = None
 
 
 def batches_for_model(
@@ -54,8 +60,8 @@ def prepare_for_model(
     if not isinstance(source, LibsvmData):
         from maxmargin.data.model_table import table_for_model  # only tables wait for Polars
 
-        X, y, lines = table_for_model(model, source, options, notes, labelled, target)
-        return ModelData(model, X, y, lines, source.line_word)
+        X, y, table = table_for_model(model, source, options, notes, labelled, target)
+        return ModelData(model, X, y, table.lines, table.line_word, table)
     if model.preprocessing and model.preprocessing.columns:
         raise ValueError(f"the model was trained on a table, but {source.name} is LIBSVM text")
     if target is not None:

@@ -22,8 +22,8 @@ def table_for_model(
     notes: Notes,
     labelled: bool,
     target: str | None,
-) -> tuple[Matrix, Array | None, Array]:
-    """The preprocessed rows, their labels, and their lines in the file."""
+) -> tuple[Matrix, Array | None, Table]:
+    """The preprocessed rows, their labels, and the table of just those rows."""
     steps = model.preprocessing or Preprocessing()
     reader = NumberReader(table, options.decimal, options.missing + steps.missing)
     if target is not None:
@@ -36,17 +36,16 @@ def table_for_model(
     if labelled:
         reader, y = _targets(model, reader, target, notes)
     if steps.columns:
-        return steps.transform(_named_columns(steps, reader, notes)), y, reader.table.lines
+        return steps.transform(_named_columns(steps, reader, notes)), y, reader.table
     X = _plain_numbers(model, reader, target)
-    return steps.transform(X) if steps.scaling else X, y, reader.table.lines
+    return steps.transform(X) if steps.scaling else X, y, reader.table
 
 
 def _targets(
     model: Model, reader: NumberReader, target: str | None, notes: Notes
 ) -> tuple[NumberReader, Array | None]:
     if model.task == "one_class":
-        values = None if target is None else reader.read(target).values
-        return reader, values if values is not None and (np.abs(values) == 1).all() else None
+        return _anomaly_labels(reader, target, notes)
     if target is None:
         raise ValueError(
             f"name the column of true labels with `target`; {reader.table.name} has "
@@ -56,6 +55,17 @@ def _targets(
         return labelled_rows(reader, target, as_numbers=True, notes=notes)
     reader, y = labelled_rows(reader, target, as_numbers=False, notes=notes)
     return reader, respelled(y, model.classes)
+
+
+def _anomaly_labels(
+    reader: NumberReader, target: str | None, notes: Notes
+) -> tuple[NumberReader, Array | None]:
+    """+1 and −1 as numbers, and any others as text. One class needs no labels at all."""
+    if target is None or not (reading := reader.read(target)).n_numbers + reading.n_words:
+        return reader, None
+    reader, y = labelled_rows(reader, target, not reading.n_words, notes)
+    are_signs = y.dtype.kind == "f" and (np.abs(y) == 1).all()
+    return reader, y if are_signs else respelled(y, np.array([]))
 
 
 def _named_columns(steps: Preprocessing, reader: NumberReader, notes: Notes) -> pl.DataFrame:

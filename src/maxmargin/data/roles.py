@@ -26,6 +26,11 @@ FREE_TEXT_WORDS = 5
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_]|^(index|row|no\.?|#)$|^unnamed|^__index)|[a-z]I[dD]$"
 )
+_SUBJECT_NAME = re.compile(
+    r"(patient|subject|participant|person|customer|client|user|account|household|student|speaker"
+    r"|session|device|site)[\W_]?(id|no\.?|nr|nbr|num|number|code|name)?",
+    re.IGNORECASE,
+)
 _FREE_TEXT_NAME = re.compile(r"(comment|note|remark|description)s?", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?(\D{1,8})")  # as in "39.1 mm"
 _DATE = re.compile(
@@ -33,7 +38,7 @@ _DATE = re.compile(
     r"|\d\d?\.?[- ][a-z]{3,9}\.?[- ](\d\d){1,2}|[a-z]{3,9}\.? \d\d?,? \d{4})([t ,].*)?"
 )
 
-Role = Literal["number", "category", "left out", "target", "weight"]
+Role = Literal["number", "category", "left out", "target", "weight", "group", "time"]
 
 
 class Decision(NamedTuple):
@@ -78,6 +83,20 @@ def choose_roles(
         summary = f"{len(kinds):,} {'value' if len(kinds) == 1 else 'values'}"
         decisions.append(_decision(name, "category", reason, summary, gaps))
     return decisions
+
+
+def repeated_ids(reader: NumberReader, names: list[str]) -> tuple[str, ...]:
+    """Those of the columns that seem to name a patient, site or customer with several rows."""
+
+    def repeats(name: str) -> bool:
+        keys, codes = categories(reader.table.columns[name], reader.missing)
+        counts = np.bincount(codes)[[bool(key) for key in keys]]
+        return bool(
+            len(counts) > STRAY_KINDS and counts[counts > 1].sum() > STRAY_SHARE * len(codes)
+        )
+
+    named = (n for n in names if _IDENTIFIER_NAME.search(n) or _SUBJECT_NAME.fullmatch(n))
+    return tuple(filter(repeats, named))
 
 
 def _readings(reader: NumberReader, names: list[str]) -> Iterator[tuple[str, Reading, _Pattern]]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -32,6 +32,15 @@ class TrainingOptions:
     drop: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    date: tuple[str, ...] = ()
+    #: The columns that a validation splits by. They are features only if named above too.
+    group: str | None = None
+    time: str | None = None
+    #: The class that matters. For one class, the label of the anomalies, which are left out.
+    positive: str | None = None
+    #: Whether spellings that differ in letter case are always different values, or always one.
+    case: Literal["keep", "fold"] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +60,11 @@ class TrainingData:
     target: str | None = None
     missing: tuple[str, ...] = ()
     decisions: tuple["Decision", ...] = ()
+    #: Each row's group as a code from 0, and its time as a number that sorts.
+    groups: Array | None = None
+    times: Array | None = None
+    #: Columns that look like identifiers and yet repeat, as a patient's does over several visits.
+    repeated_ids: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return int(self.raw.shape[0])
@@ -60,8 +74,8 @@ class TrainingData:
         return np.unique(np.asarray(self.y)) if self.task == "classification" else None
 
     def rows(self, chosen: Array) -> "TrainingData":
-        y, sample_weights = (v if v is None else v[chosen] for v in (self.y, self.sample_weights))
-        return replace(self, raw=self.raw[chosen], y=y, sample_weights=sample_weights)
+        by_row = {n: getattr(self, n) for n in ("raw", "y", "sample_weights", "groups", "times")}
+        return replace(self, **{n: v[chosen] for n, v in by_row.items() if v is not None})
 
     def learn_preprocessing(self) -> Preprocessing | None:
         if not self.decisions:
@@ -79,6 +93,6 @@ class TrainingData:
         """Tells a checkpoint whether this is the same data."""
         raw, digest = self.raw, hashlib.sha256(repr((self.raw.shape, self.missing)).encode())
         arrays = [raw.hash_rows()] if self.decisions else [raw.data, raw.indices, raw.indptr]
-        for array in (*arrays, self.y, self.sample_weights):
+        for array in (*arrays, self.y, self.sample_weights, self.groups, self.times):
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()

@@ -8,7 +8,7 @@ from scipy.sparse import csr_matrix
 
 from maxmargin.compute.arrays import Array
 from maxmargin.data.files import LibsvmData, Source
-from maxmargin.data.tasks import as_classes, infer_task
+from maxmargin.data.tasks import as_classes, infer_task, normal_rows
 from maxmargin.data.training_data import TrainingData, TrainingOptions
 from maxmargin.messages import Notes
 from maxmargin.model.preprocessing.learn import stays_sparse
@@ -16,11 +16,13 @@ from maxmargin.model.preprocessing.learn import stays_sparse
 #: Training keeps several vectors with one number a column; at this width each takes 1 GB.
 MAX_TRAINING_COLUMNS = 1 << 27
 
+_FOR_TABLES = "target weight drop numeric categorical text date group time case"
+
 
 def training_data(source: Source, options: TrainingOptions, notes: Notes) -> TrainingData:
     """LIBSVM text must have been read as counting its columns from 0."""
     if isinstance(source, LibsvmData):
-        for name in ("target", "weight", "drop", "numeric", "categorical"):
+        for name in _FOR_TABLES.split():
             if getattr(options, name):
                 raise ValueError(f"`{name}` is for tables, but {source.name} is LIBSVM text")
         data = _from_libsvm(source, options, notes)
@@ -59,4 +61,7 @@ def _from_libsvm(source: LibsvmData, options: TrainingOptions, notes: Notes) -> 
         notes.add("the columns are scaled but not centred, so that the data stays sparse")
     task = options.task or infer_task(y, f"the label of {name}", numbers_name_classes=True)
     labels: Array | None = None if task == "one_class" else np.asarray(y)
-    return TrainingData(name, task, X, labels, scale, zero_based=X is source.X)
+    data = TrainingData(name, task, X, labels, scale, zero_based=X is source.X)
+    if task == "one_class" and options.positive is not None:
+        return data.rows(normal_rows(y, options.positive, name, notes))
+    return data

@@ -5,11 +5,12 @@ from itertools import chain
 
 import numpy as np
 
-from maxmargin.data.labels import holds_numbers
+from maxmargin.data.labels import holds_numbers, read_targets
 from maxmargin.data.numbers import NumberReader
-from maxmargin.data.roles import Decision, choose_roles
+from maxmargin.data.roles import Decision, choose_roles, repeated_ids
+from maxmargin.data.row_structure import groups_of, times_of
 from maxmargin.data.table_rows import kept_columns, labelled_rows, sample_weights_of, typed_frame
-from maxmargin.data.tasks import infer_task
+from maxmargin.data.tasks import infer_task, normal_rows
 from maxmargin.data.training_data import TrainingData, TrainingOptions
 from maxmargin.formats.tables.table import Table
 from maxmargin.messages import Notes, counted, listed
@@ -21,14 +22,19 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
     named = choices.drop, choices.numeric, choices.categorical
     drop, numeric, categorical = (_find_all(table, names) for names in named)
     target = _target(table, choices.target, task)
-    weight = table.find([choices.weight])[0] if choices.weight else None
-    _check_distinct([target, weight, *drop], [*drop, *numeric, *categorical])
+    single = choices.weight, choices.group, choices.time
+    weight, group, time = (table.find([name])[0] if name else None for name in single)
+    _check_distinct([target, weight, *drop], [*drop, *numeric, *categorical], [target, group, time])
     reader = NumberReader(table, choices.reading.decimal, choices.reading.missing)
     decided = {name: Decision(name, "left out", "`drop`") for name in drop}
 
     y = None
     if target is not None and task == "one_class":
         decided[target] = Decision(target, "target", "not used in training one class")
+        if choices.positive is not None:
+            labels, _ = read_targets(reader, target, holds_numbers(reader, target))
+            is_normal = normal_rows(labels, choices.positive, table.name, notes)
+            reader = NumberReader(table.keep(is_normal), reader.decimal, reader.missing)
     elif target is not None:
         as_numbers = task == "regression" or target in numeric
         as_numbers |= target not in categorical and holds_numbers(reader, target)
@@ -38,6 +44,10 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
         decided[target] = Decision(target, "target", detail)
     if weight is not None:
         decided[weight] = Decision(weight, "weight", "")
+    if group is not None and group not in (*numeric, *categorical):
+        decided[group] = Decision(group, "group", "")
+    if time is not None and time not in (*numeric, *categorical):
+        decided[time] = Decision(time, "time", "")
 
     candidates = [name for name in table.frame.columns if name not in decided]
     decisions = choose_roles(reader, candidates, numeric, categorical)
@@ -58,6 +68,9 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
         target=target,
         missing=reader.missing,
         decisions=tuple(decided[name] for name in table.frame.columns),
+        groups=None if group is None else groups_of(reader, group),
+        times=None if time is None else times_of(reader, time),
+        repeated_ids=repeated_ids(reader, [*candidates, *drop]),
     )
 
 
