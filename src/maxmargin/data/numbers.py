@@ -1,6 +1,6 @@
 """A table's columns read as numbers, by the decimal mark that its cells show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -62,19 +62,28 @@ class NumberReader:
 
     def read(self, name: str) -> Reading:
         readings, row = self._readings(name)
-        point = readings["."]
-        if mark := self.decimal or _evident_mark(readings):
-            return readings[mark]
-        if row is None:
-            return point
+        mark = self._mark(name)
+        return readings[mark] if mark else readings["."]._replace(ambiguous_row=row)
+
+    def decimal_mark(self, names: Iterable[str]) -> str | None:
+        """The one that these columns of numbers are read with. None if none needs one, or if
+        they differ."""
+        marks = {self._mark(name) for name in names} - {None}
+        return self.decimal or (marks.pop() if len(marks) == 1 else None)
+
+    def _mark(self, name: str) -> str | None:
+        """None if it makes no difference, or if nothing says which is meant."""
+        readings, row = self._readings(name)
+        if (mark := self.decimal or _evident_mark(readings)) or row is None:
+            return mark
         has_point = "." in self.table.columns[name][row]
         if has_point and self.table.delimiter is None:
-            return point
+            return "."
         if len(self._marks_in_table) == 1:
-            return readings[min(self._marks_in_table)]
-        if has_point and not self._marks_in_table and self.table.delimiter != ";":
-            return point
-        return point._replace(ambiguous_row=row)
+            return min(self._marks_in_table)
+        if self._marks_in_table or self.table.usual_mark:
+            return self.table.usual_mark
+        return "." if has_point and self.table.delimiter != ";" else None
 
     @cached_property
     def _marks_in_table(self) -> set[str]:

@@ -17,7 +17,8 @@ _PLAIN_TYPES = ("numeric", "real", "integer", "string", "date")
 
 
 class _Attribute(NamedTuple):
-    is_nominal: bool
+    #: Empty unless it is nominal.
+    values: tuple[str, ...]
     #: What a sparse row means by leaving it out.
     default: str
 
@@ -45,8 +46,9 @@ def parse_arff(data: bytes, name: str, options: TableOptions) -> Table:
     if not lines:
         raise ValueError(f"{name} holds no rows")
     frame.columns = list(attributes)
-    nominal = frozenset(key for key, attribute in attributes.items() if attribute.is_nominal)
-    return Table(frame, name, np.array(lines), "line", notes, None, nominal, frame.columns[-1])
+    declared = {key: each.values for key, each in attributes.items() if each.values}
+    nominal, target = frozenset(declared), frame.columns[-1]
+    return Table(frame, name, np.array(lines), "line", notes, None, nominal, target, declared)
 
 
 def _declare(line: str, attributes: dict[str, _Attribute]) -> bool:
@@ -62,9 +64,10 @@ def _declare(line: str, attributes: dict[str, _Attribute]) -> bool:
     if name in attributes:
         raise ValueError(f"the attribute {name!r} is declared twice")
     if kind.startswith("{"):
-        attributes[name] = _Attribute(True, _unquoted(_cells(kind[1:-1])[0]))
+        values = tuple(_unquoted(cell).strip() for cell in _cells(kind[1:-1]))
+        attributes[name] = _Attribute(values, values[0])
     elif kind.lower() in _PLAIN_TYPES:
-        attributes[name] = _Attribute(False, "0")
+        attributes[name] = _Attribute((), "0")
     else:
         raise ValueError(f"attributes of type {kind!r} are not supported")
     return False

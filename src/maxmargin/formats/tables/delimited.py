@@ -47,7 +47,7 @@ def delimited_tables(
         raise ValueError(f"`delimiter` must be one character, or 'tab'; got {delimiter!r}")
     records = _records(chain([first], texts), name, delimiter)
     for table in tables_in(_grids(records, name, size, notes), options.header_line):
-        yield replace(table, delimiter=delimiter)
+        yield replace(table, delimiter=delimiter, usual_mark=options.expected.decimal)
 
 
 def _texts(

@@ -42,6 +42,8 @@ def joined(tables: Sequence[Table], name: str) -> Table:
         delimiter=first.delimiter,
         categorical=frozenset().union(*(table.categorical for table in tables)),
         default_target=first.default_target,
+        declared={name: values for table in tables for name, values in table.declared.items()},
+        usual_mark=first.usual_mark,
         files=tuple(table.name for table in tables),
         origins=np.repeat(np.arange(len(tables)), heights),
     )

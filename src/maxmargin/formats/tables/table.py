@@ -1,7 +1,7 @@
 """A table with named columns, whose cells still know the line that they came from."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice, zip_longest
 from typing import Literal
@@ -10,6 +10,7 @@ import polars as pl
 
 from maxmargin.compute.arrays import Array
 from maxmargin.messages import Note
+from maxmargin.model.preprocessing.cells import as_text
 from maxmargin.model.preprocessing.column_stacks import STACK_CELLS, unstacked
 from maxmargin.model.preprocessing.frames import find_columns
 
@@ -35,11 +36,19 @@ class Table:
     #: What the file itself declares.
     categorical: frozenset[str] = frozenset()
     default_target: str | None = None
+    #: The values that it lists for a column. Each is a value of its own, whatever it looks like.
+    declared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: The decimal mark of a model's training table, for numbers that show none.
+    usual_mark: str | None = None
 
     @cached_property
     def columns(self) -> dict[str, pl.Series]:
         """Polars would search through the names each time."""
         return dict(zip(self.frame.columns, self.frame.get_columns(), strict=True))
+
+    def written(self, name: str) -> pl.Series:
+        """A column as text, as the file spells it between its quotes or spaces. A blank is null."""
+        return as_text(self.columns[name])
 
     def find(self, wanted: Sequence[str]) -> list[str]:
         return find_columns(wanted, self.frame.columns, self.name)
