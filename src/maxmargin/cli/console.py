@@ -13,8 +13,9 @@ from maxmargin.messages import Notes
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 # The options that the library's messages name, each of which is the flag of the same name.
 _OPTIONS = (
-    "categorical|checkpoint|cv|decimal|delimiter|drop|encoding|header_line|landmarks|memory_limit|"
-    "missing|numeric|refit|scale|scheduler|sheet|target|task|test|tune|weight|zero_based"
+    "categorical|checkpoint|cv|date|decimal|delimiter|drop|encoding|fold_case|group|header_line|"
+    "interval|keep|keep_case|landmarks|memory_limit|metric|missing|numeric|positive|probability|"
+    "rank|refit|scale|scheduler|sheet|target|task|test|text|threshold|time|tune|weight|zero_based"
 )
 # Not within quotes, where a message shows the user's own text.
 _NAMED_OPTION = re.compile(rf"(?<!')`({_OPTIONS})(?:=([\w-]+))?`(?!')")
