@@ -50,6 +50,14 @@ def train(
     drop: Annotated[list[str] | None, _columns("Leave it out.")] = None,
     numeric: Annotated[list[str] | None, _columns("Keep it, as numbers.")] = None,
     categorical: Annotated[list[str] | None, _columns("Keep it, as categories.")] = None,
+    text: Annotated[list[str] | None, _columns("Keep it, as words weighted by TF-IDF.")] = None,
+    date: Annotated[list[str] | None, _columns("Keep it, as a trend and its cycles.")] = None,
+    keep_case: Annotated[
+        bool, option(DATA, "A and a are always different values.", "--keep-case")
+    ] = False,
+    fold_case: Annotated[
+        bool, option(DATA, "A and a are always one value.", "--fold-case")
+    ] = False,
     zero_based: Annotated[
         bool, option(DATA, "LIBSVM text counts columns from 0.", "--zero-based")
     ] = False,
@@ -79,6 +87,8 @@ def train(
 
     if output in ("-", "/dev/stdout"):
         raise ValueError("the results go to standard output, so -o needs a file")
+    if keep_case and fold_case:
+        raise ValueError("--keep-case and --fold-case contradict each other; give one")
     if output is not None:
         check_output(output, data, test)
     if checkpoint is not None:
@@ -93,6 +103,9 @@ def train(
         drop=tuple(drop or ()),
         numeric=tuple(numeric or ()),
         categorical=tuple(categorical or ()),
+        text=tuple(text or ()),
+        date=tuple(date or ()),
+        case="keep" if keep_case else "fold" if fold_case else None,
     )
     fixed = [name for name in ("C", "gamma") if getattr(flags, name) is not None]
     steps = Steps(output, checkpoint, cv, seed, test, tune, fixed)
