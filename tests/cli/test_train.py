@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 import maxmargin as mm
 from maxmargin.data.training_data import TrainingData
-from maxmargin.workflow.cross_validation import folds
+from maxmargin.workflow.splits import folds
 from tests.data import noisy
 
 X, POSITIVE = noisy(60, 3)

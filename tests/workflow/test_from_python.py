@@ -58,7 +58,7 @@ def test_a_note_on_every_batch_is_kept_once_and_counted(tmp_path, monkeypatch):
     path.write_text("kind,y\n" + "".join(f"new{row},a\n" for row in range(900)))
     monkeypatch.setattr(model_data, "BATCH_BYTES", 2000)
     batches = list(scored_batches(model, str(path), TableOptions(), None, None, notes))
-    assert len(np.concatenate(batches)) == 900
+    assert len(np.concatenate([batch.scores for batch in batches])) == 900
     first, rest = (note.text for note in notes)
     assert "line 2, column 'kind': 'new0' was not seen" in first
     assert rest.startswith(f"left out {len(batches) - 1} more notes")

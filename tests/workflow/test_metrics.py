@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn import metrics as peer
 
 from maxmargin.workflow.metrics import Predictions, metrics, pooled
@@ -19,6 +20,18 @@ def test_classification_scores_agree_with_scikit_learn(n_classes):
     assert ours["balanced_accuracy"] == pytest.approx(peer.balanced_accuracy_score(y, said))
     assert ours["f1"] == pytest.approx(f1[1] if n_classes == 2 else f1.mean())
     assert ours["auc"] == pytest.approx(auc[1] if n_classes == 2 else np.mean(auc))
+    precisions = [peer.average_precision_score(truth == c, merits[:, c]) for c in range(n_classes)]
+    expected = precisions[1] if n_classes == 2 else np.mean(precisions)
+    assert ours["average_precision"] == pytest.approx(expected)
+    precision, recall, _, count = peer.precision_recall_fscore_support(y, said)
+    for key, values in {"precision": precision, "recall": recall, "count": count}.items():
+        assert [own[key] for own in ours["by_class"]] == pytest.approx(values)
+
+    probabilities = softmax(merits, axis=1)
+    first = metrics(Predictions("classification", said, classes, merits, probabilities, "a"), y)
+    assert [first[key] for key in ("f1", "auc", "average_precision", "log_loss")] == pytest.approx(
+        [f1[0], auc[0], precisions[0], peer.log_loss(y, probabilities)]
+    )
     assert ours["confusion_matrix"] == peer.confusion_matrix(y, said).tolist()
 
 

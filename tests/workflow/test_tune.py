@@ -9,8 +9,8 @@ from sklearn.preprocessing import StandardScaler
 
 import maxmargin as mm
 from maxmargin.estimators.search.plan import run_search
-from maxmargin.workflow import tune
-from maxmargin.workflow.cross_validation import folds
+from maxmargin.workflow import train, tune
+from maxmargin.workflow.splits import folds
 from tests.data import ROOT
 from tests.selection.sets import blobs, wave
 
@@ -36,7 +36,7 @@ def test_each_fold_learns_its_own_scaling(program, monkeypatch):
     X[7, 0] = 40  # Scaling that had seen this row would flatten the column in its fold.
     np.savetxt("wave.csv", np.c_[X, y], delimiter=",", header="a,b,y", comments="")
     splits = []
-    monkeypatch.setattr(tune, "folds", lambda *given: splits.extend(folds(*given)) or splits)
+    monkeypatch.setattr(train, "folds", lambda *given: splits.extend(folds(*given)) or splits)
     flags = "--gamma", "0.5", "--epsilon", "0.1", "--tol", "1e-8", "--cv", "3"
     tuning = program.json("train", "wave.csv", "--target", "y", "--tune", *flags)["tuning"]
     assert (tuning["metric"], len(splits)) == ("rmse", 3)

@@ -59,6 +59,11 @@ def multipliers(model: Model, problems: list[SignedRows]) -> Iterator[Array]:
 def provenance_of(model: Model, X: Matrix, codes: Array) -> Provenance:
     support, same_count = model.support, model.n_rows == X.shape[0]
     if same_count and _has_the_support_vectors(model, X):
+        if model.threshold is not None:
+            return _doubted(
+                "These are the training rows, but a threshold has moved the boundary since the "
+                "fit, so the leave-one-out bounds, which speak of the fitted one, are not given."
+            )
         # Landmarks' coefficients are not multipliers, and say nothing of their rows' labels.
         return Provenance() if model.is_approximate else _with_labels(model, codes)
     if _begins_with_the_training_rows(model, X):

@@ -11,6 +11,7 @@ from maxmargin.compute.threads import team
 from maxmargin.estimators.core.access import model_of, pose, recipe_of, rows_for
 from maxmargin.estimators.core.base import Estimator
 from maxmargin.estimators.dask.collections import refuse_dask
+from maxmargin.selection.threshold import moved
 from maxmargin.solvers.certificate import Certificate
 from maxmargin.training.recheck import recheck
 
@@ -34,7 +35,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
         from maxmargin.api.scikit_learn import from_sklearn
 
         estimator = from_sklearn(estimator)
-    fitted = model_of(estimator)
+    fitted = moved(model_of(estimator), None)  # a threshold is no part of the problem
     if not recipe_of(estimator).has_objective:
         return fitted.certificate
     if fitted.is_approximate:

@@ -2,6 +2,7 @@
 
 from maxmargin.cli import options as shared
 from maxmargin.cli.console import show, show_json, spoken_notes
+from maxmargin.cli.model_flags import Positive
 from maxmargin.formats.tables.options import TableOptions
 
 
@@ -11,17 +12,20 @@ def evaluate(
     model: shared.ModelPath,
     data: shared.DataPath,
     target: shared.Labels = None,
+    positive: Positive = None,
     json: shared.Json = False,
     jobs: shared.Jobs = None,
     reading: TableOptions,
 ) -> None:
     """Compare a model's predictions with the data's labels."""
-    from maxmargin.cli.summary import metric_lines
+    from maxmargin.cli.scores import metric_lines
     from maxmargin.formats.models.files import read_model
     from maxmargin.formats.streams import display_name
+    from maxmargin.workflow.classes import with_positive
     from maxmargin.workflow.evaluate import evaluate
 
-    scores = evaluate(read_model(model), data, reading, target, jobs, spoken_notes()).scores
+    fitted = with_positive(read_model(model), positive)
+    scores = evaluate(fitted, data, reading, target, jobs, spoken_notes()).scores
     if json:
         show_json(scores)
     else:

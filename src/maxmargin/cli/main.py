@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 from typing import Annotated, Any
 
 import typer
@@ -20,16 +21,34 @@ from maxmargin.cli.predict import predict
 from maxmargin.cli.report import report
 from maxmargin.cli.signals import ignore_stop_signals, interruptible
 from maxmargin.cli.train import train
-from maxmargin.messages import cause
+from maxmargin.messages import cause, listed
 
 # A shell reports this plus the signal's number.
 KILLED_BY_SIGNAL = 128
 
 
-class _GroupedHelp(TyperCommand):
-    """Typer groups options only in its Rich help, which takes three times as long to appear."""
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Of a repeated flag the last counts, so the column that the first names would be taken
+        for a feature, without a word."""
+        parser, singles = self.make_parser(ctx), []
+        for parameter in self.get_params(ctx):
+            if parameter.metavar in ("COLUMN", "CLASS") and not parameter.multiple:
+                singles.append(listing := copy(parameter))
+                listing.multiple = True
+                listing.add_to_parser(parser, ctx)
+        given = parser.parse_args(list(args))[0]
+        for single in singles:
+            if len(values := list(dict.fromkeys(given.get(str(single.name)) or ()))) > 1:
+                kind = str(single.metavar).lower()
+                cure = "; leave the other out with --drop" * (
+                    self.name == "train" and kind == "column"
+                )
+                ctx.fail(f"{single.opts[0]} takes one {kind}, but is given {listed(values)}{cure}")
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Typer groups options only in its Rich help, which takes three times as long to appear."""
         groups = defaultdict(list)
         for parameter in self.get_params(ctx):
             group = getattr(parameter, "rich_help_panel", None)
@@ -42,7 +61,7 @@ class _GroupedHelp(TyperCommand):
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings=_HELP)
 for _command in (train, predict, evaluate, report, convert):
-    app.command(cls=_GroupedHelp, context_settings=_HELP)(_command)
+    app.command(cls=_Command, context_settings=_HELP)(_command)
 
 
 def _show_version(asked: bool) -> None:

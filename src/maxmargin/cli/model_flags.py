@@ -10,16 +10,20 @@ from maxmargin.compute.kernels.kernel import (
     built_in_kernels,
     kernels_with_a_feature_space,
 )
-from maxmargin.messages import label_text
 
 if TYPE_CHECKING:
     from maxmargin.data.training_data import TrainingData
     from maxmargin.model.model import Task
 
-MODEL, LINEAR, SOLVER = "Model", "Linear models", "Solver"
+DECISION, MODEL, LINEAR, SOLVER = "The decision", "Model", "Linear models", "Solver"
 _KERNELS = [name for name in built_in_kernels() if name != "rbf"]
 # The default width of the regression tube, in standard deviations of the target.
 EPSILON = 0.1
+
+Positive = Annotated[
+    str | None,
+    option(DECISION, "The class that matters, or the label of the anomalies.", metavar="CLASS"),
+]
 
 _LOSSES = {
     "hinge": ("classification", "hinge"),
@@ -96,11 +100,16 @@ class ModelFlags:
         str | None, option(SOLVER, "Memory for kernel values, or auto.", metavar="MB")
     ] = None
 
-    def implied_task(self) -> "Task | None":
-        if self.epsilon is not None or (self.loss and _LOSSES[self.loss][0] == "regression"):
-            return "regression"
-        for_classes = self.loss or self.probability or self.class_weight or self.one_vs_rest
-        return "classification" if for_classes else None
+    def task_flags(self) -> "dict[str, Task]":
+        """Those of the given flags that suit one task only."""
+        given: dict[str, Any] = {
+            "--epsilon": self.epsilon is not None and "regression",
+            f"--loss {self.loss}": self.loss and _LOSSES[self.loss][0],
+            "--probability": self.probability and "classification",
+            "--class-weight": self.class_weight and "classification",
+            "--one-vs-rest": self.one_vs_rest and "classification",
+        }
+        return {flag: task for flag, task in given.items() if task}
 
     def estimator(self, data: "TrainingData", seed: int, **others: int | None) -> Any:
         """Unfitted. A flag that it has no use for is an error, never ignored.
@@ -155,11 +164,11 @@ class ModelFlags:
         if self.l1_ratio is not None and self.penalty != "elasticnet":
             raise ValueError("--l1-ratio needs --penalty elasticnet")
         if self.gamma not in (None, "scale", "auto"):
-            given["gamma"] = _number(self.gamma, "--gamma takes a number, scale or auto")
+            given["gamma"] = number(self.gamma, "--gamma takes a number, scale or auto")
         if self.cache_size not in (None, "auto"):
-            given["cache_size"] = _number(self.cache_size, "--cache-size takes megabytes, or auto")
+            given["cache_size"] = number(self.cache_size, "--cache-size takes megabytes, or auto")
         if self.class_weight and (classes := data.classes) is not None:
-            given["class_weight"] = _class_weights(self.class_weight, classes.tolist())
+            given["class_weight"] = _class_weights(self.class_weight, classes)
         return {key: value for key, value in given.items() if value is not None}
 
     def _defaults(self, data: "TrainingData") -> dict[str, Any]:
@@ -177,24 +186,20 @@ def _suits_kernel(parameter: str, kernel: str) -> bool:
     return parameter in FAMILIES[kernel].parameters or parameter not in ("gamma", "degree", "coef0")
 
 
-def _class_weights(items: list[str], labels: list[Any]) -> str | dict[Any, float]:
+def _class_weights(items: list[str], classes: Any) -> str | dict[Any, float]:
+    from maxmargin.workflow.classes import class_named
+
     if items == ["balanced"]:
         return "balanced"
-    classes = {label_text(label).lower(): label for label in labels}
-    weights = {}
+    weights, option = {}, "--class-weight takes balanced or CLASS=WEIGHT; it"
     for item in items:
         name, _, weight = item.rpartition("=")
-        name = name.strip().lower()
-        if (label := classes.get(name, classes.get(name.removeprefix("+")))) is None:
-            some = ", ".join(map(label_text, list(classes.values())[:10]))
-            raise ValueError(
-                f"--class-weight takes balanced or CLASS=WEIGHT, not {item!r}; classes are {some}"
-            )
-        weights[label] = _number(weight, "--class-weight takes CLASS=WEIGHT, with a number")
+        label = class_named(name or item, classes, option)
+        weights[label] = number(weight, "--class-weight takes CLASS=WEIGHT, with a number")
     return weights
 
 
-def _number(text: str, rule: str) -> float:
+def number(text: str, rule: str) -> float:
     try:
         return float(text)
     except ValueError:

@@ -18,6 +18,13 @@ def predict(
     ] = "-",
     proba: Annotated[bool, option(None, "Add each class's probability.", "--proba")] = False,
     scores: Annotated[bool, option(None, "Add the decision scores.", "--scores")] = False,
+    rank: Annotated[
+        bool, option(None, "Add ranks: 1 is the most anomalous, or the most positive.", "--rank")
+    ] = False,
+    keep: Annotated[
+        list[str] | None,
+        option(None, "Copy it to the front, as it is written. May be repeated.", metavar="COLUMN"),
+    ] = None,
     target: Annotated[
         str | None,
         option(
@@ -30,7 +37,7 @@ def predict(
     """Write one prediction for each row of the data."""
     from maxmargin.cli.outputs import check_output
     from maxmargin.formats.models.files import read_model
-    from maxmargin.workflow.predict import scored_batches, write_predictions
+    from maxmargin.workflow.predict import Extras, scored_batches, write_predictions
 
     check_output(output, model, data)
     fitted = read_model(model)
@@ -38,5 +45,5 @@ def predict(
         raise ValueError(
             f"{model} has no class probabilities; train a classifier with --probability"
         )
-    batches = scored_batches(fitted, data, reading, target, jobs, spoken_notes())
-    write_predictions(output, fitted, batches, proba, scores)
+    batches = scored_batches(fitted, data, reading, target, jobs, spoken_notes(), keep=keep or ())
+    write_predictions(output, fitted, batches, Extras(proba, scores, rank))

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from maxmargin.cli import options as shared
 from maxmargin.cli.console import say, spoken_notes
+from maxmargin.cli.model_flags import Positive
 from maxmargin.cli.options import option
 from maxmargin.formats.tables.options import TableOptions
 
@@ -18,6 +19,7 @@ def report(
         str, option(None, "The page to write; - for a pipe.", "--output", "-o", metavar="FILE.html")
     ],
     target: shared.Labels = None,
+    positive: Positive = None,
     delta: Annotated[
         float, option(None, "The chance that a bound fails; 0.05 by default.", metavar="P")
     ] = 0.05,
@@ -36,12 +38,14 @@ def report(
     from maxmargin.formats.streams import atomic_write, display_name
     from maxmargin.report.findings import Subject
     from maxmargin.report.page import page
+    from maxmargin.workflow.classes import with_positive
     from maxmargin.workflow.evaluate import evaluate
 
     if not 0 < delta < 1:
         raise ValueError(f"--delta must lie between 0 and 1; got {delta:g}")
     check_output(output, model, data)
-    evaluation = evaluate(read_model(model), data, reading, target, jobs, spoken_notes())
+    fitted = with_positive(read_model(model), positive)
+    evaluation = evaluate(fitted, data, reading, target, jobs, spoken_notes())
     subject = Subject.of(evaluation, *(Path(display_name(path)).name for path in (model, data)))
     text = page(subject, delta, refit, jobs)
     with atomic_write(output) as file:

@@ -2,24 +2,30 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from typing import Any
 
 from maxmargin.cli.console import aligned, with_flags
+from maxmargin.cli.scores import TITLES, figure, headline, metric_lines
 from maxmargin.messages import counted, label_text
+from maxmargin.model.model import Model
 from maxmargin.model.settings import settings_of
+from maxmargin.workflow.train import Trained
 
-if TYPE_CHECKING:  # `evaluate` does not wait for scikit-learn
-    from maxmargin.workflow.train import Trained
-
-# Beyond these, a listing no longer fits a screen, and is left to --json.
+# Beyond this, a listing no longer fits a screen, and is left to --json.
 LISTED_COLUMNS = 60
-LISTED_CLASSES = 26
 
 _SCALES = {"none": "not scaled", "standard": "standardised", "minmax": "scaled to [-1, 1]"}
+_SPLITS = {
+    "shuffled": "",
+    "group": " by group",
+    "time": " forwards in time",
+    "time and group": " forwards in time and by group",
+}
 _CERTIFIED = ("status", "converged", "relative_gap", "primal", "dual", "tol", "limit")
 
 
-def describe_training(trained: "Trained") -> dict[str, Any]:
+def describe_training(trained: Trained, metric: str | None) -> dict[str, Any]:
     model, data = trained.model, trained.data
     certificate = {name: getattr(model.certificate, name) for name in _CERTIFIED}
     return {
@@ -35,6 +41,9 @@ def describe_training(trained: "Trained") -> dict[str, Any]:
         "seconds": trained.seconds,
         "certificate": certificate | {"verdict": str(model.certificate)},
         "support_vectors": None if model.support is None else len(model.support),
+        "metric": metric,
+        "threshold": _threshold(model),
+        "interval": model.interval and asdict(model.interval),
         "model": trained.saved,
         **trained.scores,
     }
@@ -50,36 +59,69 @@ def training_lines(result: Mapping[str, Any]) -> list[str]:
     ]
     if "cv" in result:
         cv = result["cv"]
-        title, *scores = metric_lines(f"Cross-validation, {cv['folds']} folds", cv)
-        lines += [title + _caveat(result), *scores, ""]
+        title, *scores = metric_lines(
+            f"Cross-validation, {cv['folds']} folds{_SPLITS[cv['split']]}", cv
+        )
+        lines += [title + _caveat(result, "cv"), *scores, ""]
     if "test" in result:
         lines += [*metric_lines("Test", result["test"]), ""]
     settings = ", ".join(
         f"{name}={value:.6g}" if isinstance(value, float) else f"{name}={value}"
         for name, value in result["parameters"].items()
     )
-    lines += [_tuning_line(result["tuning"]) + _caveat(result)] if "tuning" in result else []
+    lines += (
+        [_tuning_line(result["tuning"]) + _caveat(result, "tuning")] if "tuning" in result else []
+    )
     lines += [f"{result['estimator']}({settings}), fitted in {result['seconds']:.2f} s"]
     lines += [result["certificate"]["verdict"]]
     if result["support_vectors"] is not None:
         lines += [f"Support vectors: {result['support_vectors']:,} of {result['rows']:,} rows"]
+    lines += _decision_lines(result)
     for key, title in (("training", "Training"), ("cv", "Cross-validation"), ("test", "Test")):
         if key in result:
-            lines += [f"{title} {_headline(result[key])}" + _caveat(result) * (key == "cv")]
+            lines += [f"{title} {headline(result[key], result['metric'])}{_caveat(result, key)}"]
     return lines + ([f"Saved to {result['model']}"] if result["model"] else [])
 
 
 def training_json(result: Mapping[str, Any]) -> dict[str, Any]:
     """With the caveat beside each figure that it concerns."""
-    caveat = _caveat(result).removeprefix("; ")
-    flattered = [key for key in ("tuning", "cv") if caveat and key in result]
-    return {**result, **{key: result[key] | {"caveat": caveat} for key in flattered}}
+    caveats = {key: _caveat(result, key)[2:] for key in ("tuning", "cv") if key in result}
+    return {**result, **{k: result[k] | {"caveat": text} for k, text in caveats.items() if text}}
 
 
-def _caveat(result: Mapping[str, Any]) -> str:
-    """The folds that chose the parameters flatter them."""
-    count = result["tuning"]["best_of"] if "tuning" in result else 0
-    return f"; optimistic: the best of {count:,} points on these folds" * (count > 1)
+def _caveat(result: Mapping[str, Any], key: str) -> str:
+    """The folds that chose the parameters, or the threshold, flatter them."""
+    count, reasons = result["tuning"]["best_of"] if "tuning" in result else 0, []
+    if count > 1 and key in ("tuning", "cv"):
+        reasons += [f"the best of {count:,} points"]
+    if key == "cv" and result["threshold"] and result["threshold"]["metric"]:
+        reasons += ["the best threshold"]
+    return f"; optimistic: {' and '.join(reasons)} on these folds" if reasons else ""
+
+
+def _threshold(model: Model) -> dict[str, Any] | None:
+    if model.threshold is None or model.classes is None:
+        return None
+    positive = model.classes.tolist()[model.positive_place]
+    return asdict(model.threshold) | {
+        "positive": positive,
+        "probability": model.threshold_probability,
+    }
+
+
+def _decision_lines(result: Mapping[str, Any]) -> list[str]:
+    if interval := result["interval"]:
+        return [
+            f"Interval: prediction +/- {interval['half_width']:.6g} held "
+            f"{100 * interval['level']:.6g}% of the held-out targets; it assumes new rows like these"
+        ]
+    if not (threshold := result["threshold"]):
+        return []
+    line = f"Threshold: the boundary is moved to the fitted score {threshold['shift']:.4g}"
+    if (probability := threshold["probability"]) is not None:
+        line += f", where {label_text(threshold['positive'])} has probability {probability:.4g}"
+    metric = threshold["metric"]
+    return [f"{line}, for the best held-out {TITLES[metric]}" if metric else line]
 
 
 def _tuning_line(tuning: Mapping[str, Any]) -> str:
@@ -90,9 +132,7 @@ def _tuning_line(tuning: Mapping[str, Any]) -> str:
     line += f" in {tuning['seconds']:.2f} s"
     if (score := tuning["score"]) is None:
         return line
-    if tuning["metric"] == "rmse":
-        return f"{line}; best mean RMSE {score:.6g}"
-    return f"{line}; best mean {tuning['metric'].replace('_', ' ')} {100 * score:.4g}%"
+    return f"{line}; best mean {TITLES[tuning['metric']]} {figure(tuning['metric'], score, 4)}"
 
 
 def _column_lines(columns: list[dict[str, str]]) -> list[str]:
@@ -101,52 +141,3 @@ def _column_lines(columns: list[dict[str, str]]) -> list[str]:
     roles = ", ".join(f"{n:,} {role}" for role, n in Counter(c["role"] for c in columns).items())
     unusual = [column for column in columns if column["role"] != "number"][:LISTED_COLUMNS]
     return [*_column_lines(unusual), f"  In all: {roles}. --json lists every column."]
-
-
-def _headline(scores: Mapping[str, Any]) -> str:
-    if "rmse" in scores:
-        return f"RMSE: {scores['rmse']:.6g} (R2 {_figure(scores['r2'])})"
-    name, count = ("outliers",) * 2 if "outliers" in scores else ("accuracy", "correct")
-    return f"{name}: {_share(scores[count], scores['rows'])}"
-
-
-def metric_lines(title: str, scores: Mapping[str, Any]) -> list[str]:
-    rows = []
-    if "outliers" in scores:
-        rows += [("Outliers", _share(scores["outliers"], scores["rows"]))]
-    if "rmse" in scores:
-        rows += [("RMSE", f"{scores['rmse']:.6g}"), ("MAE", f"{scores['mae']:.6g}")]
-        rows += [("R2", _figure(scores["r2"]))]
-    if "accuracy" in scores:
-        classes = scores["classes"]
-        over = f"class {label_text(classes[1])}" if len(classes) == 2 else "mean over classes"
-        rows += [
-            ("Accuracy", _share(scores["correct"], scores["rows"])),
-            ("Balanced accuracy", f"{100 * scores['balanced_accuracy']:.6g}%"),
-            ("F1", f"{_figure(scores['f1'])} ({over})"),
-            ("AUC", _figure(scores["auc"])),
-        ]
-    lines = [f"{title}: {counted(scores['rows'], 'row')}", *aligned(rows, left=2)]
-    return lines + (_confusion_lines(scores) if "accuracy" in scores else [])
-
-
-def _confusion_lines(scores: Mapping[str, Any]) -> list[str]:
-    names = [label_text(label) for label in scores["classes"]]
-    if len(names) > LISTED_CLASSES:
-        return ["  --json gives the confusion matrix."]
-    # Long names head the rows only, and the columns refer to them by number.
-    numbered = max(map(len, names)) > 12
-    heads = [f"({place})" for place in range(1, len(names) + 1)] if numbered else names
-    rows = [
-        [f"{head} {name}" if numbered else name, *map(str, counts)]
-        for head, name, counts in zip(heads, names, scores["confusion_matrix"], strict=True)
-    ]
-    return ["", *aligned([["true \\ predicted", *heads], *rows], left=1)]
-
-
-def _share(count: int, rows: int) -> str:
-    return f"{100 * count / rows:.6g}% ({count:,} of {rows:,})"
-
-
-def _figure(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:.4f}"

@@ -1,15 +1,16 @@
 """The flags of `maxmargin train`."""
 
-from functools import partial
 from typing import Annotated, Any, Literal
 
 from maxmargin.cli import options as shared
-from maxmargin.cli.console import say, show, show_json, spoken_notes
-from maxmargin.cli.model_flags import ModelFlags
+from maxmargin.cli.console import say, show, show_json, spoken_notes, with_flags
+from maxmargin.cli.model_flags import DECISION, ModelFlags, Positive, number
 from maxmargin.cli.options import option
 from maxmargin.formats.tables.options import TableOptions
 
-DATA, LARGE = "Data", "Large data"
+DATA, VALIDATION, LARGE = "Data", "Validation", "Large data"
+_FOR_CLASSES = "accuracy", "balanced-accuracy", "f1", "auc", "average-precision", "log-loss"
+_FOR_NUMBERS = "rmse", "mae", "r2"
 
 
 def _columns(help: str) -> Any:
@@ -23,16 +24,8 @@ def train(
     output: Annotated[
         str | None, option(None, "Save the model here.", "-o", "--output", metavar="MODEL")
     ] = None,
-    cv: Annotated[
-        int | None, option(None, "Cross-validate in K folds.", min=2, metavar="K")
-    ] = None,
-    tune: Annotated[
-        bool, option(None, "Choose C and gamma by cross-validation.", "--tune")
-    ] = False,
-    test: Annotated[str | None, option(None, "Evaluate on this file.", metavar="DATA")] = None,
     json: shared.Json = False,
     jobs: shared.Jobs = None,
-    seed: Annotated[int, option(None, "For folds; 0 by default.", min=0, metavar="N")] = 0,
     target: Annotated[str | None, option(DATA, "The column to predict.", metavar="COLUMN")] = None,
     task: Annotated[
         Literal["classification", "regression", "one-class"] | None,
@@ -61,6 +54,43 @@ def train(
     zero_based: Annotated[
         bool, option(DATA, "LIBSVM text counts columns from 0.", "--zero-based")
     ] = False,
+    cv: Annotated[
+        int | None, option(VALIDATION, "Cross-validate in K folds.", min=2, metavar="K")
+    ] = None,
+    tune: Annotated[
+        bool, option(VALIDATION, "Choose C and gamma by cross-validation.", "--tune")
+    ] = False,
+    group: Annotated[
+        str | None, option(VALIDATION, "Rows that share it stay in one fold.", metavar="COLUMN")
+    ] = None,
+    time: Annotated[
+        str | None, option(VALIDATION, "Validate only on later rows.", metavar="COLUMN")
+    ] = None,
+    test: Annotated[
+        str | None, option(VALIDATION, "Evaluate on this file.", metavar="DATA")
+    ] = None,
+    seed: Annotated[int, option(VALIDATION, "For folds; 0 by default.", min=0, metavar="N")] = 0,
+    metric: Annotated[
+        Literal[(*_FOR_CLASSES, *_FOR_NUMBERS)] | None,  # type: ignore[valid-type]
+        option(
+            DECISION,
+            f"What to tune for: {', '.join(_FOR_CLASSES)}; {', '.join(_FOR_NUMBERS)}.",
+            metavar="NAME",
+        ),
+    ] = None,
+    positive: Positive = None,
+    threshold: Annotated[
+        str | None,
+        option(
+            DECISION,
+            "Predict the positive class above probability P, or where validation finds best.",
+            metavar="auto|P",
+        ),
+    ] = None,
+    interval: Annotated[
+        float | None,
+        option(DECISION, "Limits that hold this share of the targets, as 0.9.", metavar="LEVEL"),
+    ] = None,
     flags: ModelFlags,
     memory_limit: Annotated[
         str | None,
@@ -81,7 +111,9 @@ def train(
     from maxmargin.cli.outputs import check_checkpoint, check_output
     from maxmargin.cli.progress import terminal_bars
     from maxmargin.cli.summary import describe_training, training_json, training_lines
-    from maxmargin.data.training_data import TrainingOptions
+    from maxmargin.data.training_data import TrainingData, TrainingOptions
+    from maxmargin.formats.models.files import format_named_by
+    from maxmargin.workflow.decision import Goal, check_has_classes
     from maxmargin.workflow.parts.placement import Resources
     from maxmargin.workflow.train import Steps, train
 
@@ -91,11 +123,23 @@ def train(
         raise ValueError("--keep-case and --fold-case contradict each other; give one")
     if output is not None:
         check_output(output, data, test)
+        if (named := format_named_by(output)) not in (None, "maxmargin"):
+            say("warning", f"{output} will be in the maxmargin format; convert makes it {named}")
     if checkpoint is not None:
         check_checkpoint(checkpoint, output, data, test, tune)
+    cut = (
+        threshold
+        if threshold in (None, "auto")
+        else number(threshold, "--threshold takes auto or a probability")
+    )
+    goal = Goal(metric and metric.replace("-", "_"), threshold=cut, interval=interval)
+    wishes = flags.task_flags() | {with_flags(f"`{o}`"): t for o, t in goal.task_options().items()}
+    if positive is not None:
+        wishes.setdefault("--positive", "classification")
+    implied = "regression" if "regression" in wishes.values() else next(iter(wishes.values()), None)
     options = TrainingOptions(
         reading=reading,
-        task="one_class" if task == "one-class" else task or flags.implied_task(),
+        task="one_class" if task == "one-class" else task or implied,
         scale=None if scale == "auto" else scale,
         zero_based=zero_based,
         target=target,
@@ -105,14 +149,23 @@ def train(
         categorical=tuple(categorical or ()),
         text=tuple(text or ()),
         date=tuple(date or ()),
+        group=group,
+        time=time,
+        positive=positive,
         case="keep" if keep_case else "fold" if fold_case else None,
     )
     fixed = [name for name in ("C", "gamma") if getattr(flags, name) is not None]
-    steps = Steps(output, checkpoint, cv, seed, test, tune, fixed)
+    steps = Steps(output, checkpoint, cv, seed, test, tune, fixed, goal)
     resources = Resources(memory_limit, scheduler, jobs, landmarks)
-    estimator_for = partial(flags.estimator, n_landmarks=landmarks, n_jobs=jobs, seed=seed)
+
+    def estimator_for(data: TrainingData) -> Any:
+        estimator = flags.estimator(data, seed, n_landmarks=landmarks, n_jobs=jobs)
+        if task is None and implied == "classification":
+            check_has_classes(data, estimator, next(iter(wishes)))
+        return estimator
+
     trained = train(data, options, estimator_for, steps, resources, spoken_notes(), terminal_bars())
-    result = describe_training(trained)
+    result = describe_training(trained, goal.metric)
     if json:
         show_json(training_json(result))
     else:

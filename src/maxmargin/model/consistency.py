@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin.compute.arrays import Array, is_sparse
+from maxmargin.messages import label_text
 from maxmargin.model.model import Model
 from maxmargin.model.support import Support
 
@@ -44,6 +45,21 @@ def check_consistent(model: Model) -> None:
     if model.preprocessing is not None:
         width = model.preprocessing.n_features
         _require(width == model.n_features, f"its preprocessing makes {width:,} features")
+    _check_decision(model)
+
+
+def _check_decision(model: Model) -> None:
+    labels = [] if model.classes is None or model.n_outputs else model.classes.tolist()
+    if model.positive is not None and model.task != "one_class":
+        _require(model.positive in map(label_text, labels), "its positive class is not a class")
+    if model.threshold is not None:
+        _require(len(labels) == 2, "it has a threshold, but not two classes")
+        _require(bool(np.isfinite(model.threshold.shift)), "its threshold is not finite")
+    if (interval := model.interval) is not None:
+        is_regression = model.task == "regression" and not model.n_outputs
+        _require(is_regression, "it has an interval, but is no regression of one output")
+        in_range = 0 < interval.level < 1 and 0 <= interval.half_width < np.inf
+        _require(in_range, "its interval is out of range")
 
 
 def _checked_problem_count(model: Model) -> int:

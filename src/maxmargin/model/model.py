@@ -11,8 +11,10 @@ import numpy as np
 from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.threads import Workers, team
+from maxmargin.messages import label_text
 from maxmargin.model import batches
 from maxmargin.model.calibration import Calibration
+from maxmargin.model.decision import Interval, Threshold
 from maxmargin.model.preprocessing.steps import Preprocessing
 from maxmargin.model.scoring import KernelScorer, LinearScorer
 from maxmargin.model.support import Support, class_pairs, pair_members, pair_signs, zero_padded
@@ -65,6 +67,10 @@ class Model:
     density_marks: Array | None = None
     #: The columns of a 2-D y. Each has a problem of its own, and a classifier's are its `classes`.
     n_outputs: int | None = None
+    #: The class that matters, as text; for one class, the label of the anomalies.
+    positive: str | None = None
+    threshold: Threshold | None = None
+    interval: Interval | None = None
 
     def scores(self, X: Matrix, n_jobs: int | None = None) -> Array:
         """Float64 scores, one column a problem. X is finite, with `n_features` columns."""
@@ -124,6 +130,25 @@ class Model:
         merits = self.votes(scores) if by_votes else self.merits(scores)
         merits = merits if self.class_order is None else merits[:, order]
         return np.asarray(self.classes[order[merits.argmax(axis=1)]])
+
+    def limits(self, scores: Array) -> Array:
+        """A regression's lower and upper limits, as two columns. It must hold an interval."""
+        assert self.interval is not None
+        return np.asarray(scores + self.interval.half_width * np.array([-1, 1]))
+
+    @property
+    def positive_place(self) -> int:
+        """Where the class that matters stands in `classes`. Of two, by default the later."""
+        if self.positive is None or self.classes is None:
+            return 1
+        return list(map(label_text, self.classes.tolist())).index(self.positive)
+
+    @property
+    def threshold_probability(self) -> float | None:
+        """The positive class's probability on the boundary of two classes, if it has one."""
+        if self.calibration is None:
+            return None
+        return float(self.probabilities(np.zeros((1, 1)))[0, self.positive_place])
 
     def check_one_output(self, what: str) -> None:
         if self.n_outputs:

@@ -84,6 +84,22 @@ def comparison(model: Model, scores: Mapping[str, Any]) -> str | None:
     return None
 
 
+def decision(model: Model, scores: Mapping[str, Any]) -> str | None:
+    """What its threshold or its interval does."""
+    if interval := scores.get("interval"):
+        return (
+            f"Its {100 * interval['level']:.10g}% interval, the prediction ± "
+            f"{number(interval['half_width'])}, holds {interval['coverage']:.2%} of these targets."
+        )
+    if model.threshold is None or model.classes is None:
+        return None
+    text = f"A threshold has moved its boundary to the fitted score {number(model.threshold.shift)}"
+    if (probability := model.threshold_probability) is not None:
+        positive = label_text(model.classes.tolist()[model.positive_place])
+        text += f", where {positive} has probability {number(probability)}"
+    return f"{text}. The scores and margins here are those of the moved boundary."
+
+
 def outlook(subject: Subject, analysis: Analysis | MultiClassAnalysis | None, delta: float) -> str:
     """What can be said about new rows."""
     bounds = {} if analysis is None else analysis.bounds

@@ -67,10 +67,12 @@ def page(subject: Subject, delta: float, refit: bool, n_jobs: int | None) -> str
         delta=delta,
         headline=findings.headline(subject.scores),
         comparison=findings.comparison(model, subject.scores),
+        decision=findings.decision(model, subject.scores),
         outlook=findings.outlook(subject, context["analysis"], delta),
         confusion=findings.confusion(subject.scores),
         weights=findings.largest_weights(model, context["problems"]),
         role_names=ROLE_NAMES,
+        listed_classes=findings.MATRIX_CLASSES,
         listed=findings.LISTED_ROWS,
         version=__version__,
     )

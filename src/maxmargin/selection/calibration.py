@@ -39,7 +39,7 @@ def calibrated(training: Training, model: Model, splits: Iterable[Split]) -> Mod
     """`model`, which `training` has just produced, with a calibration."""
     data, subproblems = training.data, training.subproblems
     times_scored, found = np.zeros(len(data.y)), []
-    for held_out, scored in _fold_scores(training, model, _usable(splits, data)):
+    for held_out, scored in _fold_scores(training, model, usable_splits(splits, data)):
         times_scored += held_out
         found.append(scored)
     # A class that could not be held out, such as a single row, has only the model's own scores.
@@ -157,7 +157,7 @@ def _scores_by(model: Model, training: Training, wanted: Array) -> Scored:
     return entries, table[places, subproblems.lines[entries]]
 
 
-def _usable(splits: Iterable[Split], data: Dataset) -> list[Split]:
+def usable_splits(splits: Iterable[Split], data: Dataset) -> list[Split]:
     """The splits that have rows to score, and every class left to train on."""
     weighted = [[rows[data.sample_weights[rows] > 0] for rows in split] for split in splits]
     wanted = [(kept, held_out) for kept, held_out in weighted if len(held_out)]

@@ -34,6 +34,8 @@ class Dataset:
     groups: Array | None = None
     #: A kernel function's values on all the rows, where they are few enough to hold.
     kernel_values: Array | None = None
+    #: Rows are held out only from fits to earlier ones.
+    times: Array | None = None
 
     @property
     def n_outputs(self) -> int | None:

@@ -1,62 +1,121 @@
 """Cross-validation of preprocessing and an estimator together, both learned afresh in each fold."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxmargin.compute.arrays import Array
 from maxmargin.data.training_data import TrainingData
 from maxmargin.estimators.core.access import pose
+from maxmargin.estimators.core.probability import calibration_splits
 from maxmargin.messages import Notes
-from maxmargin.selection.folds import Split, out_of_fold, shuffled_splits
-from maxmargin.training.subproblems import subproblems_of
-from maxmargin.workflow.fitting import Bars, Prepared, cloned_for, features, fit
-from maxmargin.workflow.metrics import Predictions, pooled, predictions_of
+from maxmargin.model.model import Model
+from maxmargin.selection.calibration import usable_splits
+from maxmargin.selection.folds import Split
+from maxmargin.training.subproblems import Dataset, subproblems_of
+from maxmargin.workflow.fitting import Bars, Prepared, calibrates, cloned_for, features, fit
+from maxmargin.workflow.metrics import Predictions, figures, metrics, pooled, predictions_of
+from maxmargin.workflow.splits import split_kind
 
 
-def folds(data: TrainingData, count: int, seed: int) -> Iterator[Split]:
-    labels = data.y if data.task == "classification" else None
-    return shuffled_splits(len(data), count, seed, labels)
+class Validated(NamedTuple):
+    """What each fold's model says of the rows that it never saw."""
+
+    splits: Sequence[Split]
+    folds: Sequence[Predictions]
+
+    def pooled(self) -> tuple[Array, Predictions]:
+        """The rows that were held out, in their order: by time, the earliest never are."""
+        held_out = [rows for _, rows in self.splits]
+        return np.sort(np.concatenate(held_out)), pooled(self.folds, held_out)
 
 
-def check_folds(estimator: Any, data: TrainingData, count: int, seed: int) -> None:
+def check_folds(estimator: Any, data: TrainingData, splits: Sequence[Split], option: str) -> None:
     """Refuse, without fitting, labels and weights that would leave a fold nothing to solve."""
-    if count > len(data):
-        raise ValueError(f"`cv={count}` needs as many rows, but {data.name} has {len(data)}")
     labels_only = replace(data, raw=np.ones((len(data), 1)))
 
     def check(rows: TrainingData) -> None:
+        if not len(rows):
+            raise ValueError(
+                "every earlier row is of a group that it holds out; give `time` or `group` alone"
+            )
         with warnings.catch_warnings(action="ignore"):  # the fits will give them
             posed = pose(cloned_for(estimator, rows.y), rows.raw, rows.y, rows.sample_weights)
             subproblems_of(posed.data, posed.recipe)
+        if calibrates(estimator) and split_kind(rows) != "shuffled":
+            _check_calibration(replace(posed.data, groups=rows.groups, times=rows.times))
 
     check(labels_only)
-    for number, (trained, _) in enumerate(folds(data, count, seed), 1):
+    for number, (trained, _) in enumerate(splits, 1):
         try:
             check(labels_only.rows(trained))
         except ValueError as error:
-            raise ValueError(f"`cv` cannot train fold {number} of {count}: {error}") from None
+            fold = f"fold {number} of {len(splits)}"
+            raise ValueError(f"`{option}` cannot train {fold}: {error}") from None
+
+
+def _check_calibration(data: Dataset) -> None:
+    try:
+        usable_splits(calibration_splits(True, data, None), data)
+    except ValueError:
+        option = "group" if data.times is None else "time"
+        raise ValueError(
+            f"probabilities need held-out rows, but every split by `{option}` leaves a class with "
+            "none to train on"
+        ) from None
 
 
 def cross_validate(
-    estimator: Any, data: TrainingData, count: int, seed: int, notes: Notes, bars: Bars
-) -> Predictions:
-    """Each row's prediction by a model, preprocessing included, that never saw it."""
-    titles = (f"Fold {number + 1} of {count}" for number in range(count))
+    estimator: Any,
+    data: TrainingData,
+    splits: Sequence[Split],
+    finished: Callable[[Model], Model],
+    notes: Notes,
+    bars: Bars,
+) -> Validated:
+    """`finished` does to each fold's model what will be done to the final one."""
 
-    def predict(trained: Array, held_out: Array) -> Predictions:
-        title = next(titles)
+    def predict(number: int, trained: Array, held_out: Array) -> Predictions:
+        title = f"Fold {number} of {len(splits)}"
         try:
             rows = Prepared.of(data.rows(trained))
             with bars.fit(title) as observer:
-                model = fit(estimator, rows, observer)
+                model = finished(fit(estimator, rows, observer))
         except ValueError as error:
             raise ValueError(f"{title.lower()}: {error}") from None
         if model.certificate.limit:
             notes.warn(f"{title.lower()}: {model.certificate}")
         return predictions_of(model, features(model, data.rows(held_out)), estimator.n_jobs)
 
-    return out_of_fold(folds(data, count, seed), predict, pooled)
+    return Validated(splits, [predict(number, *split) for number, split in enumerate(splits, 1)])
+
+
+def validation_scores(validated: Validated, data: TrainingData) -> dict[str, Any]:
+    """The pooled scores, beside each fold's own and those of always guessing."""
+    splits, y = validated.splits, data.y
+    rows, whole = validated.pooled()
+    scores = {"folds": len(splits), "split": split_kind(data)}
+    scores |= metrics(whole, None if y is None else y[rows])
+    if y is None:
+        return scores
+    by_fold = [figures(whole.rows(rows.searchsorted(own)), y[own]) for _, own in splits]
+    guesses = [_guess(whole, y[trained], len(own)) for trained, own in splits]
+    baseline = figures(Validated(splits, guesses).pooled()[1], y[rows])
+    return scores | {"by_fold": by_fold, "baseline": baseline}
+
+
+def _guess(like: Predictions, trained: Array, count: int) -> Predictions:
+    """What the training labels alone say of `count` rows: the mean, or the commonest class."""
+    if like.classes is None:
+        return Predictions(like.task, np.full(count, trained.mean()))
+    shares = np.bincount(like.classes.searchsorted(trained), minlength=len(like.classes))
+    shape = count, len(shares)
+    frequencies = np.broadcast_to(shares / len(trained), shape)
+    return like._replace(
+        labels=like.classes[[shares.argmax()] * count],
+        merits=np.broadcast_to(0.0, shape),
+        probabilities=None if like.probabilities is None else frequencies,
+    )

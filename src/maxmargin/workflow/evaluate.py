@@ -1,5 +1,6 @@
 """A model's predictions for a file, compared with the file's labels."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from maxmargin.data.files import read_data
@@ -7,6 +8,7 @@ from maxmargin.data.model_data import ModelData, prepare_for_model, reads_index_
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.messages import Notes
 from maxmargin.model.model import Model
+from maxmargin.workflow.classes import anomaly_label
 from maxmargin.workflow.metrics import Predictions, metrics, predictions_of
 
 
@@ -30,5 +32,14 @@ def evaluate(
     source = read_data(path, options, reads_index_0(model), notes)
     rows = prepare_for_model(model, source, options, notes, labelled=True, target=target)
     del source  # a table's text takes more memory than its rows
+    rows = for_scoring(rows, notes)
     predictions = predictions_of(rows.model, rows.X, n_jobs)
     return Evaluation(rows, predictions, metrics(predictions, rows.y))
+
+
+def for_scoring(rows: ModelData, notes: Notes) -> ModelData:
+    """Without the table's text, and with the anomalies' label as these rows have it."""
+    model = rows.model
+    if model.task == "one_class":
+        model = replace(model, positive=anomaly_label(rows.y, model.positive, notes))
+    return replace(rows, model=model, table=None)

@@ -57,8 +57,17 @@ def fit(
     estimator = cloned_for(estimator, rows.data.y)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         data = rows.X, rows.y, rows.sample_weights
-        fit_watched(estimator, *data, observer=observer, checkpoint=checkpoint)
+        # Only calibration holds rows out, and on a cluster only a sample's groups are known.
+        groups, times = (
+            (rows.data.groups, rows.data.times) if calibrates(estimator) else (None, None)
+        )
+        fit_watched(estimator, *data, groups, times=times, observer=observer, checkpoint=checkpoint)
     return rows.completed(model_of(estimator))
+
+
+def calibrates(estimator: Any) -> bool:
+    """Whether its fit holds rows out, in folds of our choosing."""
+    return getattr(estimator, "probability", False) is True
 
 
 def cloned_for(estimator: Any, y: Array | None) -> Any:

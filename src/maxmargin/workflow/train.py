@@ -7,13 +7,14 @@ import secrets
 import tempfile
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.data.files import LibsvmData, read_data
 from maxmargin.data.model_data import ModelData, prepare_for_model
@@ -23,12 +24,16 @@ from maxmargin.formats.models.files import write_model
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.messages import Notes, cause
 from maxmargin.model.model import Model
+from maxmargin.selection.folds import Split
 from maxmargin.solvers.certificate import uncertified
 from maxmargin.workflow.checkpoint import opened_checkpoint
-from maxmargin.workflow.cross_validation import check_folds, cross_validate
-from maxmargin.workflow.fitting import Bars, Prepared, features, fit
-from maxmargin.workflow.metrics import Predictions, metrics, predictions_of
+from maxmargin.workflow.cross_validation import check_folds, cross_validate, validation_scores
+from maxmargin.workflow.decision import Goal, recut
+from maxmargin.workflow.evaluate import for_scoring
+from maxmargin.workflow.fitting import Bars, Prepared, calibrates, features, fit
+from maxmargin.workflow.metrics import check_labels, metrics, predictions_of
 from maxmargin.workflow.parts.placement import Resources, opened
+from maxmargin.workflow.splits import fold_count, folds, warn_of_repeats
 from maxmargin.workflow.tune import tune
 
 
@@ -46,6 +51,8 @@ class Steps:
     #: Whether to choose C and γ, and those of them to leave alone.
     tune: bool = False
     fixed: Collection[str] = ()
+    #: Its positive class is that of the `TrainingOptions`, since reading needs it too.
+    goal: Goal = Goal()  # noqa: RUF009  (frozen)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +81,28 @@ def train(
     bars: Bars,
 ) -> Trained:
     """`estimator_for` makes the estimator, once the data has shown its task."""
-    in_memory_option = "cv" if steps.cv else "tune" if steps.tune else None
-    with opened(path, options, resources, in_memory_option, notes) as data:
-        return _train(estimator_for(data), data, options.reading, steps, notes, bars)
+    goal = replace(steps.goal, positive=options.positive)
+    folded_option = "cv" if steps.cv else "tune" if steps.tune else goal.held_out_option
+    with opened(path, options, resources, folded_option, notes) as data:
+        estimator, steps = estimator_for(data), replace(steps, goal=goal.checked(data))
+        if goal.needs_probabilities:
+            estimator.set_params(probability=True)
+        splits = _splits(estimator, data, steps, folded_option, notes)
+        return _train(estimator, data, options.reading, steps, splits, notes, bars)
+
+
+def _splits(
+    estimator: Any, data: TrainingData, steps: Steps, option: str | None, notes: Notes
+) -> list[Split]:
+    """The same folds serve every step that needs any. `option` names one such step."""
+    if not (option or calibrates(estimator)):
+        return []
+    splits = list(folds(data, fold_count(data, steps.cv), steps.seed)) if option else []
+    check_folds(estimator, data, splits, option or "probability")
+    if steps.goal.held_out_option:
+        steps.goal.check_held_out(data, splits)
+    warn_of_repeats(data, notes)
+    return splits
 
 
 def _train(
@@ -84,49 +110,55 @@ def _train(
     data: TrainingData,
     reading: TableOptions,
     steps: Steps,
+    splits: list[Split],
     notes: Notes,
     bars: Bars,
 ) -> Trained:
-    cv, seed, scores = steps.cv, steps.seed, {}
-    if cv is not None:
-        check_folds(estimator, data, cv, seed)
+    goal, test, scores = steps.goal, steps.test, {}
     rows = Prepared.of(data)
-    test = steps.test
-    held_out = None if test is None else _test_rows(test, reading, estimator, rows, notes)
+    held_out = None if test is None else _test_rows(test, reading, estimator, rows, goal, notes)
     if steps.tune:
-        estimator, scores["tuning"] = tune(estimator, data, steps.fixed, cv, seed, notes, bars)
+        metric = goal.tuning_metric(estimator, data)
+        search = steps.fixed, splits, metric, goal.positive
+        estimator, scores["tuning"] = tune(estimator, data, *search, notes, bars)
+    validate = cache(partial(cross_validate, estimator, data, splits, goal.applied, notes, bars))
+    if goal.held_out_option:  # first, so that nothing can fail between the fit and the saving
+        validate()
     started = time.perf_counter()
     saving = opened_checkpoint(steps.checkpoint, estimator, data, notes)
     with saving as checkpoint, bars.fit("Training") as observer:
-        model = fit(estimator, rows, observer, checkpoint)
+        model = goal.applied(fit(estimator, rows, observer, checkpoint))
     seconds = time.perf_counter() - started
+    if goal.held_out_option:
+        model = goal.learned(model, validate(), data, notes)
     saved, failures = (None, []) if steps.output is None else _saved(model, steps.output)
     if model.certificate.limit:
         notes.warn("the fit stopped short of the optimum; the verdict says by how much")
 
-    def score(key: str, what: str, predict: Callable[[], Predictions], y: Any, **more: int) -> None:
+    def score(key: str, what: str, scored: Callable[[], dict[str, Any]]) -> None:
         try:
-            scores[key] = more | metrics(predict(), y)
+            scores[key] = scored()
         except (ValueError, MemoryError) as error:
             failures.append(f"the model was fitted, but {what} failed: {cause(error)}")
 
+    def scores_on(scorer: Model, X: Matrix, y: Array | None) -> dict[str, Any]:
+        return metrics(predictions_of(scorer, X, estimator.n_jobs), y)
+
     if len(data) == data.raw.shape[0]:  # on a cluster, only a sample of the rows is here
         X = features(model, data) if is_dask(rows.X) else rows.X
-        score("training", "scoring it", partial(predictions_of, model, X, estimator.n_jobs), data.y)
-    if cv is not None:
+        score("training", "scoring it", partial(scores_on, model, X, data.y))
+    if steps.cv:
         if steps.tune:
             notes.add("these folds chose the parameters, so their score is a little optimistic")
-        validate = partial(cross_validate, estimator, data, cv, seed, notes, bars)
-        score("cv", "`cv`", validate, data.y, folds=cv)
+        score("cv", "`cv`", lambda: validation_scores(recut(validate(), model), data))
     if held_out is not None:
-        widened = model.widened(held_out.X.shape[1])
-        predict = partial(predictions_of, widened, held_out.X, estimator.n_jobs)
-        score("test", "`test`", predict, held_out.y)
+        scorer = replace(model.widened(held_out.X.shape[1]), positive=held_out.model.positive)
+        score("test", "`test`", partial(scores_on, scorer, held_out.X, held_out.y))
     return Trained(model, data, seconds, saved, scores, failures, notes)
 
 
 def _test_rows(
-    path: str, reading: TableOptions, estimator: Any, rows: Prepared, notes: Notes
+    path: str, reading: TableOptions, estimator: Any, rows: Prepared, goal: Goal, notes: Notes
 ) -> ModelData:
     """Read for a blank of the model to come, so that any fault shows before the fit."""
     training = rows.data
@@ -141,13 +173,11 @@ def _test_rows(
         intercepts=np.zeros(0),
         certificate=uncertified("It is not fitted yet."),
         classes=classes,
+        positive=goal.positive,
     )
     held_out = prepare_for_model(rows.completed(blank), source, reading, notes, labelled=True)
-    if classes is not None:  # scoring refuses labels that are not the model's classes
-        labels = np.unique(np.asarray(held_out.y))
-        merits = np.broadcast_to(0.0, (len(labels), len(classes)))
-        metrics(Predictions(blank.task, classes[:1].repeat(len(labels)), classes, merits), labels)
-    return held_out
+    check_labels(training.task, classes, held_out.y)
+    return for_scoring(held_out, notes)
 
 
 def _saved(model: Model, output: str) -> tuple[str | None, list[str]]:

@@ -1,7 +1,8 @@
 """Chooses C and γ by cross-validation, preprocessing each fold afresh."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,21 +15,20 @@ from maxmargin.estimators.search.plan import Grid, folds_of, run_search
 from maxmargin.estimators.search.results import best_point, cautions, results_table
 from maxmargin.estimators.search.scoring import ScoringJudge
 from maxmargin.messages import Notes
+from maxmargin.selection.folds import Split
 from maxmargin.selection.trial import Fold
 from maxmargin.training.subproblems import Dataset
-from maxmargin.workflow.cross_validation import folds
 from maxmargin.workflow.fitting import Bars
-
-# As in scikit-learn's searches.
-FOLDS = 5
+from maxmargin.workflow.scorers import LOWER_IS_BETTER, check_scorable, scoring_for
 
 
 def tune(
     estimator: Any,
     data: TrainingData,
     fixed: Collection[str],
-    count: int | None,
-    seed: int,
+    splits: Sequence[Split],
+    metric: str,
+    positive: str | None,
     notes: Notes,
     bars: Bars,
 ) -> tuple[Any, dict[str, Any]]:
@@ -40,15 +40,12 @@ def tune(
         raise ValueError("`tune` needs labels to score by, and `task=one-class` has none")
     if recipe_of(estimator).landmarks:
         raise ValueError("`tune` searches the exact model, so it does not go with `landmarks`")
-    started, count = time.perf_counter(), count or min(FOLDS, len(data))
+    check_scorable(metric, positive, data, splits)
+    started = time.perf_counter()
     whole, _, limits = _posed(estimator, data, None)
     grid = _grid(estimator, fixed, whole)
-    prepared = list(_folds(estimator, data, whole, count, seed))
-    metric, scoring, sign = "accuracy", "accuracy", 1
-    if data.task == "regression":
-        metric, scoring, sign = "rmse", "neg_root_mean_squared_error", -1
-    elif estimator.class_weight == "balanced":
-        metric = scoring = "balanced_accuracy"
+    prepared = list(_folds(estimator, data, whole, splits))
+    scoring, sign = scoring_for(metric, positive), -1 if metric in LOWER_IS_BETTER else 1
     sample_weights = None if data.sample_weights is None else whole.sample_weights
     judge = ScoringJudge(estimator, scoring, sample_weights)
     findings = run_search(estimator, grid, prepared, judge, limits, bars.search)
@@ -60,7 +57,7 @@ def tune(
         notes.warn(message)
     scores = [None if np.isnan(mean) else sign * mean for mean in means.tolist()]
     account = {
-        "folds": count,
+        "folds": len(splits),
         "metric": metric,
         "best": table["params"][best],
         "score": scores[best],
@@ -83,11 +80,12 @@ def _grid(estimator: Any, fixed: Collection[str], whole: Dataset) -> Grid:
 
 
 def _folds(
-    estimator: Any, data: TrainingData, whole: Dataset, count: int, seed: int
+    estimator: Any, data: TrainingData, whole: Dataset, splits: Sequence[Split]
 ) -> Iterator[Fold]:
     learns = bool(data.decisions) or data.scale != "none"
-    for number, split in enumerate(folds(data, count, seed)):
+    for number, split in enumerate(splits):
         own = _posed(estimator, data, split[0]).data if learns else whole
+        own = replace(own, groups=data.groups, times=data.times)  # for calibration within the fold
         yield from folds_of(estimator, own, [split], first=number)
 
 

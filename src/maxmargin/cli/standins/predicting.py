@@ -85,10 +85,13 @@ def listed_probabilities(model: Model, scores: Array) -> Array:
 
 
 def likeliest_class(model: Model, scores: Array) -> tuple[Array, Array]:
-    """LIBSVM's -b 1 labels a row by its probabilities, which it keeps off 0 and 1."""
+    """LIBSVM's -b 1 labels a row by its probabilities, which it keeps off 0 and 1. A threshold
+    has said otherwise."""
     probabilities = listed_probabilities(model, scores)
     if probabilities.shape[1] == 2:
         probabilities = probabilities.clip(SMALLEST_PAIRWISE, 1 - SMALLEST_PAIRWISE)
+    if model.threshold is not None:
+        return model.decide(scores), probabilities
     return listed_labels(model)[probabilities.argmax(axis=1)], probabilities
 
 

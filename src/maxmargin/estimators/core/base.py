@@ -74,6 +74,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         sample_weight: Any,
         groups: Any = None,
         *,
+        times: Array | None = None,
         observer: Observer | None = None,
         checkpoint: Checkpoint | None = None,
     ) -> Self:
@@ -84,6 +85,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 data = self._prepare_on_cluster(X, y, sample_weight, stack)
             else:
                 data = self._prepare(X, y, sample_weight, outputs=True)
+            data = data if times is None else replace(data, times=times)
             data = self._with_kernel_values(with_groups(data, groups))
             recipe = self._recipe_for(data)
             with team(self.n_jobs) as workers:

@@ -40,11 +40,12 @@ class LinearEstimator(Estimator):
 
     def _as_it_stands(self) -> Model:
         """`coef_` and `intercept_` can be set or changed in place, as in scikit-learn. The fit's
-        certificate and multipliers say nothing about other weights or offsets."""
+        certificate, multipliers and validation say nothing about other weights or offsets."""
         model = self._fitted()
         if _checksum(model) == self._fitted_checksum:
             return model
-        return replace(model, support=None, certificate=uncertified(EDITED))
+        unlearned = replace(model, support=None, threshold=None, interval=None)
+        return replace(unlearned, certificate=uncertified(EDITED))
 
     def _edit(self, name: str, values: Any) -> None:
         model = self._fitted()

@@ -7,7 +7,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
 from maxmargin.compute.arrays import Array
-from maxmargin.selection.folds import Split, splits_by
+from maxmargin.selection.folds import Split, forward_splits, splits_by
 from maxmargin.training.subproblems import Dataset
 
 # A sigmoid fitted to m rows adds about 1 / m to the log loss. So one fold is enough: the smallest
@@ -27,6 +27,11 @@ def calibration_splits(probability: Any, data: Dataset, seed: Any) -> list[Split
             return [(every_row[kept], every_row[held_out]) for kept, held_out in splits]
         except (IndexError, TypeError) as error:
             raise ValueError(f"The splits in probability do not fit X: {error}.") from error
+    if data.times is not None:
+        rows = every_row[data.sample_weights > 0]
+        groups = None if data.groups is None else data.groups[rows]
+        forward = forward_splits(data.times[rows], MOST_FOLDS, groups)
+        return [(rows[kept], rows[held_out]) for kept, held_out in forward]
     # Like every other result of a fit, probabilities are the same each time unless asked not to be.
     rows = check_random_state(seed or 0).permutation(every_row[data.sample_weights > 0])
     counts = np.unique(data.y[rows], return_counts=True)[1]

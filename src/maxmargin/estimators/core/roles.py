@@ -16,6 +16,7 @@ from maxmargin.estimators.core.base import Estimator, warn
 from maxmargin.estimators.core.probability import calibration_splits
 from maxmargin.estimators.dask.collections import by_partition, computed, is_dask
 from maxmargin.estimators.validation import inputs
+from maxmargin.model.decision import Interval
 from maxmargin.model.model import Model
 from maxmargin.selection.calibration import calibrated, calibrated_by_label
 from maxmargin.solvers.control import Control
@@ -30,6 +31,12 @@ def _gives_probabilities(classifier: "Classifier") -> bool:
     if classifier._wants_probabilities() or getattr(classifier, "loss", None) == "logistic":
         return True
     raise AttributeError("predict_proba is not available when probability=False")
+
+
+def _interval_of(regressor: "Regressor") -> Interval:
+    if (interval := regressor._as_it_stands().interval) is None:
+        raise AttributeError("This model was trained without an interval.")
+    return interval
 
 
 def _also_on_dask(
@@ -146,6 +153,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return float(expit(model.calibration.offsets[0]))
 
     @property
+    def threshold_(self) -> float:
+        """How far a threshold has moved the boundary: the fitted score that now counts as 0."""
+        if (threshold := self._as_it_stands().threshold) is None:
+            raise AttributeError("This model has no threshold: its boundary is the fitted one.")
+        return threshold.shift
+
+    @property
     def classes_(self) -> Array:
         """The sorted labels; for a y of several columns, their positions."""
         return np.asarray(self._fitted().classes)
@@ -168,6 +182,17 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     """y holds the numbers to predict."""
 
     score = _also_on_dask(RegressorMixin.score, r2_score)
+
+    @available_if(_interval_of)  # type: ignore[untyped-decorator]
+    @by_partition
+    def predict_interval(self, X: Any) -> Array:
+        """Each row's lower and upper limit, as two columns, for a model with an interval."""
+        return self._predicted(X, self._fitted().limits)
+
+    @property
+    def interval_level_(self) -> float:
+        """The share of the targets that `predict_interval` aims to hold."""
+        return _interval_of(self).level
 
     def _dataset(self, X: Matrix, y: Any, sample_weights: Array) -> Dataset:
         targets, epsilon = inputs.checked_targets(y), getattr(self, "epsilon", 0)

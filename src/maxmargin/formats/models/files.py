@@ -1,12 +1,20 @@
 """Models to and from files, in any of the formats."""
 
+import re
 import warnings
 from collections.abc import Callable
 from typing import BinaryIO
 
 from maxmargin.formats.models import liblinear, libsvm_reader, native
 from maxmargin.formats.models.libsvm_writer import write_libsvm
-from maxmargin.formats.streams import PathLike, compressed_write, display_name, open_bytes, peek
+from maxmargin.formats.streams import (
+    PathLike,
+    compressed_write,
+    display_name,
+    format_suffix,
+    open_bytes,
+    peek,
+)
 from maxmargin.formats.text import as_utf8
 from maxmargin.messages import missing_extra
 from maxmargin.model.consistency import check_consistent
@@ -14,6 +22,9 @@ from maxmargin.model.model import Model
 
 # Enough to reach the first word past a byte-order mark and some blank lines.
 HEAD_BYTES = 256
+# How other programs' models begin, though no data does: YAML, XML or JSON as from OpenCV and
+# XGBoost, PMML, SVMlight, and LightGBM.
+_OTHERS_MODEL = re.compile(rb"%YAML|---\s|<[?!\w]|\{|SVM-(light|multiclass)|tree\s+version=")
 
 
 def _write_onnx(model: Model, file: BinaryIO) -> list[str]:
@@ -35,6 +46,12 @@ _WRITERS: dict[str, Callable[[Model, BinaryIO], list[str]]] = {
 FORMATS = tuple(_WRITERS)
 
 
+def format_named_by(path: PathLike) -> str | None:
+    """The one whose name is the suffix. Three of them call their files .model, so that is none."""
+    suffix = format_suffix(path).removeprefix(".")
+    return suffix if suffix in FORMATS else None
+
+
 def read_model(path: PathLike) -> Model:
     """Read a model of ours, LIBSVM's or LIBLINEAR's. The content tells which it is."""
     name = display_name(path)
@@ -48,9 +65,7 @@ def read_model(path: PathLike) -> Model:
         elif first_word in libsvm_reader.KEYWORDS:
             model = libsvm_reader.read_libsvm(stream, name)
         else:
-            raise ValueError(
-                f"{name} is not a maxmargin, LIBSVM or LIBLINEAR model{_what_instead(head)}"
-            )
+            raise ValueError(f"{name} is {_what_instead(head)}")
     try:
         check_consistent(model)
     except ValueError as error:
@@ -59,15 +74,18 @@ def read_model(path: PathLike) -> Model:
 
 
 def _what_instead(head: bytes) -> str:
+    none = "not a maxmargin, LIBSVM or LIBLINEAR model"
     if not head:
-        return ": it is empty"
+        return f"{none}: it is empty"
     if head.startswith(b"\x80"):
-        return ": it looks like a pickle, which is never loaded"
+        return f"{none}: it looks like a pickle, which is never loaded"
     if head.startswith(b"\x08"):
-        return ": it looks like ONNX, which is written but not read"
+        return f"{none}: it looks like ONNX, which is written but not read"
+    if _OTHERS_MODEL.match(as_utf8(head).lstrip()):
+        return "not a model format that we read; those are maxmargin's, LIBSVM's and LIBLINEAR's"
     if head.isascii() and (b":" in head or b"," in head):
-        return ": it looks like data. Are the files in the right order?"
-    return ""
+        return f"{none}: it looks like data. Are the files in the right order?"
+    return none
 
 
 def write_model(model: Model, path: PathLike, format: str = "maxmargin") -> None:

@@ -109,6 +109,7 @@ def write_liblinear(
     model: Model, file: BinaryIO, solver: Solver | None = None, bias: float | None = None
 ) -> list[str]:
     """Write the model, and return what had to be left out."""
+    text_model.check_holds_decision(model)
     model = text_model.without_preprocessing(model)
     if model.weights is None:
         raise ValueError(

@@ -22,7 +22,7 @@ from maxmargin.model.model import Model
 from maxmargin.solvers.certificate import restated
 
 MAGIC = b"maxmargin model "
-VERSION = 1
+VERSION = 2
 #: Far above the certificates of a thousand classes' pairs.
 MAX_HEADER_BYTES = 1 << 30
 READ_BYTES = 1 << 22

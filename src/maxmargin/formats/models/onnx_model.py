@@ -40,6 +40,9 @@ def write_onnx(model: Model, file: BinaryIO) -> list[str]:
         graph.output("prediction", signs, TensorProto.INT64, ["rows"])
     else:
         graph.output("prediction", scores.take(0), TensorProto.DOUBLE, ["rows"])
+    if model.interval is not None:
+        limits = scores + model.limits(np.zeros((1, 1)))
+        graph.output("interval", limits, TensorProto.DOUBLE, ["rows", 2])
     if model.calibration is not None:
         shape: list[int | str] = ["rows", len(model.tie_order())]
         graph.output("probabilities", _probabilities(model, scores), TensorProto.DOUBLE, shape)

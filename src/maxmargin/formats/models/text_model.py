@@ -176,11 +176,21 @@ def without_preprocessing(model: Model) -> Model:
     )
 
 
+def check_holds_decision(model: Model) -> None:
+    """A threshold is in the intercept, so only an interval has no place."""
+    if model.interval is not None:
+        raise ValueError(
+            "it has no place for the model's interval. Use the maxmargin or onnx format, or train "
+            "without `interval`"
+        )
+
+
 def always_left_out(model: Model) -> list[str]:
     """What this model holds and neither format has a place for."""
     held = {
         "the certificate": model.certificate.relative_gap is not None,
         "the training parameters": model.n_rows is not None,
+        "the name of the positive class": model.positive is not None,
         "the feature names": model.feature_names is not None,
         "the labels False and True (written as 0 and 1)": (
             model.classes is not None and model.classes.dtype == bool

@@ -1,0 +1,76 @@
+"""Classes as a user names them, and the labels that mean an anomaly."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from maxmargin.compute.arrays import Array
+from maxmargin.messages import Notes, label_text, listed
+from maxmargin.model.model import Model
+
+# Labels that say of themselves which side they are on.
+NORMAL = {"normal", "inlier", "benign", "ok"}
+ANOMALOUS = {"anomaly", "anomalous", "abnormal", "outlier"}
+
+
+def matching(name: str, labels: Array) -> list[Any]:
+    """The labels that the name spells; or, failing that, spells apart from case or as a number."""
+    texts = {label_text(label): label for label in labels.tolist()}
+    if name in texts:
+        return [texts[name]]
+    spellings = {name.strip().casefold()}
+    with suppress(ValueError):
+        spellings.add(label_text(float(name)))
+    return [label for text, label in texts.items() if text.casefold() in spellings]
+
+
+def class_named(name: str, classes: Array, option: str) -> Any:
+    if len(found := matching(name, classes)) != 1:
+        known = listed(list(map(label_text, classes.tolist())))
+        raise ValueError(f"{option} names {name!r}, but the classes are {known}")
+    return found[0]
+
+
+def with_positive(model: Model, name: str | None) -> Model:
+    """To be judged with this class as the one that matters, if any is named."""
+    if name is None:
+        return model
+    if model.task == "regression":
+        raise ValueError("`positive` is for classes or anomalies, and this model is a regression")
+    if model.classes is not None:
+        name = label_text(class_named(name, model.classes, "`positive`"))
+    return replace(model, positive=name)
+
+
+def anomaly_label(y: Array | None, named: str | None, notes: Notes) -> str | None:
+    """Which label marks the anomalies. None for +1 and −1, or if nothing tells."""
+    if y is None:
+        if named is not None:
+            notes.add("the data has no labels to compare with; `target` names their column")
+        return None
+    labels, counts = np.unique(y, return_counts=True)
+    texts = list(map(label_text, labels.tolist()))
+    if named is not None:
+        if found := matching(named, labels):
+            return label_text(class_named(named, np.array(found), "`positive`"))
+        notes.warn(f"no row has the anomalies' label, {named!r}; the labels are {listed(texts)}")
+        return named
+    if are_signs(y):
+        return None
+    guesses = [text for text in texts if text.casefold() in ANOMALOUS]
+    if len(texts) == 2 and not guesses:
+        guesses = [text for text in texts if text.casefold() not in NORMAL]
+        if len(guesses) == 2 and counts[0] != counts[1]:
+            guesses = [texts[counts.argmin()]]
+    if len(guesses) == 1:
+        notes.add(f"took {guesses[0]!r} as the label of the anomalies; `positive` names another")
+        return guesses[0]
+    notes.add(f"the labels are not scored until `positive` names the anomalies': {listed(texts)}")
+    return None
+
+
+def are_signs(y: Array) -> bool:
+    """Whether they are +1 and −1, as a one-class model's predictions are."""
+    return y.dtype.kind in "if" and bool((np.abs(y) == 1).all())

@@ -1,0 +1,51 @@
+"""How the rows are split for validation: at random, by group, or forwards in time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from maxmargin.data.training_data import TrainingData
+from maxmargin.messages import Notes, counted, listed
+from maxmargin.selection.folds import Split, forward_splits, grouped_splits, shuffled_splits
+
+# As in scikit-learn's searches.
+FOLDS = 5
+
+
+def folds(data: TrainingData, count: int, seed: int) -> Iterator[Split]:
+    if data.times is not None:
+        return forward_splits(data.times, count, data.groups)
+    labels = data.y if data.task == "classification" else None
+    if data.groups is not None:
+        return grouped_splits(data.groups, count, seed, labels)
+    return shuffled_splits(len(data), count, seed, labels)
+
+
+def fold_count(data: TrainingData, asked: int | None) -> int:
+    """As many as were asked for; or the usual number, as far as the data allows."""
+    most, what = len(data), f"as many rows, but {data.name} has {len(data)}"
+    if data.times is not None:
+        most = len(np.unique(data.times)) - 1
+        what = f"more different times than that, but `time` has {most + 1}"
+    elif data.groups is not None:
+        most = len(np.unique(data.groups))
+        what = f"as many groups, but `group` has {counted(most, 'value')}"
+    count = asked or max(min(FOLDS, most), 2)
+    if count > most:
+        asker = f"`cv={count}`" if asked else f"validation in {count} folds"
+        raise ValueError(f"{asker} needs {what}")
+    return count
+
+
+def split_kind(data: TrainingData) -> str:
+    kinds = {"time": data.times, "group": data.groups}
+    return " and ".join(kind for kind, values in kinds.items() if values is not None) or "shuffled"
+
+
+def warn_of_repeats(data: TrainingData, notes: Notes) -> None:
+    if data.repeated_ids and data.groups is None and data.times is None:
+        notes.warn(
+            f"the values of {listed(data.repeated_ids)} repeat, so rows of one subject are both "
+            "trained on and held out, which can make validation far too favourable; `group` "
+            f"{data.repeated_ids[0]} keeps them together, and `time` validates forwards"
+        )
