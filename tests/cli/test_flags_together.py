@@ -45,6 +45,19 @@ SAMPLES = {
     "--drop": ["b"],
     "--numeric": ["grade"],
     "--categorical": ["grade"],
+    "--text": ["remark"],
+    "--date": ["day"],
+    "--keep-case": ["on"],
+    "--fold-case": ["on"],
+    "--group": ["site"],
+    "--time": ["day"],
+    "--metric": [
+        *("average-precision", "accuracy", "balanced-accuracy", "f1", "auc", "log-loss"),
+        *("rmse --target size", "mae --target size", "r2 --target size"),
+    ],
+    "--positive": ["p"],
+    "--threshold": ["auto --target side --cv 2", "0.3 --target side"],
+    "--interval": ["0.8 --target size --cv 2"],
     "--zero-based": ["on {data} a.svm --target off"],
     "--kernel": ["linear", "poly", "sigmoid", "rbf"],
     "-C": ["2", "inf"],
@@ -79,7 +92,7 @@ SAMPLES = {
 }
 USUAL = {"{data}": "a.csv", "--target": "kind", "--output": "model"}
 NO_SOLUTION = "no such function was found"
-NOT_ON_LOCAL_WORKERS = {"--cv", "--tune", "--scheduler"}
+NOT_ON_LOCAL_WORKERS = {"--cv", "--tune", "--threshold", "--interval", "--scheduler"}
 TASKS = [{}, {"--target": "size"}, {"--task": "one-class"}] if EVERYTHING else [{}]
 
 
@@ -114,6 +127,9 @@ def works(maxmargin, monkeypatch, scheduler):
     a, b = np.array([[0, 0], [6, 0], [0, 6]])[places].T + random.normal(size=(2, 18)).round(2)
     table = pd.DataFrame({"a": a, "b": b, "grade": random.integers(1, 4, 18)})
     table = table.assign(weight=1 + np.arange(18) % 2, size=a / 2, kind=np.array([*"pqr"])[places])
+    table = table.assign(side=np.where(places, "q", "p"), site=np.arange(18) // 3)
+    table = table.assign(day=pd.date_range("2024-01-01", periods=18).astype(str))
+    table = table.assign(remark=[f"it is a {kind}{kind} of some sort" for kind in table.kind])
     table.to_csv("a.csv", index=False)
     Path("parts").mkdir()
     for part in range(3):

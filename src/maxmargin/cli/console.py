@@ -13,8 +13,8 @@ from maxmargin.messages import Notes
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 # The options that the library's messages name, each of which is the flag of the same name.
 _OPTIONS = (
-    "categorical|checkpoint|cv|date|decimal|delimiter|drop|encoding|fold_case|group|header_line|"
-    "interval|keep|keep_case|landmarks|memory_limit|metric|missing|numeric|positive|probability|"
+    "case|categorical|checkpoint|cv|date|decimal|delimiter|drop|encoding|group|header_line|"
+    "interval|keep|landmarks|memory_limit|metric|missing|numeric|positive|probability|"
     "rank|refit|scale|scheduler|sheet|target|task|test|text|threshold|time|tune|weight|zero_based"
 )
 # Not within quotes, where a message shows the user's own text.
@@ -25,6 +25,8 @@ def with_flags(message: str) -> str:
     """The library's `header_line=0` becomes --header-line 0."""
 
     def flag(named: re.Match[str]) -> str:
+        if named[1] == "case":
+            return f"--{named[2]}-case" if named[2] else "--keep-case or --fold-case"
         return f"--{named[1].replace('_', '-')} {named[2] or ''}".rstrip()
 
     return _NAMED_OPTION.sub(flag, message)

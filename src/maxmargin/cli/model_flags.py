@@ -49,7 +49,9 @@ class ModelFlags:
     kernel: Annotated[
         Literal[("rbf", *_KERNELS)] | None,  # type: ignore[valid-type]
         option(
-            MODEL, f"rbf (default), {', '.join(_KERNELS[:-1])} or {_KERNELS[-1]}.", metavar="NAME"
+            MODEL,
+            f"rbf (default, or linear with --text), {', '.join(_KERNELS[:-1])} or {_KERNELS[-1]}.",
+            metavar="NAME",
         ),
     ] = None
     C: Annotated[
@@ -120,6 +122,10 @@ class ModelFlags:
         estimator = getattr(maxmargin, name)()
         accepted = estimator.get_params()
         given = self._given(data, others)
+        # Words are so many that a plane divides them as well as a kernel, in far less time.
+        has_text = any(decision.role == "text" for decision in data.decisions)
+        if has_text and not given.keys() & {"gamma", "n_landmarks"}:
+            given.setdefault("kernel", "linear")
         kernel = given.get("kernel", "rbf")
         if "kernel" not in accepted and (kernel := given.pop("kernel", "linear")) != "linear":
             raise ValueError(f"{self._linear_flag(data.task)} needs --kernel linear, not {kernel}")

@@ -32,7 +32,7 @@ def figure(metric: str, value: float | None, digits: int = 6) -> str:
 
 
 def headline(scores: Mapping[str, Any], metric: str | None) -> str:
-    if metric in scores and metric not in ("accuracy", "rmse"):
+    if metric and metric in scores and metric not in ("accuracy", "rmse"):
         return f"{TITLES[metric]}: {figure(metric, scores[metric])}"
     if "rmse" in scores:
         return f"RMSE: {scores['rmse']:.6g} (R2 {figure('r2', scores['r2'])})"

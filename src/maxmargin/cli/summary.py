@@ -113,7 +113,7 @@ def _decision_lines(result: Mapping[str, Any]) -> list[str]:
     if interval := result["interval"]:
         return [
             f"Interval: prediction +/- {interval['half_width']:.6g} held "
-            f"{100 * interval['level']:.6g}% of the held-out targets; it assumes new rows like these"
+            f"{100 * interval['level']:.6g}% of the held-out targets; new rows must be like them"
         ]
     if not (threshold := result["threshold"]):
         return []

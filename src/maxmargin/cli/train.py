@@ -44,7 +44,10 @@ def train(
     numeric: Annotated[list[str] | None, _columns("Keep it, as numbers.")] = None,
     categorical: Annotated[list[str] | None, _columns("Keep it, as categories.")] = None,
     text: Annotated[list[str] | None, _columns("Keep it, as words weighted by TF-IDF.")] = None,
-    date: Annotated[list[str] | None, _columns("Keep it, as a trend and its cycles.")] = None,
+    date: Annotated[
+        list[str] | None,
+        _columns("Keep it, as a trend and cycles. COLUMN:dmy or :mdy gives the order."),
+    ] = None,
     keep_case: Annotated[
         bool, option(DATA, "A and a are always different values.", "--keep-case")
     ] = False,
@@ -64,7 +67,8 @@ def train(
         str | None, option(VALIDATION, "Rows that share it stay in one fold.", metavar="COLUMN")
     ] = None,
     time: Annotated[
-        str | None, option(VALIDATION, "Validate only on later rows.", metavar="COLUMN")
+        str | None,
+        option(VALIDATION, "Validate only on later rows. :dmy as for --date.", metavar="COLUMN"),
     ] = None,
     test: Annotated[
         str | None, option(VALIDATION, "Evaluate on this file.", metavar="DATA")
@@ -127,7 +131,7 @@ def train(
             say("warning", f"{output} will be in the maxmargin format; convert makes it {named}")
     if checkpoint is not None:
         check_checkpoint(checkpoint, output, data, test, tune)
-    cut = (
+    cut: Any = (
         threshold
         if threshold in (None, "auto")
         else number(threshold, "--threshold takes auto or a probability")

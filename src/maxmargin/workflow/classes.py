@@ -28,8 +28,7 @@ def matching(name: str, labels: Array) -> list[Any]:
 
 def class_named(name: str, classes: Array, option: str) -> Any:
     if len(found := matching(name, classes)) != 1:
-        known = listed(list(map(label_text, classes.tolist())))
-        raise ValueError(f"{option} names {name!r}, but the classes are {known}")
+        raise ValueError(f"{option} names {name!r}, but the classes are {listed(classes.tolist())}")
     return found[0]
 
 
