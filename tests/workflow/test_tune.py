@@ -101,8 +101,9 @@ def test_no_time_still_gives_strict_json(program):
 
 
 def test_refusals(program):
-    mm.write_svmlight(np.eye(6), np.arange(6) == 0, "rows.svm")
+    mm.write_svmlight(np.eye(6), np.arange(6) < 3, "rows.svm")
+    mm.write_svmlight(np.eye(6), np.arange(6) == 0, "rare.svm")
     assert "neither" in program.error("train", "rows.svm", "--tune", "-C", "1", "--gamma", "1")
     assert "needs labels" in program.error("train", "rows.svm", "--tune", "--task", "one-class")
-    assert "only one class" in program.error("train", "rows.svm", "--tune")
+    assert "cannot train fold 1 of 5" in program.error("train", "rare.svm", "--tune")
     assert "--landmarks" in program.error("train", "rows.svm", "--tune", "--landmarks", "3")

@@ -26,7 +26,7 @@ def with_flags(message: str) -> str:
 
     def flag(named: re.Match[str]) -> str:
         if named[1] == "case":
-            return f"--{named[2]}-case" if named[2] else "--keep-case or --fold-case"
+            return f"--{named[2] or 'keep'}-case"
         return f"--{named[1].replace('_', '-')} {named[2] or ''}".rstrip()
 
     return _NAMED_OPTION.sub(flag, message)

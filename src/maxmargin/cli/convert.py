@@ -22,7 +22,8 @@ def convert(
 
     if (format := to or format_named_by(output)) is None:
         raise typer.BadParameter(
-            f"the suffix of {output} names no format; choose with --to {'|'.join(FORMATS)}"
+            f"the suffix of {output} names no format; choose with --to {'|'.join(FORMATS)}",
+            param_hint="-o",
         )
     check_output(output, model)
     write_model(read_model(model), output, format)
