@@ -210,7 +210,8 @@ def test_a_table_past_the_limit_is_refused(monkeypatch):
 def test_what_is_decided_about_each_kind_of_column():
     rows = np.arange(60)
     columns = {
-        "": (rows, "a row number"),
+        "": (rows * 7 % 61, "an identifier"),
+        "line": (rows, "a row number"),
         "customer_id": (rows * 7 % 61, "an identifier"),
         "code": (
             [f"T{i}" if i % 3 else str(i) for i in rows],

@@ -7,10 +7,13 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from maxmargin.formats.tables.options import TableOptions
+from maxmargin.formats.tables.options import TableOptions, delimiter_named, mark_named
 
 READING = "Reading a table (only where the file leaves a doubt)"
 _HEADER_LINE = "The line of the column names; 0 for none, to call them 1, 2, ..."
+_DELIMITER = "The character between cells, or tab; tabs or space for runs of them."
+_ALL_ROWS = "Skip no row as a total, a footnote, a comment or a row of types."
+_UNNAMED = "The column that has no name, under a header that is one cell short."
 Command = Callable[..., None]
 
 
@@ -61,9 +64,7 @@ Labels = Annotated[
 
 
 def table_options(
-    delimiter: Annotated[
-        str | None, option(READING, "The character between cells, or tab.", metavar="CHAR")
-    ] = None,
+    delimiter: Annotated[str | None, option(READING, _DELIMITER, metavar="CHAR")] = None,
     decimal: Annotated[
         Literal["point", "comma"] | None, option(READING, "The decimal mark.")
     ] = None,
@@ -78,12 +79,16 @@ def table_options(
         list[str] | None,
         option(READING, "Another word for a missing value. May be repeated.", metavar="WORD"),
     ] = None,
+    all_rows: Annotated[bool, option(READING, _ALL_ROWS, "--all-rows")] = False,
+    unnamed: Annotated[Literal["first", "last"] | None, option(READING, _UNNAMED)] = None,
 ) -> TableOptions:
     return TableOptions(
-        delimiter="\t" if delimiter in ("tab", "\\t") else delimiter,
-        decimal={"point": ".", "comma": ",", None: None}[decimal],
+        delimiter=delimiter_named(delimiter),
+        decimal=mark_named(decimal),
         encoding=encoding,
         header_line=header_line,
         sheet=sheet,
         missing=tuple(missing or ()),
+        all_rows=all_rows,
+        unnamed=unnamed,
     )

@@ -15,7 +15,6 @@ from maxmargin.formats.parts import part_paths
 from maxmargin.formats.streams import display_name, format_suffix, open_bytes, peek
 from maxmargin.formats.svmlight.read import svmlight_batches
 from maxmargin.formats.tables.options import TableOptions
-from maxmargin.formats.text import wide_encoding
 from maxmargin.messages import Notes
 from maxmargin.model.support import zero_padded
 
@@ -83,9 +82,8 @@ def read_part(
 
         if is_parquet_file(path):
             yield from (read_parquet_rows(path, rows) for rows in parquet_spans(path, size / 8))
-        elif format == "delimited" and size < math.inf and not wide_encoding(head):
-            segments = iter(lambda: stream.read(int(size)) + stream.readline(), b"")
-            yield from delimited_tables(segments, name, options, size)
+        elif format == "delimited" and size < math.inf:
+            yield from delimited_tables(stream, name, options, int(size))
         else:
             yield parse_table(stream, format, name, options)
 

@@ -27,11 +27,15 @@ class Reading(NamedTuple):
 
 
 class _Readings(NamedTuple):
-    """A column read with each decimal mark."""
+    """What a column's cells say of the decimal mark."""
 
-    by_mark: dict[str, Reading]
+    evident_mark: str | None
     #: The first row that is a number with the point, and another or none with the comma.
     differing_row: int | None
+    has_point_there: bool
+    #: The column read with the likelier mark. The other reading would double the memory.
+    mark: str
+    reading: Reading
 
 
 class NumberReader:
@@ -40,7 +44,7 @@ class NumberReader:
     def __init__(self, table: Table, decimal: str | None, missing: Sequence[str]) -> None:
         self.table, self.decimal = table, decimal
         self.missing = tuple(dict.fromkeys(map(category_key, missing)))
-        self._both: dict[str, _Readings] = {}
+        self._found: dict[str, _Readings] = {}
 
     def numbers(self, name: str, advice: str = "") -> Array:
         """NaN where a cell is missing. `advice` says what else to do about a word."""
@@ -61,9 +65,13 @@ class NumberReader:
         return values
 
     def read(self, name: str) -> Reading:
-        readings, row = self._readings(name)
-        mark = self._mark(name)
-        return readings[mark] if mark else readings["."]._replace(ambiguous_row=row)
+        found, mark = self._readings(name), self._mark(name)
+        if mark is None:
+            return found.reading._replace(ambiguous_row=found.differing_row)
+        if mark != found.mark:
+            [found] = _read_stack([self.table.columns[name]], self.missing, mark)
+            self._found[name] = found
+        return found.reading
 
     def decimal_mark(self, names: Iterable[str]) -> str | None:
         """The one that these columns of numbers are read with. None if none needs one, or if
@@ -73,10 +81,9 @@ class NumberReader:
 
     def _mark(self, name: str) -> str | None:
         """None if it makes no difference, or if nothing says which is meant."""
-        readings, row = self._readings(name)
-        if (mark := self.decimal or _evident_mark(readings)) or row is None:
+        evident_mark, row, has_point, *_ = self._readings(name)
+        if (mark := self.decimal or evident_mark) or row is None:
             return mark
-        has_point = "." in self.table.columns[name][row]
         if has_point and self.table.delimiter is None:
             return "."
         if len(self._marks_in_table) == 1:
@@ -87,39 +94,46 @@ class NumberReader:
 
     @cached_property
     def _marks_in_table(self) -> set[str]:
-        marks = (_evident_mark(self._readings(name).by_mark) for name in self.table.columns)
+        marks = (self._readings(name).evident_mark for name in self.table.columns)
         return {mark for mark in marks if mark}
 
     @cached_property
     def _stacks(self) -> dict[str, list[str]]:
         """For each column, those that are read along with it."""
-        names, columns = list(self.table.columns), list(self.table.columns.values())
+        names = list(self.table.columns)
+        if not isinstance(self.table.frame, pl.DataFrame):  # each is fetched when it is needed
+            return {name: [name] for name in names}
+        columns = list(self.table.columns.values())
         named = ([names[j] for j in stack] for stack in stacks(columns))
         return {name: stack for stack in named for name in stack}
 
     def _readings(self, name: str) -> _Readings:
-        if name not in self._both:
+        if name not in self._found:
             stack = self._stacks[name]
-            readings = _read_stack([self.table.columns[each] for each in stack], self.missing)
-            self._both.update(zip(stack, readings, strict=True))
-        return self._both[name]
+            columns = [self.table.columns[each] for each in stack]
+            readings = _read_stack(columns, self.missing, self.decimal)
+            self._found.update(zip(stack, readings, strict=True))
+        return self._found[name]
 
 
-def _evident_mark(readings: dict[str, Reading]) -> str | None:
+def _evident_mark(point: Reading, comma: Reading) -> str | None:
     """The mark under which more cells are numbers, in a column that is mostly numbers."""
-    point, comma = readings["."], readings[","]
     mark, best = (".", point) if point.n_words < comma.n_words else (",", comma)
     return mark if best.n_words < best.n_numbers and point.n_words != comma.n_words else None
 
 
-def _read_stack(columns: list[pl.Series], missing: Sequence[str]) -> Iterator[_Readings]:
+def _read_stack(
+    columns: list[pl.Series], missing: Sequence[str], given: str | None
+) -> Iterator[_Readings]:
     shape = (len(columns), len(columns[0]))
     _, point, comma, is_missing = (a.reshape(shape) for a in cell_values(stacked(columns), missing))
 
     def readings(values: Array) -> tuple[Array, list[Reading]]:
         is_absent = is_missing | np.isin(values, missing_codes(missing))
         is_number = np.isfinite(values) & ~is_absent
-        values, is_word = np.where(is_number, values, np.nan), ~is_number & ~is_absent
+        is_word = _compact(~is_number & ~is_absent, False)
+        if not is_number.all():
+            values = _compact(np.where(is_number, values, np.nan), np.nan)
         counts = is_number.sum(axis=1).tolist(), is_word.sum(axis=1).tolist()
         return values, list(map(Reading, values, is_word, *counts))
 
@@ -127,5 +141,15 @@ def _read_stack(columns: list[pl.Series], missing: Sequence[str]) -> Iterator[_R
     comma, by_comma = (point, by_point) if columns[0].dtype.is_numeric() else readings(comma)
     differs = (point != comma) & ~np.isnan(point)
     firsts = (differs.argmax(axis=1) if differs.any() else np.zeros(len(columns), int)).tolist()
-    for one, other, row, found in zip(by_point, by_comma, firsts, differs.any(axis=1), strict=True):
-        yield _Readings({".": one, ",": other}, row if found else None)
+    rows = (row if found else None for row, found in zip(firsts, differs.any(axis=1), strict=True))
+    for cells, one, other, row in zip(columns, by_point, by_comma, rows, strict=True):
+        evident = _evident_mark(one, other)
+        mark = given or evident or "."
+        has_point = not evident and row is not None and "." in cells[row]
+        yield _Readings(evident, row, has_point, mark, one if mark == "." else other)
+
+
+def _compact(values: Array, blank: float) -> Array:
+    """In no memory at all, if every entry is `blank`."""
+    blanks = np.broadcast_to(np.array(blank), values.shape)
+    return blanks if np.array_equal(values, blanks, equal_nan=bool(blank)) else values

@@ -20,6 +20,7 @@ _SUFFIXES |= dict.fromkeys((".svm", ".libsvm", ".svmlight"), "libsvm")
 _LIBSVM_ROW = re.compile(
     r"([-+.\d][^\s:;]*\s+|(?i:nan)\s+)?(qid:\S+\s+)?\d+:[^\s,;:]*(\s+\d+:|\s*$|\s*#)"
 )
+_CELLS = re.compile(r".*[,;|\t]|[^\s#]+ +[^\s#]")
 
 
 def detect_format(head: bytes, suffix: str) -> Format:
@@ -39,5 +40,5 @@ def detect_format(head: bytes, suffix: str) -> Format:
     # A row of LIBSVM text may be a bare label, or malformed, so a few rows have a say.
     if any(map(_LIBSVM_ROW.match, lines[:3])):
         return "libsvm"
-    has_cells = any(re.search(r"[,;|\t]", line) and ":" not in line for line in lines[:20])
+    has_cells = any(_CELLS.match(line) and ":" not in line for line in lines[:20])
     return "delimited" if has_cells else "libsvm"

@@ -2,8 +2,10 @@
 
 import codecs
 import math
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import BinaryIO
 
 from charset_normalizer import from_bytes
 
@@ -17,6 +19,8 @@ ENCODINGS = ["utf_32", "utf_16", "utf_16_le", "utf_16_be", "utf_8", "cp1252"]
 UNMARKED = ("utf_16_le", "utf_16_be")
 # Enough of a file to tell UTF-16 and UTF-32 from the encodings that write ASCII as it is.
 OPENING_BYTES = 200
+
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 def encoding_of(data: bytes) -> str | None:
@@ -48,18 +52,42 @@ def as_utf8(data: bytes) -> bytes:
     return b"".join(utf8_segments(data))
 
 
+def text_segments(
+    stream: BinaryIO, name: str, size: int, given: str | None, usual: str | None, notes: list[Note]
+) -> Iterator[str]:
+    """A table's text, in whole lines of about `size` bytes. See `decode` for the encodings."""
+    line = 1
+    while data := stream.read(max(size, OPENING_BYTES)):
+        # In UTF-16 and UTF-32 a line cannot be told by its bytes.
+        is_wide = line == 1 and (b"\0" in data[:OPENING_BYTES] or wide_encoding(data))
+        data += stream.read() if is_wide else stream.readline()
+        text, guesses = decode(data, name, given, line, usual)
+        line += data.count(b"\n")
+        notes += guesses
+        start = 0
+        while start < len(text):
+            end = _LINE_END.search(text, start + size)
+            yield text[start : (start := end.end() if end else len(text))]
+
+
 def decode(
-    data: bytes, name: str, given: str | None, first_line: int = 1
+    data: bytes, name: str, given: str | None, first_line: int = 1, usual: str | None = None
 ) -> tuple[str, tuple[Note, ...]]:
-    """A table's text, and a note if its encoding was a guess."""
-    # If none can read it, decoding finds the line at fault.
-    encoding = given or encoding_of(data) or "cp1252"
+    """A table's text, and a note if its encoding was a guess. Where the bytes are not
+    Unicode, the guess is the `usual` encoding of a model's training table, or Windows-1252."""
+    is_ascii = data.isascii() and b"\0" not in data
+    encoding = given or ("ascii" if is_ascii else encoding_of(data))
+    guess = None
+    if not given and encoding in (None, "cp1252"):  # if neither, decoding finds the line at fault
+        encoding = guess = usual if usual and "utf" not in usual.lower() else "Windows-1252"
     try:
-        text = data.decode(encoding).replace("\ufeff", "").rstrip("\x1a")  # DOS's end-of-file mark
+        text = (
+            data.decode(str(encoding)).replace("\ufeff", "").rstrip("\x1a")
+        )  # DOS's end-of-file mark
     except UnicodeDecodeError as error:
         line = first_line + data.count(b"\n", 0, error.start)
         raise ValueError(
-            f"{name}, line {line}: not {given or 'UTF-8 or Windows-1252'} text; "
+            f"{name}, line {line}: not {given or f'UTF-8 or {encoding}'} text; "
             "name its encoding with `encoding`"
         ) from None
     except LookupError:
@@ -70,5 +98,5 @@ def decode(
             f"{name}, line {line}: a NUL character, so this is not text; nor is it a Parquet "
             "file or a workbook"
         )
-    guess = Note("not UTF-8, so read as Windows-1252; `encoding` names another", "encoding")
-    return text, (guess,) if encoding == "cp1252" and not given else ()
+    note = Note(f"not UTF-8, so read as {guess}; `encoding` names another", "encoding")
+    return text, (note,) if guess else ()

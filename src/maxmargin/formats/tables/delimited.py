@@ -1,130 +1,139 @@
-"""CSV, TSV and their relatives, whole or a batch at a time.
+"""CSV, TSV and their relatives, a batch at a time.
 
-Python's own reader parses them. Polars' refuses an inch mark, a title, and a space beside a quote.
+Python's own reader says what they mean. Polars' refuses an inch mark, a title, and a space beside a
+quote, so it gets only the segments that have none of those.
 """
 
 import csv
 import io
-import math
 import re
-from array import array
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from maxmargin.formats.tables.grid import TOP_ROWS, Grid, tables_in
-from maxmargin.formats.tables.options import TableOptions
-from maxmargin.formats.tables.table import Table, text_frame
-from maxmargin.formats.text import decode
+from maxmargin.compute.arrays import Array
+from maxmargin.formats.tables.blocks import one_above_another, regular_frame, text_frame
+from maxmargin.formats.tables.body import tables_in
+from maxmargin.formats.tables.delimiters import rows_of, sniff, with_one_character
+from maxmargin.formats.tables.grid import TOP_ROWS, Grid
+from maxmargin.formats.tables.options import TABS, TableOptions
+from maxmargin.formats.tables.table import Table
+from maxmargin.formats.text import text_segments
 from maxmargin.messages import Note
 
-# In order of preference where they fit equally: commas also occur in numbers and sentences.
-DELIMITERS = "\t;|,"
-# The delimiter is judged by this much of the file, which reaches well past any title.
-SNIFFED_ROWS = 200
-SNIFFED_CHARACTERS = 1 << 22
 # A batch ends only where this many more rows follow, so that the last batch has the whole footer.
 FOOTER_ROWS = 16
-#: A row's cells, its first line, and its length in characters.
-_Record = tuple[list[str], int, int]
+
+
+class _Block(NamedTuple):
+    """Rows, with the line on which each starts and the number of cells that it spells out."""
+
+    cells: pl.DataFrame
+    lines: Array
+    lengths: Array
+
+    def rows(self, span: slice) -> "_Block":
+        return _Block(self.cells[span], self.lines[span], self.lengths[span])
+
+    def above(self, other: "_Block") -> "_Block":
+        cells = one_above_another([self.cells, other.cells])
+        return _Block(cells, np.r_[self.lines, other.lines], np.r_[self.lengths, other.lengths])
 
 
 def delimited_tables(
-    segments: Iterable[bytes], name: str, options: TableOptions, size: float = math.inf
+    stream: BinaryIO, name: str, options: TableOptions, size: int
 ) -> Iterator[Table]:
-    """Tables of about `size` characters each, from segments of whole lines."""
+    """Tables of about `size` bytes each."""
     notes: list[Note] = []
-    texts = _texts(segments, name, options.encoding, notes)
-    first = next(texts)
+    texts = text_segments(stream, name, size, options.encoding, options.expected.encoding, notes)
+    first = next(texts, "")
     declared = re.match(r'"?sep=(.)"?[^\w\r\n]*(?=[\r\n])', first)  # Excel's own hint
     first = first[declared.end() :] if declared else first
-    delimiter = options.delimiter or (declared[1] if declared else _sniff(first))
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise ValueError(f"`delimiter` must be one character, or 'tab'; got {delimiter!r}")
-    records = _records(chain([first], texts), name, delimiter)
-    for table in tables_in(_grids(records, name, size, notes), options.header_line):
-        yield replace(table, delimiter=delimiter, usual_mark=options.expected.decimal)
+    delimiter = options.delimiter or (
+        declared[1] if declared else sniff(first, options.expected, notes)
+    )
+    if delimiter != TABS and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise ValueError(
+            f"`delimiter` must be one character, or 'tab', 'tabs' or 'space'; got {delimiter!r}"
+        )
+    evened = (with_one_character(text, delimiter)[0] for text in chain([first], texts))
+    blocks = _blocks(evened, name, with_one_character("", delimiter)[1])
+    for table in tables_in(_grids(blocks, name, notes), options):
+        yield replace(table, delimiter=delimiter)
 
 
-def _texts(
-    segments: Iterable[bytes], name: str, encoding: str | None, notes: list[Note]
-) -> Iterator[str]:
+def _blocks(texts: Iterator[str], name: str, delimiter: str) -> Iterator[_Block]:
     line = 1
-    for segment in segments:
-        text, guesses = decode(segment, name, encoding, line)
-        line += segment.count(b"\n")
-        notes += guesses
-        yield text
+    for text in texts:
+        while text:
+            if (cells := regular_frame(text, delimiter)) is None:
+                block, line, text = _irregular_block(text, texts, name, delimiter, line)
+            else:
+                lines = line + np.arange(len(cells))
+                block = _Block(cells, lines, np.full(len(cells), cells.width))
+                line, text = line + len(cells), ""
+            yield block
 
 
-def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+def _irregular_block(
+    text: str, following: Iterator[str], name: str, delimiter: str, line: int
+) -> tuple[_Block, int, str]:
+    """Also the next line's number, and what is left of a following text that a cell ran on into."""
+    source, unread = io.StringIO(text, newline=""), len(text)
+    own_lines, lines, lengths = list[str](), [], []
 
-
-def _sniff(text: str) -> str:
-    """The delimiter that splits the most rows into one same number of cells."""
-    head = text[:SNIFFED_CHARACTERS]
-
-    def agreement(delimiter: str) -> tuple[int, int]:
-        widths: Counter[int] = Counter()
-        sample = head if delimiter in head else ""
-        with suppress(csv.Error):
-            for row in islice(_reader(io.StringIO(sample, newline=""), delimiter), SNIFFED_ROWS):
-                widths[len(row)] += 1
-        split = [count for width, count in widths.items() if width > 1]
-        return sum(split) + max(split, default=0), delimiter == "," and not split
-
-    return max(DELIMITERS, key=agreement)
-
-
-def _records(texts: Iterable[str], name: str, delimiter: str) -> Iterator[_Record]:
-    line, own_lines = 1, list[str]()
-
-    def lines() -> Iterator[str]:
-        for text in texts:
-            for each in io.StringIO(text, newline=""):
+    def each_line() -> Iterator[str]:
+        nonlocal source
+        while True:
+            for each in source:
                 own_lines.append(each)
                 yield each
+            if (more := next(following, None)) is None:
+                return
+            source = io.StringIO(more, newline="")
 
-    try:
-        for cells in _reader(lines(), delimiter):
+    def rows() -> Iterator[list[str]]:
+        nonlocal line, unread
+        for cells in rows_of(each_line(), delimiter):
             # Text may follow a closing quote, but not in a row that spans lines: that is also how a
             # quote that was never closed would look.
             if len(own_lines) > 1 or (cells and cells[-1].endswith(("\n", "\r"))):
-                next(_reader(own_lines, delimiter, strict=True))
-            yield cells, line, len("".join(own_lines))
-            line += len(own_lines)
+                next(rows_of(own_lines, delimiter, strict=True))
+            lines.append(line)
+            lengths.append(len(cells))
+            line, unread = line + len(own_lines), unread - sum(map(len, own_lines))
             own_lines.clear()
+            yield cells
+            if unread <= 0:
+                return
+
+    try:
+        cells = text_frame(rows(), name)
     except csv.Error:
         raise ValueError(
             f"{name}, line {line}: a quote is not closed, or a cell is longer than the "
             f"limit of {csv.field_size_limit():,} characters"
         ) from None
+    return _Block(cells, np.array(lines), np.array(lengths)), line, source.read()
 
 
-def _grids(records: Iterator[_Record], name: str, size: float, notes: list[Note]) -> Iterator[Grid]:
+def _grids(blocks: Iterator[_Block], name: str, notes: list[Note]) -> Iterator[Grid]:
     """The first has all the rows that the header is judged by."""
-    ahead, lines, lengths = deque(islice(records, FOOTER_ROWS)), array("q"), array("q")
 
-    def batch(fewest: int) -> Iterator[list[str]]:
-        room = size
-        while ahead and (room > 0 or len(lines) < fewest or len(ahead) < FOOTER_ROWS):
-            cells, line, characters = ahead.popleft()
-            if following := next(records, None):
-                ahead.append(following)
-            lines.append(line)
-            lengths.append(len(cells))
-            room -= characters
-            yield cells
+    def grid(block: _Block, is_last: bool) -> Grid:
+        said, notes[:] = tuple(notes), []
+        return Grid(block.cells, name, block.lines, "line", block.lengths, said, is_last)
 
-    cells = text_frame(batch(2 * TOP_ROWS), name)
-    while True:
-        yield Grid(cells, name, np.array(lines), "line", np.array(lengths), tuple(notes), not ahead)
-        if not ahead:
-            return
-        del lines[:], lengths[:], notes[:]
-        cells = text_frame(batch(1), name, cells.width)
+    held, fewest = next(blocks, None), 2 * TOP_ROWS
+    if held is None:
+        return
+    for block in blocks:
+        if len(held.lines) >= fewest + FOOTER_ROWS:
+            yield grid(held.rows(slice(-FOOTER_ROWS)), is_last=False)
+            held, fewest = held.rows(slice(-FOOTER_ROWS, None)), 1
+        held = held.above(block)
+    yield grid(held, is_last=True)

@@ -1,25 +1,32 @@
-"""Finding the table in a grid of cells: below any title, and above any total or footnote."""
+"""A grid of cells, and the row of it that names the columns."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from maxmargin.compute.arrays import Array
-from maxmargin.formats.tables.table import Table
-from maxmargin.messages import Note
-from maxmargin.model.preprocessing.cells import tidy
+from maxmargin.formats.tables.options import Expected, TableOptions
+from maxmargin.messages import Note, listed
+from maxmargin.model.preprocessing.cells import means_no_number
 from maxmargin.model.preprocessing.column_stacks import for_each_cell
+from maxmargin.model.preprocessing.frames import find_column
 
 # Titles and the header are sought among this many rows that are not blank.
 TOP_ROWS = 100
+# A row of data seldom has more rising numbers than this; a header of wavelengths does.
+RISING_BY_CHANCE = 5
+# A model's header is known by this many of its names, and sought among this many rows.
+TELLING_NAMES = 3
+NEAR_ROWS = 10
 
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d+)?|[.,]\d+)([eE][+-]?\d+)?")
+NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+COMMENT = re.compile(r"[#%|]|//")
+ASK_UNNAMED = "say whose with `unnamed=first` or `unnamed=last`"
+
+Row = tuple[str | None, ...]
 
 
 class Grid(NamedTuple):
@@ -40,148 +47,179 @@ class Grid(NamedTuple):
         return f"{self.line_word} {self.lines[row]}"
 
 
-class _Header(NamedTuple):
-    """What a file's first grid settles for all of them."""
+class Header(NamedTuple):
+    """The names that a file gives its columns."""
 
-    #: Empty if the file has no header.
-    cells: tuple[str | None, ...]
+    #: As its line has them. Empty if the file has no header.
+    cells: Row
     place: str
     #: The cells that a line may have.
     length: int
-    #: Whether the first row of data fills one cell only, as a footnote does.
-    is_one_column: bool
+    #: Whether each row starts with a name of its own, for which the header has no cell.
+    has_row_names: bool = False
 
 
-def tables_in(grids: Iterable[Grid], header_line: int | None) -> Iterator[Table]:
-    """A table for each grid that has data. No grid may be narrower than the one before it."""
-    header, names = None, dict[int, str]()
-    for grid in grids:
-        columns, notes = grid.cells.get_columns(), list(grid.notes)
-        filled = for_each_cell(columns, pl.Series.is_not_null, bool)
-        rows = np.flatnonzero(filled.any(axis=1))
-        if header is None and len(rows):
-            header, rows = _below_header(grid, filled, rows, header_line, notes)
-        if header is None:
-            continue
-        if header.cells:
-            rows = _without_repeats(grid, rows, header)
-        while grid.is_last and len(rows) > 1 and _is_footer(grid, filled, int(rows[-1]), header):
-            place, rows = grid.at(rows[-1]), rows[:-1]
-            notes.append(Note(f"skipped {place}, which looks like a total or a footnote", "footer"))
-        if not len(rows):
-            continue
-        has_data = np.asarray(filled[rows].any(axis=0))
-        has_data[list(names)] = True
-        names = _names(grid, header, has_data)
-        notes += _check_lengths(grid, filled, rows, header.length, max(names) + 1)
-        is_whole = len(names) == len(columns)
-        frame = (grid.cells if is_whole else pl.DataFrame([columns[j] for j in names]))[rows]
-        frame.columns = list(names.values())
-        yield Table(frame, grid.name, grid.lines[rows], grid.line_word, tuple(notes))
-    if not names:
-        raise ValueError(f"{grid.name} {'has a header but' if header else 'holds'} no rows")
+def find_header(
+    grid: Grid, filled: Array, rows: Array, options: TableOptions, notes: list[Note]
+) -> tuple[Header, Array]:
+    """The header among the rows that are not blank, and those of them that lie below it."""
+    if options.header_line is None:
+        row = _guessed_row(grid, filled, rows[:TOP_ROWS], options, notes)
+    else:
+        row = _given_row(grid, rows, options.header_line)
+    if row is None:
+        rows = rows if options.all_rows else _below_comments(grid, rows, notes)
+        return Header((), grid.at(rows[0]), _length(grid, rows[0])), rows
+    below, unnamed = rows[rows > row], options.unnamed
+    if unnamed is None and _names_rows(grid, filled, row, below):
+        unnamed = "first"
+        guess = f"{grid.at(row)} is one cell short, so took each row's first cell as its name"
+        notes.append(Note(f"{guess}; `unnamed=last` says if not", "row names"))
+    length = _length(grid, row) + bool(unnamed)
+    return Header(grid.cells.row(row), grid.at(row), length, unnamed == "first"), below
 
 
-def _below_header(
-    grid: Grid, filled: Array, rows: Array, header_line: int | None, notes: list[Note]
-) -> tuple[_Header, Array]:
-    row = int(rows[0]) if header_line == 0 else _header_row(grid, filled, rows, header_line)
-    length = 0 if grid.lengths is None else int(grid.lengths[row])
-    if row > rows[0] and header_line is None:
-        text = f"took {grid.at(row)} as the header; `header_line` names another"
-        notes.append(Note(text, "header"))
-    cells, rows = ((), rows) if header_line == 0 else (grid.cells.row(row), rows[rows > row])
-    return _Header(cells, grid.at(row), length, bool(filled[rows[:1]].sum() == 1)), rows
+def _length(grid: Grid, row: int) -> int:
+    return 0 if grid.lengths is None else int(grid.lengths[row])
 
 
-def _header_row(grid: Grid, filled: Array, rows: Array, header_line: int | None) -> int:
-    if header_line is not None:
-        chosen = rows[grid.lines[rows] == header_line]
-        if not len(chosen):
-            raise ValueError(f"{grid.name}: `header_line={header_line}` is blank, or past the end")
-        return int(chosen[0])
-    # A title fills few cells, or stops short of the table's right edge.
-    top = filled[rows[:TOP_ROWS]]
-    counts, extents = top.sum(axis=1), top.shape[1] - top[:, ::-1].argmax(axis=1)
+def _given_row(grid: Grid, rows: Array, header_line: int) -> int | None:
+    if header_line == 0:
+        return None
+    if not len(chosen := rows[grid.lines[rows] == header_line]):
+        raise ValueError(f"{grid.name}: `header_line={header_line}` is blank, or past the end")
+    return int(chosen[0])
+
+
+def _guessed_row(
+    grid: Grid, filled: Array, top: Array, options: TableOptions, notes: list[Note]
+) -> int | None:
+    """None if there is no header, which only a model's knowledge can settle."""
+    expected = options.expected
+    if expected.header_line == 0:
+        guess = "read without a header, as in training; `header_line` names one"
+        notes.append(Note(guess, "header"))
+        return None
+    place = _first_wide(filled[top])
+    row, below = int(top[place]), top[place + 1 :]
+    known = [name for name in expected.columns if not NUMBER.fullmatch(name)]
+    near = top[: max(NEAR_ROWS, expected.header_line or 0)].tolist() if known else []
+    named = (each for each in near if _has_names(grid.cells.row(each), known))
+    if _has_names(grid.cells.row(row), expected.columns):
+        pass
+    elif (other := next(named, None)) is not None:
+        row = other
+    elif _is_data(grid, row, below, expected, notes):
+        above = int(top[max(place - 1, 0)])
+        is_short = above < row and filled[above].sum() + 1 == _length(grid, row)
+        if is_short and (options.unnamed or _names_rows(grid, filled, above, top[place:])):
+            row = above
+        elif expected.n_columns and not expected.columns and not is_short:
+            guess = f"{grid.at(row)} holds numbers, so took it as data; `header_line` says if not"
+            notes.append(Note(guess, "header"))
+            return None
+        else:
+            raise ValueError(f"{grid.name}, {grid.at(row)}: {_headerless(known, is_short)}")
+    if row > top[0]:
+        guess = f"took {grid.at(row)} as the header; `header_line` names another"
+        notes.append(Note(guess, "header"))
+    return row
+
+
+def _headerless(known: list[str], is_short: bool) -> str:
+    if known:
+        advice = f"the model finds its columns by name, so add a header with {listed(known)}"
+    else:
+        advice = "give the header's number with `header_line`, or `header_line=0` if there is none"
+    if is_short:
+        advice += f". If the line above is a header that lacks a name, {ASK_UNNAMED}"
+    return f"this looks like data, not column names; {advice}"
+
+
+def _first_wide(filled: Array) -> int:
+    """A title fills few cells, or stops short of the table's right edge."""
+    counts, extents = filled.sum(axis=1), filled.shape[1] - filled[:, ::-1].argmax(axis=1)
     is_wide = 2 * counts > counts.max()
+    # The header of one column beside an unnamed index is as wide as it can be.
+    is_wide[0] |= counts.max() == 2 and not filled[0, 0] and filled[1:, 0].all()
     is_wide &= extents >= np.sort(extents[is_wide])[is_wide.sum() // 2]
-    place = int(is_wide.argmax())
-    if _is_like(grid, int(rows[place]), rows[place + 1 : place + TOP_ROWS]):
-        raise ValueError(
-            f"{grid.name}, {grid.at(rows[place])}: this looks like data, not column names; give "
-            "the header's number with `header_line`, or `header_line=0` if there is none"
-        )
-    return int(rows[place])
+    return int(is_wide.argmax())
 
 
-def _is_like(grid: Grid, header: int, below: Array) -> bool:
-    """Whether it has numbers wherever the data does, other than rising ones such as years."""
+def _has_names(row: Row, wanted: list[str] | tuple[str, ...]) -> bool:
+    names = list(filter(None, row))
+    return bool(wanted) and all(find_column(name, names) for name in wanted[:TELLING_NAMES])
+
+
+def _is_data(grid: Grid, row: int, below: Array, expected: Expected, notes: list[Note]) -> bool:
+    """Whether it has numbers wherever the rows below do, other than rising ones such as years.
+    Where those have no numbers, whether its words recur in them."""
 
     def are_numbers(cells: pl.Series) -> pl.Series:
-        return cells.str.contains(f"^(?:{_NUMBER.pattern})$").fill_null(False)
+        return cells.str.contains(f"^(?:{NUMBER.pattern})$").fill_null(False)
 
-    names = grid.cells.row(header)
-    if not any(map(_NUMBER.fullmatch, filter(None, names))):
+    names, sample = grid.cells.row(row), grid.cells[below]
+    counts = for_each_cell(sample.get_columns(), are_numbers, bool).sum(axis=0)
+    numeric = [j for j in np.flatnonzero(2 * counts > len(below)).tolist() if names[j]]
+    if not len(below) and expected.n_columns:
+        numeric = [j for j, name in enumerate(names) if name]
+    if not numeric:
+        others = zip(*(each for each in sample.rows() if each != names), strict=True)
+        recurring = [name in cells for name, cells in zip(names, others, strict=False) if name]
+        return 2 * sum(recurring) > len(recurring)
+    numbers = [j for j in numeric if NUMBER.fullmatch(names[j])]
+    if not numbers or not all(means_no_number(names[j], ()) for j in {*numeric} - {*numbers}):
         return False
-    counts = for_each_cell(grid.cells[below].get_columns(), are_numbers, bool).sum(axis=0)
-    above_numbers = [names[j] for j in np.flatnonzero(2 * counts > len(below)) if names[j]]
-    if not above_numbers or not all(map(_NUMBER.fullmatch, above_numbers)):
-        return False
-    values = [float(name.replace(",", ".")) for name in above_numbers]
+    values = _values(names, numbers)
     steps = {round(b - a, 9) for a, b in pairwise(values)}
-    return not (steps and min(steps) > 0 and (steps == {1} or len(values) > 5))
-
-
-def _without_repeats(grid: Grid, rows: Array, header: _Header) -> Array:
-    """Files that were joined end to end repeat their header."""
-    same = np.zeros(len(grid.cells), bool)
-    same[rows] = True
-    for column, name in zip_longest(grid.cells.iter_columns(), header.cells):
-        same &= column.eq_missing(pl.Series([name], dtype=pl.String)).to_numpy()
-        if not same.any():
-            break
-    return np.asarray(rows[~same[rows]])
-
-
-def _is_footer(grid: Grid, filled: Array, last: int, header: _Header) -> bool:
-    """Whether the last row is a total, or one lone cell that is cut off or reads as a sentence."""
-    column = grid.cells.to_series(int(filled[last].argmax()))
-    first = column[last]
-    if _NUMBER.fullmatch(first) or (column == first).sum() > 1:
-        return False
-    if _TOTAL.fullmatch(first):
+    is_long = len(values) > RISING_BY_CHANCE
+    if not (steps and min(steps) > 0 and (steps == {1} or is_long)):
         return True
-    if filled[last].sum() > 1 or header.is_one_column:
+    if expected.n_columns and not expected.columns:
+        # Nothing would stop a model without names from scoring one row too few.
+        rows = np.array([_values(each, numbers) for each in sample.rows()]).reshape(-1, len(values))
+        is_numbering = values[0] in (0, 1) and (rows % 1 > 0).any()
+        if not (is_numbering or (is_long and not (np.diff(rows) > 0).all())):
+            raise ValueError(
+                f"{grid.name}, {grid.at(row)}: these numbers could be data or column names; say "
+                f"which with `header_line=0` or `header_line={grid.lines[row]}`"
+            )
+    if not expected.columns:
+        guess = f"took the numbers in {grid.at(row)} as column names; `header_line=0` says if not"
+        notes.append(Note(guess, "header"))
+    return False
+
+
+def _values(row: Row, positions: list[int]) -> list[float]:
+    cells = (row[j] or "" for j in positions)
+    return [float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else np.nan for cell in cells]
+
+
+def _names_rows(grid: Grid, filled: Array, header: int, below: Array) -> bool:
+    """Whether every row has one cell more than the header, and a first cell that could be its name,
+    as R writes a table."""
+    length, top = _length(grid, header), below[:TOP_ROWS]
+    if grid.lengths is None or not filled[top, length:].any() or not filled[header, :length].all():
         return False
-    is_short = grid.lengths is not None and grid.lengths[last] == 1
-    is_apart = not filled[last - 1].any()
-    return bool(is_short or is_apart or len(first.split()) > 2)
+    firsts = grid.cells.to_series(0).gather(top)
+    are_names = firsts.n_unique() == len(top) and not firsts.str.contains(r"^-?\d*[.,]\d+$").any()
+    return length > 1 and are_names and bool((grid.lengths[top] == length + 1).all())
 
 
-def _names(grid: Grid, header: _Header, has_data: Array) -> dict[int, str]:
-    """By position. A column without a name goes by its number."""
-    given = header.cells + (None,) * (len(has_data) - len(header.cells))
-    names = {j: tidy(name or str(j + 1)) for j, name in enumerate(given) if name or has_data[j]}
-    name, count = Counter(names.values()).most_common(1)[0]
-    if count > 1:
-        raise ValueError(
-            f"{grid.name}, {header.place}: {count} columns are named {name!r}; rename them, "
-            "or if this is not the header, give its number with `header_line`"
+def _below_comments(grid: Grid, rows: Array, notes: list[Note]) -> Array:
+    """Without a header to start from, a title or a comment must show what it is."""
+    top = rows[:TOP_ROWS].tolist()
+    usual = np.median([_length(grid, row) for row in top])
+
+    def is_comment(row: int) -> bool:
+        first, length = grid.cells[row, 0] or "", _length(grid, row)
+        is_title = length == 1 and not NUMBER.fullmatch(first)
+        return first.startswith("# ") or (
+            length != usual and (is_title or bool(COMMENT.match(first)))
         )
-    return names
 
-
-def _check_lengths(grid: Grid, filled: Array, rows: Array, expected: int, width: int) -> list[Note]:
-    if grid.lengths is None:
-        return []
-    if len(long := rows[filled[rows, expected:].any(axis=1)]):
-        raise ValueError(
-            f"{grid.name}, {grid.at(long[0])}: {grid.lengths[long[0]]} cells, where the table has "
-            f"{expected} columns; put quotes around a cell that holds the delimiter, or set "
-            "`delimiter`"
-        )
-    if len(short := rows[grid.lengths[rows] < width]):
-        more = f" (and so in {len(short) - 1:,} more)" if len(short) > 1 else ""
-        count = f"{grid.at(short[0])} has {grid.lengths[short[0]]} cells of {width}"
-        return [Note(f"{count}, so the last ones count as missing{more}", "short row")]
-    return []
+    count = next((place for place, row in enumerate(top) if not is_comment(row)), 0)
+    if count:
+        guess = f"skipped what stands above {grid.at(rows[count])} as a comment"
+        notes.append(Note(f"{guess}; `all_rows` keeps it", "comment"))
+    return rows[count:]

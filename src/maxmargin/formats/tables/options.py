@@ -2,6 +2,10 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
+
+#: Delimiters that stand for a run of any length: of spaces and tabs, and of tabs alone.
+SPACES, TABS = " ", "tabs"
 
 
 @dataclass(frozen=True)
@@ -34,5 +38,20 @@ class TableOptions:
     sheet: str | None = None
     #: More words that mean "missing".
     missing: tuple[str, ...] = ()
+    #: Whether no row is to be skipped as a total, a footnote, a comment or a row of types.
+    all_rows: bool = False
+    #: For a header that is one cell short: which column lacks its name.
+    unnamed: Literal["first", "last"] | None = None
     #: Not the user's word, so options that differ only in it are equal.
     expected: Expected = field(default=Expected(), compare=False)
+
+
+def delimiter_named(word: str | None) -> str | None:
+    """Blanks are hard to type as an argument."""
+    return {"tab": "\t", "\\t": "\t", "space": SPACES}.get(word or "", word)
+
+
+def mark_named(word: str | None) -> str | None:
+    if word not in (marks := {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}):
+        raise ValueError(f"`decimal` must be 'point' or 'comma'; got {word!r}")
+    return marks[word]

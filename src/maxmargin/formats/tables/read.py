@@ -4,34 +4,53 @@ import io
 import lzma
 import zipfile
 import zlib
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from maxmargin.formats.detect import HEAD_BYTES, Format, detect_format
-from maxmargin.formats.streams import format_suffix, read_up_to
+from maxmargin.formats.streams import SEGMENT_BYTES, format_suffix, read_up_to
 from maxmargin.formats.tables.arff import parse_arff
 from maxmargin.formats.tables.delimited import delimited_tables
+from maxmargin.formats.tables.joined import whole
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.formats.tables.parquet import parse_parquet
 from maxmargin.formats.tables.table import Table
 from maxmargin.formats.tables.workbook import parse_workbook
 
-#: After decompression. A table is parsed in memory, where it takes several times this.
+#: After decompression.
 MAX_TABLE_BYTES = 2 << 30
 _DAMAGE = zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError
 
 
 def parse_table(stream: BinaryIO, format: Format, name: str, options: TableOptions) -> Table:
+    stream = io.BufferedReader(_Limited(stream, name))
+    if format == "arff":
+        return parse_arff(stream, name, options, SEGMENT_BYTES)
+    if format in ("delimited", "libsvm"):
+        return whole(delimited_tables(stream, name, options, SEGMENT_BYTES))
     data = read_up_to(stream, MAX_TABLE_BYTES + 1)
-    _check_size(len(data), name)
     if format == "zip":
         data, format = _unzipped(data, name)
     if format == "parquet":
         return parse_parquet(data, name)
     if format in ("zip", "xls"):
         return parse_workbook(data, name, options)
-    if format == "arff":
-        return parse_arff(data, name, options)
-    return next(delimited_tables([data], name, options))
+    return parse_table(io.BytesIO(data), format, name, options)
+
+
+class _Limited(io.RawIOBase):
+    """Refuses to go past the limit for a table."""
+
+    def __init__(self, stream: Any, name: str) -> None:
+        self._stream, self._name, self._size = stream, name, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = int(self._stream.readinto(buffer))
+        self._size += count
+        _check_size(self._size, self._name)
+        return count
 
 
 def _unzipped(data: bytes, name: str) -> tuple[bytes, Format]:

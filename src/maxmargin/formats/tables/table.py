@@ -1,17 +1,16 @@
 """A table with named columns, whose cells still know the line that they came from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice, zip_longest
-from typing import Literal
+from itertools import takewhile
 
 import polars as pl
 
 from maxmargin.compute.arrays import Array
+from maxmargin.formats.tables.spilled import FetchedColumns, SpilledFrame
 from maxmargin.messages import Note
 from maxmargin.model.preprocessing.cells import as_text
-from maxmargin.model.preprocessing.column_stacks import STACK_CELLS, unstacked
 from maxmargin.model.preprocessing.frames import find_columns
 
 #: A table any wider is better kept as LIBSVM text. A cell takes 16 bytes, even a blank one.
@@ -24,7 +23,7 @@ class Table:
     """The named columns of a file."""
 
     #: Text is left as text: only training, or a trained model, says which columns are numbers.
-    frame: pl.DataFrame
+    frame: pl.DataFrame | SpilledFrame
     name: str
     #: The line, or the row of a sheet, on which each row starts.
     lines: Array
@@ -40,10 +39,14 @@ class Table:
     declared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     #: The decimal mark of a model's training table, for numbers that show none.
     usual_mark: str | None = None
+    #: The columns that the file marks as no inputs: targets, remarks, weights.
+    unused: frozenset[str] = frozenset()
 
     @cached_property
-    def columns(self) -> dict[str, pl.Series]:
+    def columns(self) -> Mapping[str, pl.Series]:
         """Polars would search through the names each time."""
+        if isinstance(self.frame, SpilledFrame):
+            return FetchedColumns(self.frame)
         return dict(zip(self.frame.columns, self.frame.get_columns(), strict=True))
 
     def written(self, name: str) -> pl.Series:
@@ -51,6 +54,10 @@ class Table:
         return as_text(self.columns[name])
 
     def find(self, wanted: Sequence[str]) -> list[str]:
+        """An unnamed index also answers to its number, as any unnamed column does."""
+        indexes = takewhile(lambda name: name.startswith("Unnamed: "), self.frame.columns)
+        numbered = {str(int(n[9:]) + 1): n for n in indexes if n[9:].isdecimal()}
+        wanted = [name if name in self.columns else numbered.get(name, name) for name in wanted]
         return find_columns(wanted, self.frame.columns, self.name)
 
     def where(self, row: int, column: str) -> str:
@@ -60,21 +67,10 @@ class Table:
         return replace(self, frame=self.frame.filter(pl.Series(mask)), lines=self.lines[mask])
 
 
-def text_frame(rows: Iterable[Sequence[str]], name: str, width: int = 1) -> pl.DataFrame:
-    """Rows of any lengths as columns "0", "1", … of stripped text, with null for a blank."""
-    rows, batches, size = iter(rows), [], 64
-    height = 0
-    while batch := list(islice(rows, size)):
-        height, width = height + len(batch), max(width, *map(len, batch))
-        check_shape(height, width, name)
-        cells: list[str | None] = list(chain.from_iterable(zip_longest(*batch)))
-        cells += [None] * (len(batch) * width - len(cells))
-        batches.append(unstacked(blanks_as_null(pl.Series("", cells, pl.String)), width))
-        size = max(64, STACK_CELLS // width)
-    if len(batches) <= 1:
-        return batches[0] if batches else pl.DataFrame()
-    how: Literal["vertical", "diagonal"] = "vertical" if batches[0].width == width else "diagonal"
-    return pl.concat(batches, how=how, rechunk=True)
+def index_name(position: int, taken: Collection[str | None] = ()) -> str:
+    """What pandas calls a column that has no name."""
+    name = f"Unnamed: {position}"
+    return f"{name}.1" if name in taken else name
 
 
 def check_shape(height: int, width: int, name: str) -> None:
@@ -82,7 +78,3 @@ def check_shape(height: int, width: int, name: str) -> None:
         raise ValueError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}")
     if height * width > MAX_CELLS:
         raise ValueError(f"{name} is past the limit of {MAX_CELLS:,} cells")
-
-
-def blanks_as_null(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().replace("", None)

@@ -4,9 +4,11 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from maxmargin.formats.tables.grid import Grid, tables_in
+from maxmargin.formats.tables.blocks import blanks_as_null
+from maxmargin.formats.tables.body import tables_in
+from maxmargin.formats.tables.grid import Grid
 from maxmargin.formats.tables.options import TableOptions
-from maxmargin.formats.tables.table import Table, blanks_as_null
+from maxmargin.formats.tables.table import Table
 from maxmargin.messages import Note, listed
 from maxmargin.model.preprocessing.column_stacks import stacked, unstacked
 from maxmargin.model.preprocessing.frames import find_column
@@ -15,18 +17,18 @@ from maxmargin.model.preprocessing.frames import find_column
 def parse_workbook(data: bytes, name: str, options: TableOptions) -> Table:
     try:
         book = fastexcel.read_excel(data)
-        sheet, notes = _choose_sheet(book, name, options.sheet)
+        sheet, notes = _choose_sheet(book, name, options.sheet, options.expected.sheet)
         cells = _cells(book, sheet)
     except fastexcel.FastExcelError as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(f"{name} is damaged, or not a workbook ({cause})") from None
     grid = Grid(cells, name, np.arange(1, len(cells) + 1), "row", notes=notes)
-    [table] = tables_in([grid], options.header_line)
+    [table] = tables_in([grid], options)
     return table
 
 
 def _choose_sheet(
-    book: fastexcel.ExcelReader, name: str, wanted: str | None
+    book: fastexcel.ExcelReader, name: str, wanted: str | None, usual: str | None
 ) -> tuple[str, tuple[Note, ...]]:
     names = book.sheet_names
     if wanted is not None:
@@ -35,6 +37,9 @@ def _choose_sheet(
         return found, ()
     if len(names) == 1:
         return names[0], ()
+    if found := find_column(usual or "", names):
+        note = f"read the sheet {found!r}, as in training; `sheet` names another"
+        return found, (Note(note, "sheet"),)
     sheets = [book.load_sheet(sheet, header_row=None, dtypes="string") for sheet in names]
     used = [sheet for sheet in sheets if sheet.height and sheet.visible == "visible"]
     if not used:

@@ -21,6 +21,8 @@ from maxmargin.model.preprocessing.column_stacks import for_each_cell
 _CURRENCY = r"(?:(?:US|R|A|C)?\$|[€£¥₹]|USD|EUR|GBP|CHF)"
 # Such as 1.234: a thousand and more under one decimal mark, and about 1 under the other.
 _MAY_GROUP = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+# In no number: a quick way past most words.
+_WORD_LETTER = re.compile("[a-df-z]")
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -39,6 +41,8 @@ _PATTERNS = {".": _pattern(".", ", '’"), ",": _pattern(",", ". '’")}
 
 def parse_number(cell: str, decimal: str) -> float:
     """NaN unless the cell is a number with this decimal mark."""
+    if _WORD_LETTER.search(cell):
+        return np.nan
     text = " ".join(half_width(cell).replace("−", "-").split())
     if not (match := _PATTERNS[decimal].fullmatch(re.sub(r"^([\d.,]+)-$", r"-\1", text))):
         return np.nan
@@ -66,10 +70,11 @@ def cell_values(column: pl.Series, missing: Sequence[str]) -> CellValues:
         return CellValues(values, values, values, np.isnan(values))
     # Polars converts the plain cells. Python takes the rest, each different one once.
     point = (plain := _plain(column)).copy()
-    comma = np.where(np.isnan(point), _plain(column.str.replace(",", ".", literal=True)), point)
     has_point = column.str.contains(".", literal=True).fill_null(False).to_numpy()
-    comma[has_point] = np.nan
-    may_group = column.str.contains(_MAY_GROUP).fill_null(False).to_numpy()
+    comma, other = np.where(has_point, np.nan, plain), np.flatnonzero(np.isnan(plain) & ~has_point)
+    comma[other] = _plain(column.gather(other).str.replace(",", ".", literal=True))
+    may_group = column.str.slice(-4, 1).is_in([".", ","]).fill_null(False).to_numpy(writable=True)
+    may_group[may_group] = column.filter(may_group).str.contains(_MAY_GROUP).to_numpy()
     point[may_group & ~has_point] = (1000 * comma[may_group & ~has_point]).round()
     comma[may_group & has_point] = (1000 * point[may_group & has_point]).round()
     is_missing = np.zeros(len(column), bool)
@@ -77,8 +82,8 @@ def cell_values(column: pl.Series, missing: Sequence[str]) -> CellValues:
     if len(rest):
         cells, codes = distinct(column.gather(rest))
         is_missing[rest] = np.array([means_no_number(cell, missing) for cell in cells])[codes]
-        point[rest] = np.array([parse_number(cell, ".") for cell in cells])[codes]
-        comma[rest] = np.array([parse_number(cell, ",") for cell in cells])[codes]
+        for values, mark in ((point, "."), (comma, ",")):
+            values[rest] = np.array([parse_number(cell, mark) for cell in cells])[codes]
     return CellValues(plain, point, comma, is_missing)
 
 
