@@ -161,6 +161,8 @@ def to_sklearn(model: Any) -> Any:
     fitted.check_one_output("to_sklearn")
     if fitted.preprocessing is not None:
         raise ValueError("This model prepares its own columns, which sklearn.svm cannot do.")
+    if fitted.interval is not None:
+        raise ValueError("This model has an interval, for which sklearn.svm has no place.")
     if not (fitted.kernel.is_supplied or fitted.kernel.name in KERNEL_TYPES.values()):
         raise ValueError(f"sklearn.svm has no {fitted.kernel.name} kernel.")
     pairwise = fitted.classes is None or fitted.scheme == "one_vs_one"

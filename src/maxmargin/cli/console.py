@@ -13,9 +13,10 @@ from maxmargin.messages import Notes
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 # The options that the library's messages name, each of which is the flag of the same name.
 _OPTIONS = (
-    "case|categorical|checkpoint|cv|date|decimal|delimiter|drop|encoding|group|header_line|"
+    "all_rows|case|categorical|checkpoint|cv|date|decimal|delimiter|drop|encoding|group|header_line|"
     "interval|keep|landmarks|memory_limit|metric|missing|numeric|positive|probability|"
-    "rank|refit|scale|scheduler|sheet|target|task|test|text|threshold|time|tune|weight|zero_based"
+    "rank|refit|scale|scheduler|sheet|target|task|test|text|threshold|time|tune|unnamed|weight|"
+    "zero_based"
 )
 # Not within quotes, where a message shows the user's own text.
 _NAMED_OPTION = re.compile(rf"(?<!')`({_OPTIONS})(?:=([\w-]+))?`(?!')")

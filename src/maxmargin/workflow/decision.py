@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from maxmargin.compute.arrays import Array
+from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.data.tasks import MOST_CLASSES
 from maxmargin.data.training_data import TrainingData
 from maxmargin.messages import Notes, label_text
@@ -19,6 +19,11 @@ from maxmargin.training.subproblems import MOST_CLASSES as MOST_PAIRED_CLASSES
 from maxmargin.workflow.classes import class_named
 from maxmargin.workflow.cross_validation import Validated
 from maxmargin.workflow.metrics import METRICS
+
+# Scores that span less of the margin than this are within what the solver's tolerance leaves open.
+FLAT_SCORES = 0.01
+# Enough to show their span.
+SAMPLED_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -143,6 +148,15 @@ def check_has_classes(data: TrainingData, estimator: Any, asker: str) -> None:
             f"{asker} is for classes, but the target of {data.name} holds {len(labels):,} "
             "different numbers; leave it out for a regression, whose uncertainty `interval` "
             "gives, or insist with `task=classification`"
+        )
+
+
+def warn_if_flat(model: Model, X: Matrix, notes: Notes) -> None:
+    """Under the hinge loss, the best answer to a rare class can be w = 0."""
+    if np.ptp(model.scores(X[:: 1 + X.shape[0] // SAMPLED_ROWS])) < FLAT_SCORES:
+        notes.warn(
+            "the model gives almost the same score to every row, so its threshold cuts little but "
+            "the solver's error; try balanced class weights, or the logistic loss"
         )
 
 

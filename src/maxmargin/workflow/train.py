@@ -28,7 +28,7 @@ from maxmargin.selection.folds import Split
 from maxmargin.solvers.certificate import uncertified
 from maxmargin.workflow.checkpoint import opened_checkpoint
 from maxmargin.workflow.cross_validation import check_folds, cross_validate, validation_scores
-from maxmargin.workflow.decision import Goal, recut
+from maxmargin.workflow.decision import Goal, recut, warn_if_flat
 from maxmargin.workflow.evaluate import for_scoring
 from maxmargin.workflow.fitting import Bars, Prepared, calibrates, features, fit
 from maxmargin.workflow.metrics import check_labels, metrics, predictions_of
@@ -134,6 +134,8 @@ def _train(
     saved, failures = (None, []) if steps.output is None else _saved(model, steps.output)
     if model.certificate.limit:
         notes.warn("the fit stopped short of the optimum; the verdict says by how much")
+    if model.threshold is not None:
+        warn_if_flat(model, rows.X, notes)
 
     def score(key: str, what: str, scored: Callable[[], dict[str, Any]]) -> None:
         try:
