@@ -125,7 +125,7 @@ def _grids(blocks: Iterator[_Block], name: str, notes: list[Note]) -> Iterator[G
     """The first has all the rows that the header is judged by."""
 
     def grid(block: _Block, is_last: bool) -> Grid:
-        said, notes[:] = tuple(notes), []
+        said, notes[:] = tuple(dict.fromkeys(notes)), []
         return Grid(block.cells, name, block.lines, "line", block.lengths, said, is_last)
 
     held, fewest = next(blocks, None), 2 * TOP_ROWS

@@ -43,7 +43,7 @@ def sniff(text: str, expected: Expected, notes: list[Note]) -> str:
         return sum(split) + max(split, default=0), delimiter == "," and not split
 
     best = max([*filter(None, [expected.delimiter]), *DELIMITERS], key=agreement)
-    extents = {len(row) for row in _body(head, best)[1:]}
+    extents = {len(row) for row in _below_first(_body(head, best))}
     if extents == {1} or (best == "\t" and len(extents) > 1):
         for runs, word in ((TABS, "tabs"), (SPACES, "spaces")):
             if _lines_up(_body(head, runs), needs_numbers=runs == SPACES):
@@ -70,12 +70,17 @@ def _body(head: str, delimiter: str) -> list[list[str]]:
     return [row for row in rows if row and not COMMENT.match(row[0])]
 
 
+def _below_first(rows: list[list[str]]) -> list[list[str]]:
+    """The first may be a header, unless it is alone."""
+    return rows[1:] or rows
+
+
 def _lines_up(rows: list[list[str]], needs_numbers: bool) -> bool:
     """Whether all are as long, but for a header that is one short. Words have spaces between
     them too, so there it takes numbers to show a table."""
-    widths = {len(row) for row in rows[1:]}
+    widths = {len(row) for row in _below_first(rows)}
     if len(widths) != 1 or not max(2, min(widths) - 1) <= len(rows[0]) <= min(widths):
         return False
     return not needs_numbers or any(
-        all(map(NUMBER.fullmatch, column)) for column in zip(*rows[1:], strict=True)
+        all(map(NUMBER.fullmatch, column)) for column in zip(*_below_first(rows), strict=True)
     )
