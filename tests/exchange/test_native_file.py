@@ -147,8 +147,8 @@ def test_every_cut_and_every_changed_byte_is_noticed():
 
 
 def test_a_newer_file_asks_for_an_upgrade():
-    Path("newer").write_bytes(b"maxmargin model 2\nanything")
-    with pytest.raises(ValueError, match=r"newer maxmargin.*version 2.*upgrade"):
+    Path("newer").write_bytes(b"maxmargin model 3\nanything")
+    with pytest.raises(ValueError, match=r"newer maxmargin.*version 3.*upgrade"):
         read_model("newer")
     write_model(pairwise(), "model")
     forge(lambda document: document["kernel"].update(length_scale=2))

@@ -1,7 +1,8 @@
 """Our own model file: a version line, a line of JSON, raw arrays, and a checksum.
 
 The JSON's keys are the field names of Model and of the records inside it, so those names are
-part of the format: a field may be added, with a default, but never renamed or removed.
+part of the format: a field may be added, with a default and a new VERSION, but never
+renamed or removed.
 """
 
 import json
@@ -62,10 +63,10 @@ def write_native(model: Model, file: BinaryIO) -> list[str]:
 
 def read_native(stream: BinaryIO, name: str) -> Model:
     try:
-        header, payload = _verified_parts(stream)
+        version, header, payload = _verified_parts(stream)
         model: Model = _built(Model, Decoder(payload).decode(json.loads(header)), "model")
         check_consistent(model)
-        model = replace(model, certificate=restated(model.certificate))
+        model = _from_version_1(model) if version == 1 else model
     except _NewerError as error:
         raise ValueError(
             f"{name} was written by a newer maxmargin ({error}); upgrade to read it"
@@ -77,12 +78,18 @@ def read_native(stream: BinaryIO, name: str) -> Model:
     return model
 
 
-def _verified_parts(stream: BinaryIO) -> tuple[bytes, Array]:
+def _from_version_1(model: Model) -> Model:
+    """Each field that version 2 added has a default that means what version 1 meant without it.
+    Only its verdicts need work: some were too favourable."""
+    return replace(model, certificate=restated(model.certificate))
+
+
+def _verified_parts(stream: BinaryIO) -> tuple[int, bytes, Array]:
     first_line = stream.readline(ALIGNMENT)
     match = _FIRST_LINE.fullmatch(first_line)
-    if match and int(match[1]) > VERSION:
-        raise _NewerError(f"its format is version {int(match[1])}, and this one reads {VERSION}")
-    sizes = _SIZES.fullmatch(match[2] or b"") if match and int(match[1]) else None
+    if (version := int(match[1]) if match else 0) > VERSION:
+        raise _NewerError(f"its format is version {version}, and this one reads up to {VERSION}")
+    sizes = _SIZES.fullmatch(match[2] or b"") if match and version else None
     if sizes is None or int(sizes[1]) > MAX_HEADER_BYTES:
         raise ValueError("its first line is malformed or cut short, or it was copied as text")
     header_size, payload_size = int(sizes[1]), int(sizes[2])
@@ -99,7 +106,7 @@ def _verified_parts(stream: BinaryIO) -> tuple[bytes, Array]:
     checksum = int.from_bytes(content[-_CHECKSUM_BYTES:], "little")
     if zlib.crc32(body, zlib.crc32(first_line)) != checksum:
         raise ValueError("its checksum does not match")
-    return bytes(body[:header_size]), np.frombuffer(body, np.uint8)[header_size:]
+    return version, bytes(body[:header_size]), np.frombuffer(body, np.uint8)[header_size:]
 
 
 def _flattened(value: Any) -> Any:
