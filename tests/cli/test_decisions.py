@@ -179,6 +179,8 @@ def test_anomalies_are_scored_and_ranked_as_the_positive_class(maxmargin, readin
             metrics.f1_score(is_worn, written.prediction < 0),
         ]
     )
+    unlabelled = "train", "a.csv", "--task", "one-class", "--positive", "worn"
+    assert "with --target" in maxmargin.error(*unlabelled)
     assert "for class worn" in maxmargin("report", "m", "a.csv", "-o", "-").out
 
 

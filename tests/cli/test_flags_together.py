@@ -89,6 +89,8 @@ SAMPLES = {
     "--header-line": ["1", "0"],
     "--sheet": ["Sheet1 {data} a.xlsx"],
     "--missing": ["2"],
+    "--all-rows": ["on"],
+    "--unnamed": ["first", "last"],
 }
 USUAL = {"{data}": "a.csv", "--target": "kind", "--output": "model"}
 NO_SOLUTION = "no such function was found"

@@ -140,6 +140,7 @@ def test_tuning_for_log_loss_calibrates_within_the_groups(maxmargin, patients, m
         ("--cv 2 --time visit --group patient_id", "give --time or --group alone"),
         ("--probability --time visit --group patient_id", "every split by --time leaves a class"),
         ("--tune --metric auc --group patient_id --cv 60", "which fold 1 of 60 lacks"),
+        ("--tune --metric f1 --group patient_id --cv 60", "which fold 1 of 60 lacks"),
         ("--metric rmse --task classification", "--metric rmse is for regression"),
         ("--positive ill", "--positive names 'ill', but the classes are 'sick', 'well'"),
         ("--target a", "--target takes one column, but is given 'outcome', 'a'"),

@@ -73,6 +73,8 @@ class Goal:
             if task != data.task:
                 this = data.task.replace("_", "-")
                 raise ValueError(f"`{option}` is for {task}, and this task is {this}")
+        if self.positive is not None and data.decisions and data.target is None:
+            raise ValueError("`positive` is a label, so name the column of labels with `target`")
         if (classes := data.classes) is None:
             return self
         if self.threshold and len(classes) != 2:

@@ -28,13 +28,13 @@ def scoring_for(metric: str, positive: str | None) -> Any:
 def check_scorable(
     metric: str, positive: str | None, data: TrainingData, splits: Sequence[Split]
 ) -> None:
-    """Refuse, without fitting, a fold on which the metric is undefined whatever the model."""
+    """Refuse, without fitting, a fold on which the metric would say nothing of the model."""
     y, classes, weights = np.asarray(data.y), data.classes, data.sample_weights
     for number, (_, rows) in enumerate(splits, 1):
         own, lack = y[rows if weights is None else rows[weights[rows] > 0]], None
         if metric == "r2" and len(np.unique(own)) < 2:
             lack = "two different targets"
-        elif metric in _RANKINGS and not _ranked(np.asarray(classes), positive, own):
+        elif metric in ("f1", *_RANKINGS) and not _ranked(np.asarray(classes), positive, own):
             lack = "rows both in and out of the positive class"
         if lack:
             raise ValueError(
@@ -64,8 +64,7 @@ def _f1(positive: str | None, model: Any, X: Any, y: Array, sample_weight: Any =
     judged = classes[judged_classes(classes.tolist(), positive)]
     actual, claimed = y[:, None] == judged, said[:, None] == judged
     hits, sizes = weights @ (actual & claimed), weights @ actual + weights @ claimed
-    # A fold that has no such rows, and is told of none, has nothing wrong.
-    return float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0])) if sizes.any() else 1.0
+    return float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0]))
 
 
 def _log_likelihood(model: Any, X: Any, y: Array, sample_weight: Any = None) -> float:
