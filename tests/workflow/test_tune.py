@@ -9,8 +9,8 @@ from sklearn.preprocessing import StandardScaler
 
 import maxmargin as mm
 from maxmargin.estimators.search.plan import run_search
-from maxmargin.workflow import train, tune
-from maxmargin.workflow.splits import folds
+from maxmargin.selection.folds import shuffled_splits
+from maxmargin.workflow import tune
 from tests.data import ROOT
 from tests.selection.sets import blobs, wave
 
@@ -31,15 +31,14 @@ def test_the_saved_model_has_the_best_parameters(program):
     assert {"C": model.C, "gamma": model.gamma} == tuning["best"]
 
 
-def test_each_fold_learns_its_own_scaling(program, monkeypatch):
+def test_each_fold_learns_its_own_scaling(program):
     X, y = wave(60)
     X[7, 0] = 40  # Scaling that had seen this row would flatten the column in its fold.
     np.savetxt("wave.csv", np.c_[X, y], delimiter=",", header="a,b,y", comments="")
-    splits = []
-    monkeypatch.setattr(train, "folds", lambda *given: splits.extend(folds(*given)) or splits)
+    splits = list(shuffled_splits(60, 3, seed=0))
     flags = "--gamma", "0.5", "--epsilon", "0.1", "--tol", "1e-8", "--cv", "3"
     tuning = program.json("train", "wave.csv", "--target", "y", "--tune", *flags)["tuning"]
-    assert (tuning["metric"], len(splits)) == ("rmse", 3)
+    assert (tuning["metric"], tuning["folds"]) == ("rmse", 3)
     peer = make_pipeline(StandardScaler(), svm.SVR(gamma=0.5, tol=1e-8))
     grid = {"svr__C": [point["C"] for point in tuning["grid"]]}
     peer = GridSearchCV(peer, grid, cv=splits, scoring="neg_root_mean_squared_error").fit(X, y)

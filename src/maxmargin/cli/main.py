@@ -29,8 +29,8 @@ KILLED_BY_SIGNAL = 128
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Of a repeated flag the last counts, so the column that the first names would be taken
-        for a feature, without a word."""
+        """Typer takes the last of a repeated flag. With two targets, the first would silently
+        become a feature of the second."""
         parser, singles = self.make_parser(ctx), []
         for parameter in self.get_params(ctx):
             if parameter.metavar in ("COLUMN", "CLASS") and not parameter.multiple:
@@ -41,10 +41,7 @@ class _Command(TyperCommand):
         for single in singles:
             if len(values := list(dict.fromkeys(given.get(str(single.name)) or ()))) > 1:
                 kind = str(single.metavar).lower()
-                cure = "; leave the other out with --drop" * (
-                    self.name == "train" and kind == "column"
-                )
-                ctx.fail(f"{single.opts[0]} takes one {kind}, but is given {listed(values)}{cure}")
+                ctx.fail(f"{single.opts[0]} takes one {kind}, but is given {listed(values)}")
         return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:

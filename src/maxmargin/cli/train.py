@@ -17,6 +17,12 @@ def _columns(help: str) -> Any:
     return option(DATA, f"{help} May be repeated.", metavar="COLUMN")
 
 
+def _cut(threshold: str | None) -> Any:
+    if threshold is None or threshold == "auto":
+        return threshold
+    return number(threshold, "--threshold takes auto or a probability")
+
+
 @shared.with_option_groups(reading=shared.table_options, flags=ModelFlags)
 def train(
     *,
@@ -131,16 +137,11 @@ def train(
             say("warning", f"{output} will be in the maxmargin format; convert makes it {named}")
     if checkpoint is not None:
         check_checkpoint(checkpoint, output, data, test, tune)
-    cut: Any = (
-        threshold
-        if threshold in (None, "auto")
-        else number(threshold, "--threshold takes auto or a probability")
-    )
-    goal = Goal(metric and metric.replace("-", "_"), threshold=cut, interval=interval)
-    wishes = flags.task_flags() | {with_flags(f"`{o}`"): t for o, t in goal.task_options().items()}
-    if positive is not None:
-        wishes.setdefault("--positive", "classification")
-    implied = "regression" if "regression" in wishes.values() else next(iter(wishes.values()), None)
+    goal = Goal(metric and metric.replace("-", "_"), threshold=_cut(threshold), interval=interval)
+    # The flags that suit one task only. Where they disagree, a later check names the odd one.
+    suited = flags.task_flags() | {with_flags(f"`{o}`"): t for o, t in goal.task_options().items()}
+    suited |= {} if positive is None else {"--positive": "classification"}
+    implied = "regression" if "regression" in suited.values() else next(iter(suited.values()), None)
     options = TrainingOptions(
         reading=reading,
         task="one_class" if task == "one-class" else task or implied,
@@ -165,7 +166,7 @@ def train(
     def estimator_for(data: TrainingData) -> Any:
         estimator = flags.estimator(data, seed, n_landmarks=landmarks, n_jobs=jobs)
         if task is None and implied == "classification":
-            check_has_classes(data, estimator, next(iter(wishes)))
+            check_has_classes(data, estimator, next(iter(suited)))
         return estimator
 
     trained = train(data, options, estimator_for, steps, resources, spoken_notes(), terminal_bars())

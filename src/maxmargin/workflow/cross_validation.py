@@ -14,17 +14,16 @@ from maxmargin.estimators.core.probability import calibration_splits
 from maxmargin.messages import Notes
 from maxmargin.model.model import Model
 from maxmargin.selection.calibration import usable_splits
-from maxmargin.selection.folds import Split
 from maxmargin.training.subproblems import Dataset, subproblems_of
 from maxmargin.workflow.fitting import Bars, Prepared, calibrates, cloned_for, features, fit
 from maxmargin.workflow.metrics import Predictions, figures, metrics, pooled, predictions_of
-from maxmargin.workflow.splits import split_kind
+from maxmargin.workflow.splits import Folds, split_kind
 
 
 class Validated(NamedTuple):
     """What each fold's model says of the rows that it never saw."""
 
-    splits: Sequence[Split]
+    splits: Folds
     folds: Sequence[Predictions]
 
     def pooled(self) -> tuple[Array, Predictions]:
@@ -33,9 +32,9 @@ class Validated(NamedTuple):
         return np.sort(np.concatenate(held_out)), pooled(self.folds, held_out)
 
 
-def check_folds(estimator: Any, data: TrainingData, splits: Sequence[Split], option: str) -> None:
+def check_folds(estimator: Any, data: TrainingData, splits: Folds, option: str) -> None:
     """Refuse, without fitting, labels and weights that would leave a fold nothing to solve."""
-    labels_only = replace(data, raw=np.ones((len(data), 1)))
+    labels_only = replace(data, raw=np.ones((data.raw.shape[0], 1)))
 
     def check(rows: TrainingData) -> None:
         if not len(rows):
@@ -71,7 +70,7 @@ def _check_calibration(data: Dataset) -> None:
 def cross_validate(
     estimator: Any,
     data: TrainingData,
-    splits: Sequence[Split],
+    splits: Folds,
     finished: Callable[[Model], Model],
     notes: Notes,
     bars: Bars,

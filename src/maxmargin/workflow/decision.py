@@ -1,6 +1,5 @@
 """What a model is for: the class that matters, the metric, and a threshold or an interval."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,13 +11,13 @@ from maxmargin.data.training_data import TrainingData
 from maxmargin.messages import Notes, label_text
 from maxmargin.model.decision import Threshold
 from maxmargin.model.model import Model, Task
-from maxmargin.selection.folds import Split
 from maxmargin.selection.interval import conformal_interval, fewest_errors
 from maxmargin.selection.threshold import CUT_METRICS, best_cut, moved, score_at
 from maxmargin.training.subproblems import MOST_CLASSES as MOST_PAIRED_CLASSES
 from maxmargin.workflow.classes import class_named
 from maxmargin.workflow.cross_validation import Validated
 from maxmargin.workflow.metrics import METRICS
+from maxmargin.workflow.splits import Folds
 
 # Scores that span less of the margin than this are within what the solver's tolerance leaves open.
 FLAT_SCORES = 0.01
@@ -83,7 +82,7 @@ class Goal:
             return self
         return replace(self, positive=label_text(class_named(self.positive, classes, "`positive`")))
 
-    def check_held_out(self, data: TrainingData, splits: Sequence[Split]) -> None:
+    def check_held_out(self, data: TrainingData, splits: Folds) -> None:
         """Refuse, without fitting, folds that hold out too little to learn from."""
         rows = np.concatenate([held_out for _, held_out in splits])
         rows = rows[_weights(data, rows) > 0]

@@ -1,6 +1,5 @@
 """The metrics as a search's scorers, for which more is better and rows have weights."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,8 +8,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from maxmargin.compute.arrays import Array
 from maxmargin.data.training_data import TrainingData
-from maxmargin.selection.folds import Split
 from maxmargin.workflow.metrics import LEAST_PROBABILITY, judged_classes
+from maxmargin.workflow.splits import Folds
 
 LOWER_IS_BETTER = ("log_loss", "rmse", "mae")
 _RANKINGS = {"auc": roc_auc_score, "average_precision": average_precision_score}
@@ -25,9 +24,7 @@ def scoring_for(metric: str, positive: str | None) -> Any:
     return own.get(metric) or _NAMES.get(metric, metric)
 
 
-def check_scorable(
-    metric: str, positive: str | None, data: TrainingData, splits: Sequence[Split]
-) -> None:
+def check_scorable(metric: str, positive: str | None, data: TrainingData, splits: Folds) -> None:
     """Refuse, without fitting, a fold on which the metric would say nothing of the model."""
     y, classes, weights = np.asarray(data.y), data.classes, data.sample_weights
     for number, (_, rows) in enumerate(splits, 1):

@@ -1,6 +1,7 @@
 """How the rows are split for validation: at random, by group, or forwards in time."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,6 +20,21 @@ def folds(data: TrainingData, count: int, seed: int) -> Iterator[Split]:
     if data.groups is not None:
         return grouped_splits(data.groups, count, seed, labels)
     return shuffled_splits(len(data), count, seed, labels)
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Made again each time that they are read: held together, many would outweigh the data."""
+
+    data: TrainingData
+    count: int
+    seed: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Split]:
+        return iter(folds(self.data, self.count, self.seed) if self.count else ())
 
 
 def fold_count(data: TrainingData, asked: int | None) -> int:

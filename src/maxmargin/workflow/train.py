@@ -24,7 +24,6 @@ from maxmargin.formats.models.files import write_model
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.messages import Notes, cause
 from maxmargin.model.model import Model
-from maxmargin.selection.folds import Split
 from maxmargin.solvers.certificate import uncertified
 from maxmargin.workflow.checkpoint import opened_checkpoint
 from maxmargin.workflow.cross_validation import check_folds, cross_validate, validation_scores
@@ -33,7 +32,7 @@ from maxmargin.workflow.evaluate import for_scoring
 from maxmargin.workflow.fitting import Bars, Prepared, calibrates, features, fit
 from maxmargin.workflow.metrics import check_labels, metrics, predictions_of
 from maxmargin.workflow.parts.placement import Resources, opened
-from maxmargin.workflow.splits import fold_count, folds, warn_of_repeats
+from maxmargin.workflow.splits import Folds, fold_count, split_kind, warn_of_repeats
 from maxmargin.workflow.tune import tune
 
 
@@ -93,15 +92,15 @@ def train(
 
 def _splits(
     estimator: Any, data: TrainingData, steps: Steps, option: str | None, notes: Notes
-) -> list[Split]:
+) -> Folds:
     """The same folds serve every step that needs any. `option` names one such step."""
-    if not (option or calibrates(estimator)):
-        return []
-    splits = list(folds(data, fold_count(data, steps.cv), steps.seed)) if option else []
-    check_folds(estimator, data, splits, option or "probability")
+    splits = Folds(data, fold_count(data, steps.cv) if option else 0, steps.seed)
+    if option or (calibrates(estimator) and split_kind(data) != "shuffled"):
+        check_folds(estimator, data, splits, option or "probability")
     if steps.goal.held_out_option:
         steps.goal.check_held_out(data, splits)
-    warn_of_repeats(data, notes)
+    if option or calibrates(estimator):
+        warn_of_repeats(data, notes)
     return splits
 
 
@@ -110,7 +109,7 @@ def _train(
     data: TrainingData,
     reading: TableOptions,
     steps: Steps,
-    splits: list[Split],
+    splits: Folds,
     notes: Notes,
     bars: Bars,
 ) -> Trained:

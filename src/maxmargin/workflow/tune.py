@@ -1,7 +1,7 @@
 """Chooses C and γ by cross-validation, preprocessing each fold afresh."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,18 +15,18 @@ from maxmargin.estimators.search.plan import Grid, folds_of, run_search
 from maxmargin.estimators.search.results import best_point, cautions, results_table
 from maxmargin.estimators.search.scoring import ScoringJudge
 from maxmargin.messages import Notes
-from maxmargin.selection.folds import Split
 from maxmargin.selection.trial import Fold
 from maxmargin.training.subproblems import Dataset
 from maxmargin.workflow.fitting import Bars
 from maxmargin.workflow.scorers import LOWER_IS_BETTER, check_scorable, scoring_for
+from maxmargin.workflow.splits import Folds
 
 
 def tune(
     estimator: Any,
     data: TrainingData,
     fixed: Collection[str],
-    splits: Sequence[Split],
+    splits: Folds,
     metric: str,
     positive: str | None,
     notes: Notes,
@@ -79,9 +79,7 @@ def _grid(estimator: Any, fixed: Collection[str], whole: Dataset) -> Grid:
     return grid
 
 
-def _folds(
-    estimator: Any, data: TrainingData, whole: Dataset, splits: Sequence[Split]
-) -> Iterator[Fold]:
+def _folds(estimator: Any, data: TrainingData, whole: Dataset, splits: Folds) -> Iterator[Fold]:
     learns = bool(data.decisions) or data.scale != "none"
     for number, split in enumerate(splits):
         own = _posed(estimator, data, split[0]).data if learns else whole
