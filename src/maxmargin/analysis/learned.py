@@ -11,13 +11,21 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from maxmargin.compute.kernels.kernel import Kernel, kernels_with_a_feature_space
-from maxmargin.model.preprocessing.steps import CategoryColumn, NumberColumn, Preprocessing
+from maxmargin.model.preprocessing.columns import (
+    CategoryColumn,
+    DateColumn,
+    NumberColumn,
+    TextColumn,
+)
+from maxmargin.model.preprocessing.steps import Preprocessing
 
 FLOAT_BITS = 64
 # A step's kind, with its switches and small whole numbers.
 STEP_BITS = 32
 # A column's place among millions, and whether it is read as numbers or as categories.
 COLUMN_BITS = 24
+# That it holds dates, their order and their cycles; then the trend's fill, centre and factor.
+DATE_BITS = 8 + 3 * FLOAT_BITS
 
 
 @dataclass(frozen=True)
@@ -103,8 +111,14 @@ def stored_steps(stored: Preprocessing | None) -> tuple[Step, ...]:
     if stored.scaling:
         return (scaling_step("the scaling", stored.n_features),)
     numbers = [column for column in stored.columns if isinstance(column, NumberColumn)]
-    widths = [column.width for column in stored.columns if isinstance(column, CategoryColumn)]
+    if any(isinstance(column, TextColumn) for column in stored.columns):
+        # To name its words would use up nearly every row, and leave none as evidence.
+        return (Step("the vocabulary of the text", None),)
+    categories = [column for column in stored.columns if isinstance(column, CategoryColumn)]
+    widths = [c.width for c in categories] + [len(c.kept) for c in categories if c.kept]
     bits = COLUMN_BITS * len(stored.columns) + FLOAT_BITS * len(numbers)
+    bits += COLUMN_BITS * sum(bool(column.kept) for column in categories)
+    bits += DATE_BITS * sum(isinstance(column, DateColumn) for column in stored.columns)
     bits += math.ceil(sum(map(whole_number_bits, widths)))
     encoding = Step("the encoding", bits, copied_values=sum(widths))
     if all((column.center, column.factor) == (0, 1) for column in numbers):

@@ -1,16 +1,18 @@
 """A data file made ready for a trained model to score."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.data.files import LibsvmData, Source, read_batches
-from maxmargin.formats.tables.options import TableOptions
-from maxmargin.messages import Notes, counted
+from maxmargin.formats.tables.options import Expected, TableOptions
+from maxmargin.messages import Notes, counted, label_text
 from maxmargin.model.model import Model
+from maxmargin.model.preprocessing.columns import CategoryColumn
+from maxmargin.model.preprocessing.steps import Preprocessing
 from maxmargin.model.unseen_columns import on_known_columns
 
 if TYPE_CHECKING:
@@ -36,10 +38,22 @@ class ModelData:
     table: "Table | None" = None
 
 
+def expecting(model: Model, options: TableOptions) -> TableOptions:
+    """The user's options, with what the model knows of its table for whatever they leave open."""
+    steps = model.preprocessing or Preprocessing()
+    names = tuple(column.name for column in steps.columns) or model.feature_names or ()
+    known = {c.name: c.categories for c in steps.columns if isinstance(c, CategoryColumn)}
+    if steps.target is not None and model.classes is not None:
+        known[steps.target] = tuple(map(label_text, model.classes.tolist()))
+    expected = Expected(names, 0 if names else model.n_features, known, **steps.reading._asdict())
+    return replace(options, expected=expected)
+
+
 def batches_for_model(
     model: Model, path: str, options: TableOptions, target: str | None, notes: Notes
 ) -> Iterator[ModelData]:
     """Every row, without labels, in memory that does not grow with the file."""
+    options = expecting(model, options)
     for source in read_batches(path, options, reads_index_0(model), BATCH_BYTES, notes, False):
         yield prepare_for_model(model, source, options, notes, labelled=False, target=target)
 

@@ -5,14 +5,29 @@ import polars as pl
 
 from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.data.numbers import NumberReader
-from maxmargin.data.table_rows import labelled_rows, respelled, typed_frame
+from maxmargin.data.roles import Role
+from maxmargin.data.table_rows import class_names, dates_of, labelled_rows, respelled, typed_frame
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.formats.tables.table import Table
 from maxmargin.messages import Notes, counted, listed
 from maxmargin.model.model import Model
-from maxmargin.model.preprocessing.cells import categories
+from maxmargin.model.preprocessing.cells import category_key, distinct
+from maxmargin.model.preprocessing.columns import (
+    CategoryColumn,
+    DateColumn,
+    NumberColumn,
+    TextColumn,
+)
+from maxmargin.model.preprocessing.doubts import doubts_about
 from maxmargin.model.preprocessing.frames import find_column
-from maxmargin.model.preprocessing.steps import NumberColumn, Preprocessing
+from maxmargin.model.preprocessing.steps import Preprocessing
+
+_ROLES: dict[type, Role] = {
+    NumberColumn: "number",
+    CategoryColumn: "category",
+    TextColumn: "text",
+    DateColumn: "date",
+}
 
 
 def table_for_model(
@@ -52,8 +67,8 @@ def _targets(
             f"{listed(reader.table.frame.columns)}"
         )
     if model.classes is None or model.classes.dtype.kind in "iuf":
-        return labelled_rows(reader, target, as_numbers=True, notes=notes)
-    reader, y = labelled_rows(reader, target, as_numbers=False, notes=notes)
+        return labelled_rows(reader, target, True, (), notes)
+    reader, y = labelled_rows(reader, target, False, class_names(model.classes), notes)
     return reader, respelled(y, model.classes)
 
 
@@ -63,7 +78,7 @@ def _anomaly_labels(
     """+1 and −1 as numbers, and any others as text. One class needs no labels at all."""
     if target is None or not (reading := reader.read(target)).n_numbers + reading.n_words:
         return reader, None
-    reader, y = labelled_rows(reader, target, not reading.n_words, notes)
+    reader, y = labelled_rows(reader, target, not reading.n_words, (), notes)
     are_signs = y.dtype.kind == "f" and (np.abs(y) == 1).all()
     return reader, y if are_signs else respelled(y, np.array([]))
 
@@ -72,26 +87,26 @@ def _named_columns(steps: Preprocessing, reader: NumberReader, notes: Notes) -> 
     """The model's columns, under the names that it knows them by."""
     names = reader.table.find([column.name for column in steps.columns])
     columns = dict(zip(names, steps.columns, strict=True))
-    frame = typed_frame(reader, {name: isinstance(c, NumberColumn) for name, c in columns.items()})
+    cure = "the model's own dates showed no order, so write these as 2024-12-31"
+    dates = {
+        name: dates_of(reader, name, column.order, cure)
+        for name, column in columns.items()
+        if isinstance(column, DateColumn)
+    }
+    frame = typed_frame(reader, {name: _ROLES[type(c)] for name, c in columns.items()}, dates)
     frame.columns = [column.name for column in steps.columns]
-    for position, (name, column) in enumerate(columns.items()):
-        if isinstance(column, NumberColumn):
-            continue
-        cells = reader.table.columns[name]
-        keys, codes = categories(cells, reader.missing)
-        places = column.positions(keys).tolist()
-        unseen = [place < 0 and key != "" for place, key in zip(places, keys, strict=True)]
-        if any(unseen):
-            is_unseen = np.array(unseen)[codes]
-            row = int(is_unseen.argmax())
-            notes.add(
-                f"{reader.table.where(row, name)}: {cells[row]!r} was not seen in training, "
-                f"so it counts as none of the categories ({counted(is_unseen.sum(), 'such cell')})",
-                f"unseen in {name}",
-            )
-        if "" in keys and reader.missing != steps.missing:  # words that the model does not know
-            frame.replace_column(position, pl.Series(column.name, keys).gather(codes))
+    if reader.missing != steps.missing:  # words that the model does not know
+        frame = pl.DataFrame([_blanked(cells, reader.missing) for cells in frame.get_columns()])
+    for position, row, topic, text in doubts_about(steps, frame.get_columns()):
+        name = names[position]
+        notes.add(f"{reader.table.where(row, name)}: {text}", f"{topic} in {name}")
     return frame
+
+
+def _blanked(cells: pl.Series, missing: tuple[str, ...]) -> pl.Series:
+    if cells.dtype != pl.String:
+        return cells
+    return cells.replace([c for c in distinct(cells)[0] if category_key(c) in missing], None)
 
 
 def _plain_numbers(model: Model, reader: NumberReader, target: str | None) -> Array:

@@ -11,6 +11,8 @@ from maxmargin.compute.arrays import Array
 from maxmargin.data.numbers import NumberReader, Reading
 from maxmargin.model.preprocessing.cells import categories, distinct
 from maxmargin.model.preprocessing.column_stacks import stack_spans
+from maxmargin.model.preprocessing.spellings import Case, spellings_in
+from maxmargin.model.preprocessing.spread import is_constant
 
 # Words among numbers are slips if they are this few kinds, or this small a share of the cells.
 # More than that is a column of codes, such as ticket numbers.
@@ -26,6 +28,8 @@ FREE_TEXT_WORDS = 5
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_]|^(index|row|no\.?|#)$|^unnamed|^__index)|[a-z]I[dD]$"
 )
+# What pandas, Polars and R call a first column that has no name. It repeats in joined frames.
+_INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_0__")
 _SUBJECT_NAME = re.compile(
     r"(patient|subject|participant|person|customer|client|user|account|household|student|speaker"
     r"|session|device|site)[\W_]?(id|no\.?|nr|nbr|num|number|code|name)?",
@@ -38,7 +42,12 @@ _DATE = re.compile(
     r"|\d\d?\.?[- ][a-z]{3,9}\.?[- ](\d\d){1,2}|[a-z]{3,9}\.? \d\d?,? \d{4})([t ,].*)?"
 )
 
-Role = Literal["number", "category", "left out", "target", "weight", "group", "time"]
+#: The reasons for leaving out a column that an option could use.
+DATES, FREE_TEXT = "dates", "free text"
+
+Role = Literal[
+    "number", "category", "text", "date", "left out", "target", "weight", "group", "time"
+]
 
 
 class Decision(NamedTuple):
@@ -59,14 +68,18 @@ class _Pattern(NamedTuple):
 
 
 def choose_roles(
-    reader: NumberReader, names: list[str], numeric: Collection[str], categorical: Collection[str]
+    reader: NumberReader,
+    names: list[str],
+    numeric: Collection[str],
+    categorical: Collection[str],
+    case: Case | None = None,
 ) -> list[Decision]:
     """What becomes of each of these columns. `numeric` and `categorical` are the user's word."""
     decisions, numeric = [], set(numeric)
     categorical = reader.table.categorical.union(categorical)
     for name, reading, pattern in _readings(reader, names):
         cells, is_category = reader.table.columns[name], name in categorical
-        if name in numeric or (not is_category and _is_numeric(cells, reading)):
+        if name in numeric or (not is_category and is_numeric(cells, reading)):
             values = reader.numbers(name, "; `categorical` or `drop` also settle it")
             reason = (
                 None if name in numeric else _useless_numbers(name, values, pattern, len(names))
@@ -77,6 +90,10 @@ def choose_roles(
                 decisions.append(_decision(name, "number", reason, "", gaps))
                 continue
         keys, codes = categories(cells, reader.missing)
+        declared = reader.table.declared.get(name, ())
+        if declared or len(set(keys)) < len(keys):
+            kept = spellings_in(cells, reader.missing, declared, case).kept
+            keys, codes = categories(cells, reader.missing, kept)
         gaps = int(np.array([not key for key in keys])[codes].sum()) if "" in keys else 0
         kinds = sorted(set(keys) - {""})
         reason = None if is_category else _useless_text(name, kinds, len(codes) - gaps, gaps)
@@ -96,7 +113,7 @@ def repeated_ids(reader: NumberReader, names: list[str]) -> tuple[str, ...]:
         )
 
     named = (n for n in names if _IDENTIFIER_NAME.search(n) or _SUBJECT_NAME.fullmatch(n))
-    return tuple(filter(repeats, named))
+    return tuple(name for name in named if not _INDEX_NAME.fullmatch(name) and repeats(name))
 
 
 def _readings(reader: NumberReader, names: list[str]) -> Iterator[tuple[str, Reading, _Pattern]]:
@@ -105,7 +122,7 @@ def _readings(reader: NumberReader, names: list[str]) -> Iterator[tuple[str, Rea
         values = np.array([reading.values for reading in readings])
         with np.errstate(over="ignore"):
             facts = (
-                np.fmin.reduce(values, axis=1) == np.fmax.reduce(values, axis=1),
+                is_constant(np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)),
                 ~(values > np.floor(values)).any(axis=1),
                 np.isin(values[:, 0], (0, 1)) & (np.diff(values) == 1).all(axis=1),
             )
@@ -120,7 +137,7 @@ def _decision(name: str, role: Role, reason: str | None, summary: str, gaps: int
     return Decision(name, role, ", ".join(filter(None, details)))
 
 
-def _is_numeric(cells: pl.Series, reading: Reading) -> bool:
+def is_numeric(cells: pl.Series, reading: Reading) -> bool:
     """Whether it is meant as numbers, even if some cells fail to be."""
     values, is_word, numbers, words, _ = reading
     if words <= STRAY_SHARE * (words + numbers):
@@ -141,6 +158,8 @@ def _useless_numbers(name: str, values: Array, pattern: _Pattern, n_columns: int
         return "the same in every row"
     if not pattern.is_whole:
         return None
+    if _INDEX_NAME.fullmatch(name) and not np.isnan(values).any():
+        return "an identifier"
     if _IDENTIFIER_NAME.search(name):
         known = values[~np.isnan(values)]
         if 2 * len(np.unique(known)) > len(known):
@@ -153,13 +172,13 @@ def _useless_text(name: str, kinds: list[str], present: int, gaps: int) -> str |
     if len(kinds) + bool(gaps) == 1:
         return "the same in every row" if kinds else "empty"
     if all(map(_DATE.fullmatch, kinds)):
-        return "dates"
+        return DATES
     all_differ = len(kinds) == present >= ENOUGH_ROWS
     rarely_repeats = all_differ or len(kinds) > max(FEW_VALUES, present / 2)
     words = sum(len(kind.split()) for kind in kinds) / len(kinds)
     is_remark = _FREE_TEXT_NAME.fullmatch(name) and words > 2
     if is_remark or (rarely_repeats and words >= FREE_TEXT_WORDS):
-        return "free text"
+        return FREE_TEXT
     if rarely_repeats or (_IDENTIFIER_NAME.search(name) and len(kinds) == present):
         return f"an identifier: {len(kinds):,} values in {present:,} cells"
     return None

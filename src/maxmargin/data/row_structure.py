@@ -1,27 +1,25 @@
 """What ties a table's rows together, which a validation must respect: groups, and time."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from maxmargin.compute.arrays import Array
 from maxmargin.data.numbers import NumberReader
-from maxmargin.model.preprocessing.cells import as_text, categories
+from maxmargin.model.preprocessing.cells import categories
+from maxmargin.model.preprocessing.dates import Dates
 
 
-def groups_of(reader: NumberReader, name: str) -> Array:
+def groups_of(reader: NumberReader, name: str, kept: Sequence[str]) -> Array:
     """A code for each row, from 0."""
-    keys, codes = categories(reader.table.columns[name], reader.missing)
+    keys, codes = categories(reader.table.columns[name], reader.missing, kept)
     _require_all(reader, name, np.array([bool(key) for key in keys])[codes], "group")
     return np.asarray(np.unique(keys, return_inverse=True)[1][codes])
 
 
-def times_of(reader: NumberReader, name: str) -> Array:
-    """A number for each row, which is larger for a later one."""
-    reading = reader.read(name)
-    if reading.n_numbers > reading.n_words:
-        times = reader.numbers(name)
-    else:
-        dates = as_text(reader.table.columns[name]).str.to_datetime(strict=False)
-        times = dates.dt.epoch("s").cast(float).to_numpy()
+def times_of(reader: NumberReader, name: str, dates: Dates | None) -> Array:
+    """A number for each row, which is larger for a later one: the column's own, or its `dates`."""
+    times = reader.numbers(name) if dates is None else dates.clock - dates.offset
     _require_all(reader, name, ~np.isnan(times), "time")
     return times
 

@@ -1,6 +1,6 @@
 """From a table to rows, once its columns' roles are known: the same in training and after it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -8,27 +8,29 @@ import polars as pl
 from maxmargin.compute.arrays import Array
 from maxmargin.data.labels import read_targets
 from maxmargin.data.numbers import NumberReader
-from maxmargin.data.roles import Decision
+from maxmargin.data.roles import Decision, Role
 from maxmargin.messages import Notes, counted, label_text
-from maxmargin.model.preprocessing.cells import as_text, category_key
+from maxmargin.model.preprocessing.cells import as_text, category_key, tidy
 from maxmargin.model.preprocessing.column_stacks import frame_of
+from maxmargin.model.preprocessing.dates import AmbiguousDateError, DateError, Dates, read_dates
+from maxmargin.model.preprocessing.words import words_of
 
 
 def with_targets(
-    reader: NumberReader, target: str, as_numbers: bool
+    reader: NumberReader, target: str, as_numbers: bool, kept: Sequence[str]
 ) -> tuple[NumberReader, Array, Array]:
     """A reader of the rows that have a target, those targets, and which rows they were."""
-    y, is_known = read_targets(reader, target, as_numbers)
+    y, is_known = read_targets(reader, target, as_numbers, kept)
     if not is_known.all():
         reader = NumberReader(reader.table.keep(is_known), reader.decimal, reader.missing)
     return reader, y[is_known], is_known
 
 
 def labelled_rows(
-    reader: NumberReader, target: str, as_numbers: bool, notes: Notes
+    reader: NumberReader, target: str, as_numbers: bool, kept: Sequence[str], notes: Notes
 ) -> tuple[NumberReader, Array]:
     """As `with_targets`, for a whole file: some row must have one, and the others are noted."""
-    labelled, y, is_known = with_targets(reader, target, as_numbers)
+    labelled, y, is_known = with_targets(reader, target, as_numbers, kept)
     if not is_known.any():
         raise ValueError(f"{reader.table.name}: the target {target!r} is missing in every row")
     if not is_known.all():
@@ -47,19 +49,41 @@ def respelled(y: Array, classes: Array) -> Array:
     return np.array(spelled, str)[codes]
 
 
-def typed_frame(reader: NumberReader, are_numbers: Mapping[str, bool]) -> pl.DataFrame:
-    """These columns, each as Float64 or as text, which is how preprocessing takes them."""
-    columns = reader.table.columns
-    typed = {
-        n: reader.numbers(n) if is_number else as_text(columns[n])
-        for n, is_number in are_numbers.items()
-    }
-    return frame_of(typed)
+def class_names(classes: Array | None) -> list[str]:
+    """As the spellings to keep in reading a model's labels."""
+    return [] if classes is None else [tidy(label_text(label)) for label in classes.tolist()]
 
 
-def kept_columns(decisions: Iterable[Decision]) -> dict[str, bool]:
-    """The features among them, and whether each is a number."""
-    return {d.column: d.role == "number" for d in decisions if d.role in ("number", "category")}
+def typed_frame(
+    reader: NumberReader, roles: Mapping[str, Role], dates: Mapping[str, Dates] | None = None
+) -> pl.DataFrame:
+    """These columns, each in the type by which preprocessing knows its kind."""
+
+    def typed(name: str, role: Role) -> Array | pl.Series:
+        if role == "number":
+            return reader.numbers(name)
+        if dates and name in dates:
+            microseconds = pl.Series(name, (dates[name].clock * 1e6).round(), nan_to_null=True)
+            return microseconds.cast(pl.Int64).cast(pl.Datetime("us"))
+        cells = reader.table.columns[name]
+        return words_of(cells, reader.missing) if role == "text" else as_text(cells)
+
+    return frame_of({name: typed(name, role) for name, role in roles.items()})
+
+
+def kept_columns(decisions: Iterable[Decision]) -> dict[str, Role]:
+    """The features among them, with their roles."""
+    return {d.column: d.role for d in decisions if d.role in ("number", "category", "text", "date")}
+
+
+def dates_of(reader: NumberReader, name: str, order: str | None, cure: str) -> Dates:
+    """`cure` says what to do if day and month cannot be told apart."""
+    try:
+        return read_dates(reader.table.columns[name], order, reader.missing)
+    except DateError as error:
+        advice = f"; {cure}" * isinstance(error, AmbiguousDateError)
+        where = reader.table.where(error.row, name)
+        raise ValueError(f"{where}: {error.problem}{advice}") from None
 
 
 def sample_weights_of(reader: NumberReader, name: str) -> Array:

@@ -9,9 +9,10 @@ import numpy as np
 from maxmargin.compute.arrays import Array
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.model.model import Task
+from maxmargin.model.preprocessing.columns import Column
 from maxmargin.model.preprocessing.learn import learn_scaling
 from maxmargin.model.preprocessing.spread import Scale
-from maxmargin.model.preprocessing.steps import Preprocessing
+from maxmargin.model.preprocessing.steps import Preprocessing, TableHabits
 
 if TYPE_CHECKING:
     from maxmargin.data.roles import Decision
@@ -60,6 +61,9 @@ class TrainingData:
     target: str | None = None
     missing: tuple[str, ...] = ()
     decisions: tuple["Decision", ...] = ()
+    #: What reading it decided of some columns, and how it was read.
+    settled: tuple[Column, ...] = ()
+    habits: TableHabits = TableHabits()  # noqa: RUF009  (frozen)
     #: Each row's group as a code from 0, and its time as a number that sorts.
     groups: Array | None = None
     times: Array | None = None
@@ -83,7 +87,8 @@ class TrainingData:
         # Only tables wait for Polars.
         from maxmargin.model.preprocessing.learn_table import learn_columns
 
-        return learn_columns(self.raw, self.scale, self.target, self.missing)
+        steps = learn_columns(self.raw, self.scale, self.target, self.missing, self.settled)
+        return replace(steps, reading=self.habits)
 
     def for_fit(self, steps: Preprocessing | None) -> tuple[Any, Any, Any]:
         """X, y and the sample weights."""
@@ -92,6 +97,7 @@ class TrainingData:
     def digest(self) -> str:
         """Tells a checkpoint whether this is the same data."""
         raw, digest = self.raw, hashlib.sha256(repr((self.raw.shape, self.missing)).encode())
+        digest.update("".join(map(repr, self.settled)).encode())
         arrays = [raw.hash_rows()] if self.decisions else [raw.data, raw.indices, raw.indptr]
         for array in (*arrays, self.y, self.sample_weights, self.groups, self.times):
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)

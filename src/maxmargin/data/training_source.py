@@ -16,7 +16,7 @@ from maxmargin.model.preprocessing.learn import stays_sparse
 #: Training keeps several vectors with one number a column; at this width each takes 1 GB.
 MAX_TRAINING_COLUMNS = 1 << 27
 
-_FOR_TABLES = "target weight drop numeric categorical text date group time case"
+_FOR_TABLES = "target weight drop numeric categorical text date group time"
 
 
 def training_data(source: Source, options: TrainingOptions, notes: Notes) -> TrainingData:
@@ -25,6 +25,8 @@ def training_data(source: Source, options: TrainingOptions, notes: Notes) -> Tra
         for name in _FOR_TABLES.split():
             if getattr(options, name):
                 raise ValueError(f"`{name}` is for tables, but {source.name} is LIBSVM text")
+        if options.case:
+            raise ValueError(f"letter case matters in tables, but {source.name} is LIBSVM text")
         data = _from_libsvm(source, options, notes)
     elif options.zero_based:
         raise ValueError(f"`zero_based` is for LIBSVM text, but {source.name} is a table")

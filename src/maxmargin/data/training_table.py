@@ -1,63 +1,69 @@
-"""A table's columns sorted into the target, the weights and the features."""
+"""A table's columns sorted into the target, the weights, the groups, the times and the features."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
 
+from maxmargin.compute.arrays import Array
+from maxmargin.data.features import Named, features_of, kept_spellings
 from maxmargin.data.labels import holds_numbers, read_targets
 from maxmargin.data.numbers import NumberReader
-from maxmargin.data.roles import Decision, choose_roles, repeated_ids
+from maxmargin.data.roles import Decision, Role, repeated_ids
 from maxmargin.data.row_structure import groups_of, times_of
-from maxmargin.data.table_rows import kept_columns, labelled_rows, sample_weights_of, typed_frame
+from maxmargin.data.table_rows import dates_of, labelled_rows, sample_weights_of
 from maxmargin.data.tasks import infer_task, normal_rows
 from maxmargin.data.training_data import TrainingData, TrainingOptions
 from maxmargin.formats.tables.table import Table
 from maxmargin.messages import Notes, counted, listed
 from maxmargin.model.model import Task
+from maxmargin.model.preprocessing.cells import MISSING_LABEL
+from maxmargin.model.preprocessing.columns import DATE_ORDERS
+from maxmargin.model.preprocessing.dates import Dates
+from maxmargin.model.preprocessing.steps import TableHabits
 
 
 def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> TrainingData:
-    task = choices.task
-    named = choices.drop, choices.numeric, choices.categorical
-    drop, numeric, categorical = (_find_all(table, names) for names in named)
+    task, reading, case = choices.task, choices.reading, choices.case
+    plural = choices.drop, choices.numeric, choices.categorical, choices.text
+    drop, numeric, categorical, text = (table.find(_split(table, names)) for names in plural)
+    date = dict(_with_order(table, item) for item in _split(table, choices.date))
     target = _target(table, choices.target, task)
-    single = choices.weight, choices.group, choices.time
-    weight, group, time = (table.find([name])[0] if name else None for name in single)
-    _check_distinct([target, weight, *drop], [*drop, *numeric, *categorical], [target, group, time])
-    reader = NumberReader(table, choices.reading.decimal, choices.reading.missing)
-    decided = {name: Decision(name, "left out", "`drop`") for name in drop}
+    weight, group = (table.find([n])[0] if n else None for n in (choices.weight, choices.group))
+    time, time_order = _with_order(table, choices.time) if choices.time else (None, None)
+    kinds = [*numeric, *categorical, *text, *date]
+    _check_distinct([target, weight, *drop, *text, *date], [*drop, *kinds], [target, group, time])
+    if time in date:
+        date[time] = date[time] or time_order
+    reader = NumberReader(table, reading.decimal, reading.missing)
 
-    y = None
+    decided, y = {name: Decision(name, "left out", "`drop`") for name in drop}, None
     if target is not None and task == "one_class":
         decided[target] = Decision(target, "target", "not used in training one class")
         if choices.positive is not None:
-            labels, _ = read_targets(reader, target, holds_numbers(reader, target))
-            is_normal = normal_rows(labels, choices.positive, table.name, notes)
-            reader = NumberReader(table.keep(is_normal), reader.decimal, reader.missing)
+            reader = _without_anomalies(reader, target, choices.positive, notes)
     elif target is not None:
         as_numbers = task == "regression" or target in numeric
         as_numbers |= target not in categorical and holds_numbers(reader, target)
-        reader, y = labelled_rows(reader, target, as_numbers, notes)
+        kept = () if as_numbers else kept_spellings(reader, target, case, notes, MISSING_LABEL)
+        reader, y = labelled_rows(reader, target, as_numbers, kept, notes)
         task = task or infer_task(y, f"the target {target!r}", numbers_name_classes=False)
         detail = counted(len(np.unique(y)), "class") if task == "classification" else "numbers"
         decided[target] = Decision(target, "target", detail)
+    aside: list[tuple[str | None, Role]] = [(group, "group"), (time, "time")]
+    decided |= {n: Decision(n, role, "") for n, role in aside if n is not None and n not in kinds}
     if weight is not None:
         decided[weight] = Decision(weight, "weight", "")
-    if group is not None and group not in (*numeric, *categorical):
-        decided[group] = Decision(group, "group", "")
-    if time is not None and time not in (*numeric, *categorical):
-        decided[time] = Decision(time, "time", "")
 
     candidates = [name for name in table.frame.columns if name not in decided]
-    decisions = choose_roles(reader, candidates, numeric, categorical)
-    frame = typed_frame(reader, kept_columns(decisions))
-    if not frame.width:
-        reasons = "".join(f"; {d.column!r} is left out ({d.detail})" for d in decisions[:5])
-        raise ValueError(f"{table.name} has no column to learn from{reasons}")
-    if left_out := [d.column for d in decisions if d.role == "left out"]:
-        notes.add(f"left out {listed(left_out)}; `numeric` or `categorical` keeps a column")
+    dates = {name: _dates(reader, name, order, "`date`") for name, order in date.items()}
+    named = Named(numeric, categorical, text, dates)
+    frame, decisions, settled = features_of(reader, candidates, named, case, notes)
     decided |= {decision.column: decision for decision in decisions}
+    numbers = [d.column for d in decisions if d.role == "number"]
+    numbers += [target] if target and task == "regression" else []
+    mark = reader.decimal_mark(numbers)
     return TrainingData(
         name=table.name,
         task=task or "one_class",
@@ -68,16 +74,49 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
         target=target,
         missing=reader.missing,
         decisions=tuple(decided[name] for name in table.frame.columns),
-        groups=None if group is None else groups_of(reader, group),
-        times=None if time is None else times_of(reader, time),
+        settled=settled,
+        habits=TableHabits(
+            reading.delimiter, mark, reading.encoding, reading.header_line, reading.sheet
+        ),
+        groups=None
+        if group is None
+        else groups_of(reader, group, kept_spellings(reader, group, case, Notes())),
+        times=None
+        if time is None
+        else _times(reader, time, date.get(time, time_order), time in date),
         repeated_ids=repeated_ids(reader, [*candidates, *drop]),
     )
 
 
-def _find_all(table: Table, given: tuple[str, ...]) -> list[str]:
+def _without_anomalies(reader: NumberReader, target: str, label: str, notes: Notes) -> NumberReader:
+    labels, _ = read_targets(reader, target, holds_numbers(reader, target))
+    is_normal = normal_rows(labels, label, reader.table.name, notes)
+    return NumberReader(reader.table.keep(is_normal), reader.decimal, reader.missing)
+
+
+def _times(reader: NumberReader, name: str, order: str | None, is_date: bool) -> Array:
+    reading = reader.read(name)
+    is_date = is_date or order is not None or reading.n_words > reading.n_numbers
+    return times_of(reader, name, _dates(reader, name, order, "`time`") if is_date else None)
+
+
+def _dates(reader: NumberReader, name: str, order: str | None, option: str) -> Dates:
+    cure = f"say which with {option} {name + ':dmy'!r}, or with :mdy or :ymd"
+    return dates_of(reader, name, order, cure)
+
+
+def _split(table: Table, given: Iterable[str]) -> list[str]:
     """An item may name several columns, with commas between them."""
     names = chain(*([item] if item in table.frame.columns else item.split(",") for item in given))
-    return table.find(list(dict.fromkeys(names)))
+    return list(dict.fromkeys(names))
+
+
+def _with_order(table: Table, item: str) -> tuple[str, str | None]:
+    """The column and the order of its dates, from "sold" or from "sold:dmy"."""
+    name, _, order = item.rpartition(":")
+    if name and order in DATE_ORDERS and item not in table.frame.columns:
+        return table.find([name])[0], order
+    return table.find([item])[0], None
 
 
 def _target(table: Table, given: str | None, task: Task | None) -> str | None:

@@ -28,6 +28,8 @@ from maxmargin.training.subproblems import Dataset, OneClassLeftError, check_cla
 #: Given the number of fits, it shows the search's progress.
 Bar = Callable[[int], AbstractContextManager[Watcher]]
 
+_NO_FOLDS = "cv gave no folds. A generator of splits can be used only once."
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -121,7 +123,22 @@ def folds_of(
             raise ValueError(f"Fold {number + 1} cannot be used. {_cause(error)}") from None
         folds.append(Fold(number, own, trained, held_out))
     if not folds:
-        raise ValueError("cv gave no folds. A generator of splits can be used only once.")
+        raise ValueError(_NO_FOLDS)
+    return folds
+
+
+def learned_folds(
+    estimator: Estimator, splits: Iterable[Split], dataset_after: Callable[[Array], Dataset]
+) -> list[Fold]:
+    """Folds with a preprocessing each, which is learned once and serves the whole grid.
+
+    `dataset_after` gives every row as these training rows alone have taught.
+    """
+    folds: list[Fold] = []
+    for number, split in enumerate(splits):
+        folds += folds_of(estimator, dataset_after(split[0]), [split], first=number)
+    if not folds:
+        raise ValueError(_NO_FOLDS)
     return folds
 
 

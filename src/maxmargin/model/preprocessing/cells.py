@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -35,6 +35,35 @@ def category_key(text: str) -> str:
     return without_ending(tidy(half_width(text)).lower())
 
 
+def cased_key(text: str) -> str:
+    """As `category_key`, but with the letter case."""
+    return without_ending(tidy(half_width(text)))
+
+
+def keys_of(
+    cells: Iterable[str],
+    missing: Sequence[str],
+    kept: Sequence[str] = (),
+    gaps: Collection[str] = MISSING_CATEGORY,
+) -> list[str]:
+    """Each cell's key, or "" if it is missing: by the user's words, or by the usual `gaps`.
+
+    A `kept` spelling is its own key, and that of the cells that are nearer to it than to another.
+    Of two that are as near, the earlier wins.
+    """
+    if not kept:
+        return ["" if key in gaps or key in missing else key for key in map(category_key, cells)]
+    forms = tidy, cased_key, category_key
+    by_form = [(form, {form(each): each for each in reversed(kept)}) for form in forms]
+
+    def key_of(cell: str) -> str:
+        key = category_key(cell)
+        nearest = (known[form(cell)] for form, known in by_form if form(cell) in known)
+        return "" if key in missing else next(nearest, "" if key in gaps else key)
+
+    return list(map(key_of, cells))
+
+
 def without_ending(text: str) -> str:
     """Less a full stop that closes a word, and an integer's ".0"."""
     return re.sub(r"^(-?\d+)\.0+$", r"\1", re.sub(r"(?<=\w)\.$", "", text))
@@ -61,11 +90,12 @@ def distinct(column: pl.Series) -> tuple[list[str], Array]:
     return cells.to_list(), text.cast(pl.Enum(cells)).to_physical().to_numpy().astype(np.intp)
 
 
-def categories(column: pl.Series, missing: Sequence[str] = ()) -> tuple[list[str], Array]:
+def categories(
+    column: pl.Series, missing: Sequence[str] = (), kept: Sequence[str] = ()
+) -> tuple[list[str], Array]:
     """As `distinct`, with each cell's key in its place, and "" for every missing one."""
     cells, codes = distinct(column)
-    keys = map(category_key, cells)
-    return ["" if key in MISSING_CATEGORY or key in missing else key for key in keys], codes
+    return keys_of(cells, missing, kept), codes
 
 
 def means_no_number(cell: str, missing: Sequence[str]) -> bool:

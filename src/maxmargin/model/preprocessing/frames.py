@@ -55,14 +55,21 @@ def select(raw: Any, wanted: Sequence[str]) -> list[pl.Series]:
     found = find_columns(wanted, list(labels), "the data")
     if isinstance(raw, pl.DataFrame):
         columns = dict(zip(labels, raw.get_columns(), strict=True))
-        return [columns[name] for name in found]
+        return [_as_seconds(columns[name]) for name in found]
     return [_from_pandas(name, raw[labels[name]]) for name in found]
+
+
+def _as_seconds(column: pl.Series) -> pl.Series:
+    return column.dt.total_microseconds() / 1e6 if column.dtype == pl.Duration else column
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
     """Polars' own conversion needs PyArrow, and refuses columns of mixed types."""
     if column.ndim != 1:
         raise ValueError(f"the data has several columns named {name!r}")
+    column = column.dt.total_seconds() if column.dtype.kind == "m" else column
+    if column.dtype.kind in "iu" and not column.hasnans:  # a float would round a long code
+        return pl.Series(name, column.to_numpy(f"{column.dtype.kind}8"))
     if column.dtype.kind in "iuf":
         return pl.Series(name, column.to_numpy(float, na_value=np.nan))
     cells = zip(column.tolist(), column.isna().tolist(), strict=True)

@@ -8,8 +8,9 @@ import math
 from dataclasses import dataclass, replace
 
 from maxmargin.compute.arrays import Matrix, is_sparse
+from maxmargin.model.preprocessing.columns import CategoryColumn, Column, NumberColumn
 from maxmargin.model.preprocessing.spread import ColumnSpread, Scale
-from maxmargin.model.preprocessing.steps import CategoryColumn, NumberColumn, Preprocessing, Scaling
+from maxmargin.model.preprocessing.steps import Preprocessing, Scaling
 
 # Centring fills in a sparse matrix's zeros. That is accepted up to 128 MB, or beyond it while
 # the dense matrix takes no more than some five times the memory of the sparse one.
@@ -25,7 +26,7 @@ class Survey:
     spread: ColumnSpread
     #: The entries that a sparse matrix stores.
     stored: float = math.inf
-    #: For each of a table's other columns.
+    #: For each of a table's columns of categories.
     categories: tuple[frozenset[str], ...] = ()
 
     @classmethod
@@ -44,13 +45,15 @@ class Survey:
             return Preprocessing(scaling=Scaling(center if is_centred else 0 * center, factor))
         figures = zip(center.tolist(), factor.tolist(), strict=True)
         categories = iter(self.categories)
-        columns = (
-            NumberColumn(column.name, column.fill, *next(figures))
-            if isinstance(column, NumberColumn)
-            else CategoryColumn(column.name, tuple(sorted(next(categories))))
-            for column in outline.columns
-        )
-        return replace(outline, columns=tuple(columns))
+
+        def finished(column: Column) -> Column:
+            if isinstance(column, NumberColumn):
+                return NumberColumn(column.name, column.fill, *next(figures))
+            if isinstance(column, CategoryColumn):
+                return replace(column, categories=tuple(sorted(next(categories))))
+            return column
+
+        return replace(outline, columns=tuple(map(finished, outline.columns)))
 
 
 def learn_scaling(X: Matrix, scale: Scale) -> Preprocessing | None:

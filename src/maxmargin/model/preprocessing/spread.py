@@ -12,6 +12,14 @@ from maxmargin.compute.moments import column_moments
 #: "standard" gives mean 0 and variance 1; "minmax" gives the range [−1, 1], as svm-scale does.
 Scale = Literal["none", "standard", "minmax"]
 TINY = np.finfo(float).tiny
+# Values this near to their middle, as a share of it, differ by a few roundings: 0.3 and 0.1 + 0.2.
+ROUNDING = 4 * np.finfo(float).eps
+
+
+def is_constant(low: Array, high: Array) -> Array:
+    """Whether each range holds one value, to within rounding."""
+    reach = high / 2 - low / 2
+    return np.asarray((reach < TINY) | (reach <= ROUNDING * np.abs(low / 2 + high / 2)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +60,7 @@ class ColumnSpread:
         if scale == "none":
             return np.zeros(len(self.low)), np.ones(len(self.low))
         center, spread = self.low / 2 + self.high / 2, self.high / 2 - self.low / 2
-        varies = spread >= TINY
+        varies = ~is_constant(self.low, self.high)
         if scale == "standard":
             center, spread = self.mean, self.deviation
         return center, np.divide(1, spread, out=np.zeros_like(spread), where=varies)

@@ -2,54 +2,43 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
+from maxmargin.messages import listed
+from maxmargin.model.preprocessing.columns import (
+    CYCLES,
+    DATE_ORDERS,
+    CategoryColumn,
+    Column,
+    DateColumn,
+    NumberColumn,
+    TextColumn,
+)
 
-# With more features than this for each column of the table, sparse storage is the smaller by far.
-SPARSE_FEATURES_PER_COLUMN = 20
+# With the kinds of column that an export can carry.
+__all__ = ["CategoryColumn", "NumberColumn", "Preprocessing", "Scaling", "TableHabits"]
+
+_KINDS = {
+    NumberColumn: "number",
+    CategoryColumn: "category",
+    TextColumn: "text",
+    DateColumn: "date",
+}
 
 
-@dataclass(frozen=True)
-class NumberColumn:
-    """One feature: (value − center) × factor, where a missing value is `fill`."""
+class TableHabits(NamedTuple):
+    """How the training table was read, for a later file that leaves it open."""
 
-    name: str
-    fill: float
-    center: float = 0.0
-    factor: float = 1.0
-
-    @property
-    def width(self) -> int:
-        return 1
-
-
-@dataclass(frozen=True)
-class CategoryColumn:
-    """One feature a category: 1 for the cell's and 0 for the rest, so all 0 for an unseen one.
-
-    Categories are keys as `cells.category_key` makes them: in lower case, without stray
-    spaces. The category "" stands for missing cells.
-    """
-
-    name: str
-    categories: tuple[str, ...]
-
-    @property
-    def width(self) -> int:
-        return len(self.categories)
-
-    def positions(self, keys: list[str]) -> Array:
-        """Each key's place among the categories, or −1."""
-        places = {category: place for place, category in enumerate(self.categories)}
-        # Whether "None" is a category or a gap depends on which program read the file.
-        for key, twin in (("", "none"), ("none", "")):
-            places.setdefault(key, places.get(twin, -1))
-        return np.array([places.get(key, -1) for key in keys], np.intp)
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header_line: int | None = None
+    sheet: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +63,6 @@ class Scaling:
         return scaled
 
 
-Column = NumberColumn | CategoryColumn
-
-
 @dataclass(frozen=True, eq=False)
 class Preprocessing:
     """Either the `columns` of a table, whose features stand side by side in that order, or the
@@ -88,6 +74,7 @@ class Preprocessing:
     target: str | None = None
     #: The user's own words for "missing", as keys.
     missing: tuple[str, ...] = ()
+    reading: TableHabits = TableHabits()  # noqa: RUF009  (frozen)
 
     @property
     def n_features(self) -> int:
@@ -95,61 +82,45 @@ class Preprocessing:
         return len(self.scaling.factor) if self.scaling else sum(c.width for c in self.columns)
 
     def feature_names(self) -> tuple[str, ...] | None:
-        """Such as "age" and "island=biscoe". None for a matrix."""
-        names: list[str] = []
+        """Such as "age", "island=biscoe", "review:dull" and "sold:trend". None for a matrix."""
+        return tuple(name for column in self.columns for name in column.feature_names()) or None
+
+    def feature_columns(self) -> Array:
+        """For each feature, the position of the column that it is made from."""
+        widths = [1] * self.n_features if self.scaling else [c.width for c in self.columns]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    def beyond_plain_columns(self) -> str | None:
+        """Why numbers, and categories matched by `cells.category_key`, do not describe it."""
         for column in self.columns:
-            if isinstance(column, NumberColumn):
-                names.append(column.name)
-            else:
-                names += [f"{column.name}={key or '(missing)'}" for key in column.categories]
-        return tuple(names) or None
+            if isinstance(column, TextColumn | DateColumn):
+                return f"it cannot encode the {_KINDS[type(column)]} column {column.name!r}"
+            if isinstance(column, CategoryColumn) and column.kept:
+                return f"it cannot keep {listed(column.kept)} apart in the column {column.name!r}"
+        return None
 
     def transform(self, raw: Any) -> Matrix:
         """Float64 features from a Polars or pandas frame, or from a matrix for `scaling`."""
         with np.errstate(over="ignore", invalid="ignore"):
             X = self.scaling.transform(raw) if self.scaling else self._encode(raw)
-        if not np.isfinite(X.data if is_sparse(X) else X).all():
+        values = X.data if is_sparse(X) else X
+        if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
             raise ValueError("the data holds NaN or infinity, or numbers that overflow when scaled")
         return X
 
     def _encode(self, raw: Any) -> Matrix:
-        # Only tables wait for Polars.
-        from maxmargin.model.preprocessing import cells, column_stacks, frames, numbers
+        from maxmargin.model.preprocessing.encode import encoded  # only tables wait for Polars
 
-        series = frames.select(raw, [column.name for column in self.columns])
-        # A cell sets one feature at most, so the result is built as sparse rows of equal length.
-        shape = (len(series[0]), len(series))
-        values, features = np.empty(shape, order="F"), np.empty(shape, np.int32, order="F")
-        starts = np.cumsum([0, *(column.width for column in self.columns)])
-        features[:], numeric = starts[:-1], []
-        for j, column in enumerate(self.columns):
-            if isinstance(column, NumberColumn):
-                numeric.append((j, (column.fill, column.center, column.factor)))
-                continue
-            keys, codes = cells.categories(series[j], self.missing)
-            places = column.positions(keys)[codes]
-            values[:, j] = places >= 0
-            features[:, j] += np.maximum(places, 0)
-        for span in column_stacks.stack_spans(len(numeric), shape[0]):
-            stack, figures = zip(*numeric[span], strict=True)
-            fill, center, factor = np.array(figures).T
-            given = numbers.number_matrix([series[j] for j in stack], self.missing)
-            values[:, stack] = (np.where(np.isnan(given), fill, given) - center) * factor
-        row_starts, width = np.arange(shape[0] + 1) * shape[1], int(starts[-1])
-        X = csr_matrix((values.ravel(), features.ravel(), row_starts), (shape[0], width))
-        return X if width > SPARSE_FEATURES_PER_COLUMN * shape[1] else X.toarray()
+        return encoded(raw, self.columns, self.missing, self.reading.decimal)
 
     def to_dict(self) -> dict[str, Any]:
         """Only what JSON can hold."""
         if self.scaling:
             return {"scaling": {key: array.tolist() for key, array in vars(self.scaling).items()}}
-        columns = [
-            {"kind": "number", **vars(column)}
-            if isinstance(column, NumberColumn)
-            else {"kind": "category", "name": column.name, "categories": list(column.categories)}
-            for column in self.columns
-        ]
-        return {"columns": columns, "target": self.target, "missing": list(self.missing)}
+        columns = list(map(_stored, self.columns))
+        stored = {"columns": columns, "target": self.target, "missing": list(self.missing)}
+        habits = {key: value for key, value in self.reading._asdict().items() if value is not None}
+        return stored | ({"reading": habits} if habits else {})
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Preprocessing":
@@ -163,21 +134,46 @@ class Preprocessing:
             _require(bool(_words([column.name for column in columns])), "it has no columns")
             target = stored["target"]
             _require(target is None or isinstance(target, str), "its target is not text")
-            return cls(columns, None, target, _words(stored["missing"]))
+            missing, reading = _words(stored["missing"]), _habits(stored.get("reading", {}))
+            return cls(columns, None, target, missing, reading)
         except KeyError as error:
             raise ValueError(f"the preprocessing is damaged: it lacks {error}") from None
         except (TypeError, OverflowError, ValueError) as error:
             raise ValueError(f"the preprocessing is damaged: {error}") from None
 
 
+def _stored(column: Column) -> dict[str, Any]:
+    values = ((field.name, getattr(column, field.name)) for field in fields(column))
+    used = (pair for pair in values if pair != ("kept", ()))
+    return {"kind": _KINDS[type(column)]} | {k: list(v) if type(v) is tuple else v for k, v in used}
+
+
 def _column(stored: Mapping[str, Any]) -> Column:
-    if stored["kind"] == "number":
-        figures = _numbers([stored["fill"], stored["center"], stored["factor"]])
-        return NumberColumn(stored["name"], *figures)
-    _require(stored["kind"] == "category", f"{stored['kind']!r} is not a kind of column")
-    column = CategoryColumn(stored["name"], _words(stored["categories"]))
-    _require(column.width > 0, f"column {column.name!r} has no categories")
-    return column
+    kind, name = stored["kind"], stored["name"]
+    _require(kind in _KINDS.values(), f"{kind!r} is not a kind of column")
+    if kind == "category":
+        column = CategoryColumn(name, _words(stored["categories"]), _words(stored.get("kept", [])))
+        _require(column.width > 0, f"column {name!r} has no categories")
+        return column
+    if kind == "text":
+        words, idf = _words(stored["words"]), _numbers(stored["idf"])
+        _require(len(words) == len(idf), f"column {name!r} has not one weight for each word")
+        return TextColumn(name, words, tuple(idf))
+    fill, center, factor = _numbers([stored["fill"], stored["center"], stored["factor"]])
+    if kind == "number":
+        return NumberColumn(name, fill, center, factor)
+    cycles, order = _words(stored["cycles"]), stored["order"]
+    is_known = set(cycles) <= set(CYCLES) and order in (None, *DATE_ORDERS)
+    _require(is_known, f"column {name!r} has an unknown cycle or order")
+    return DateColumn(name, fill, center, factor, cycles, order)
+
+
+def _habits(stored: Mapping[str, Any]) -> TableHabits:
+    habits = TableHabits(**stored)
+    fit = (type(value) is (int if key == "header_line" else str) for key, value in stored.items())
+    is_known = all(fit) and habits.decimal in (None, ".", ",")
+    _require(is_known, "it does not say how its table was read")
+    return habits
 
 
 def _numbers(items: Any) -> list[float]:

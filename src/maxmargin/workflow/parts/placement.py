@@ -61,8 +61,10 @@ def opened(
             notes.warn(f"the libraries take up to {megabytes(LIBRARIES)} of `memory_limit`")
         yield training_data(read_data(path, options.reading, True, notes), options, notes)
         return
+    cure = "leave out `scheduler`" if scheduler else "raise `memory_limit`"
+    if reason := _beyond_a_sample(options):
+        raise ValueError(f"{reason}, which needs the data in one process; {cure}")
     if in_memory_option:
-        cure = "leave out `scheduler`" if scheduler else "raise `memory_limit`"
         raise ValueError(
             f"`{in_memory_option}` needs the data in one process; use `test`, or {cure}"
         )
@@ -84,3 +86,14 @@ def opened(
         if not isinstance(where, str):
             where.check_room(len(parts) * (2 if parts.task == "regression" else 1))
         yield parts
+
+
+def _beyond_a_sample(options: TrainingOptions) -> str | None:
+    """What workers could not do as one process does, since a sample of the rows guides them."""
+    if options.text:
+        return "`text` learns its vocabulary from every row"
+    if options.date:
+        return "`date` learns its order and its cycles from every row"
+    if options.task == "one_class" and options.positive is not None:
+        return "`positive` leaves the anomalies out of one class"
+    return None

@@ -10,7 +10,14 @@ from scipy.sparse import csr_matrix
 from maxmargin.compute.arrays import Array
 from maxmargin.data.files import LibsvmData, Source
 from maxmargin.data.numbers import NumberReader
-from maxmargin.data.table_rows import respelled, sample_weights_of, typed_frame, with_targets
+from maxmargin.data.roles import Role
+from maxmargin.data.table_rows import (
+    class_names,
+    respelled,
+    sample_weights_of,
+    typed_frame,
+    with_targets,
+)
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.messages import label_text
 from maxmargin.model.preprocessing.cells import distinct
@@ -68,8 +75,8 @@ class PartitionReader:
     #: For LIBSVM text: the first index, and the number of columns.
     first: int = 0
     width: int = 0
-    #: For tables: whether each feature is a number, and the target's and the weights' columns.
-    features: Mapping[str, bool] = field(default_factory=dict)
+    #: For tables: each feature's role, and the target's and the weights' columns.
+    features: Mapping[str, Role] = field(default_factory=dict)
     target: str | None = None
     target_is_number: bool = True
     weight: str | None = None
@@ -84,7 +91,8 @@ class PartitionReader:
         reader = NumberReader(source, self.options.decimal, self.options.missing)
         y = np.ones(len(source.frame))
         if self.target is not None:
-            reader, y, _ = with_targets(reader, self.target, self.target_is_number)
+            kept = class_names(self.classes)
+            reader, y, _ = with_targets(reader, self.target, self.target_is_number, kept)
         sample_weights = sample_weights_of(reader, self.weight) if self.weight else np.ones(len(y))
         return typed_frame(reader, self.features), self._labels(y), sample_weights
 

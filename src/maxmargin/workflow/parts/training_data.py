@@ -6,7 +6,7 @@ A second pass finds the categories and the scaling from all the rows, and a thir
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial, reduce
 from itertools import chain, compress
 from pathlib import Path
@@ -98,7 +98,10 @@ def partitioned_training_data(
     data, lengths = training_data(sample, choices, notes), tuple(filter(None, lengths))
     read, steps = _reader(data, options), None
     if data.decisions or data.scale != "none":
-        outline = outline_of(data.raw, data.target, data.missing) if data.decisions else None
+        outline = None
+        if data.decisions:
+            outline = outline_of(data.raw, data.target, data.missing, data.settled)
+            outline = replace(outline, reading=data.habits)
         surveys = _each(client, partial(_survey, read, outline), partitions)
         rows, lengths = sum(lengths), tuple(each.spread.count if each else 0 for each in surveys)
         if unlabelled := rows - sum(lengths):
@@ -110,7 +113,7 @@ def partitioned_training_data(
         each._replace(detail="") if each.role in ("number", "category") else each
         for each in data.decisions
     )
-    known |= {"partitions": tuple(partitions), "lengths": lengths}
+    known |= {"partitions": tuple(partitions), "lengths": lengths, "groups": None, "times": None}
     return PartitionedTrainingData(**known, client=client, read=read, steps=steps)
 
 
