@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from maxmargin.compute.threads import team
-from maxmargin.estimators.core.access import model_of, pose, recipe_of, rows_for
+from maxmargin.estimators.core.access import model_of, pose, recipe_of, rows_for, unwrapped
 from maxmargin.estimators.core.base import Estimator
 from maxmargin.estimators.dask.collections import refuse_dask
 from maxmargin.selection.threshold import moved
@@ -30,7 +30,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     X, y, sample_weight
         As they were given to `fit`.
     """
-    estimator = getattr(model, "best_estimator_", model)
+    estimator = unwrapped(model)
     if not isinstance(estimator, Estimator):
         from maxmargin.api.scikit_learn import from_sklearn
 

@@ -19,6 +19,7 @@ from sklearn.pipeline import Pipeline
 
 from maxmargin.analysis import learned
 from maxmargin.analysis.learned import COLUMN_BITS, FLOAT_BITS, Step
+from maxmargin.estimators.core.table_encoder import TableEncoder, steps_learned_by
 
 SCALERS = (
     preprocessing.StandardScaler,
@@ -42,6 +43,8 @@ def steps_of(transformer: Any) -> Iterator[Step]:
     if isinstance(transformer, Pipeline):
         for _, inner in transformer.steps:
             yield from steps_of(inner)
+    elif kind is TableEncoder:
+        yield from learned.stored_steps(steps_learned_by(transformer))
     elif kind is ColumnTransformer:
         for _, inner, columns in transformer.transformers_:
             count = transformer.n_features_in_ if isinstance(columns, slice) else np.size(columns)

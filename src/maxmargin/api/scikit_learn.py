@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
 from maxmargin.compute.kernels.kernel import Kernel
-from maxmargin.estimators.core.access import from_model, model_of
+from maxmargin.estimators.core.access import from_model, model_of, unwrapped
 from maxmargin.estimators.core.base import parameters_of, warn
 from maxmargin.estimators.core.kernel import KernelEstimator
 from maxmargin.estimators.validation.inputs import class_weights_for, opaque_rows
@@ -157,7 +157,7 @@ def to_sklearn(model: Any) -> Any:
     UserWarning
         If a `LinearSVC` loses its probabilities, for which scikit-learn's has no place.
     """
-    ours, fitted = getattr(model, "best_estimator_", model), model_of(model)
+    ours, fitted = unwrapped(model), model_of(model)
     fitted.check_one_output("to_sklearn")
     if fitted.preprocessing is not None:
         raise ValueError("This model prepares its own columns, which sklearn.svm cannot do.")

@@ -13,6 +13,8 @@ def save(model: Any, path: PathLike, format: str = "maxmargin") -> None:
     Parameters
     ----------
     model : fitted maxmargin estimator
+        Or a search, or a `Pipeline` of a `TableEncoder` and either. It loads as one estimator,
+        which takes a data frame.
     path : str or path
         Compressed if it ends in .gz, .bz2 or .xz.
     format : {"maxmargin", "libsvm", "liblinear", "onnx"}, default "maxmargin"

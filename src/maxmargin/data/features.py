@@ -81,12 +81,12 @@ def kept_spellings(
     kept, guessed, merged = spellings_in(table.columns[name], reader.missing, declared, case, gaps)
     if guessed:
         apart = f"{listed(guessed)} are different values, since each is common"
-        notes.add(f"column {name!r}: {apart}; `fold_case` merges them")
+        notes.add(f"column {name!r}: {apart}; `case=fold` merges them")
     if merged:
         pairs = [f"{slip!r} as {meant!r}" for slip, meant in merged.items()]
         more = f" and {len(pairs) - LISTED_NAMES:,} more" * (len(pairs) > LISTED_NAMES)
         read = ", ".join(pairs[:LISTED_NAMES]) + more
-        notes.add(f"column {name!r}: read {read}; `keep_case` keeps them apart")
+        notes.add(f"column {name!r}: read {read}; `case=keep` keeps them apart")
     return kept
 
 

@@ -29,7 +29,7 @@ _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_]|^(index|row|no\.?|#)$|^unnamed|^__index)|[a-z]I[dD]$"
 )
 # What pandas, Polars and R call a first column that has no name. It repeats in joined frames.
-_INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_0__")
+_INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_0__")
 _SUBJECT_NAME = re.compile(
     r"(patient|subject|participant|person|customer|client|user|account|household|student|speaker"
     r"|session|device|site)[\W_]?(id|no\.?|nr|nbr|num|number|code|name)?",

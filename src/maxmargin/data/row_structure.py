@@ -1,18 +1,19 @@
 """What ties a table's rows together, which a validation must respect: groups, and time."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from maxmargin.compute.arrays import Array
 from maxmargin.data.numbers import NumberReader
 from maxmargin.model.preprocessing.cells import categories
 from maxmargin.model.preprocessing.dates import Dates
+from maxmargin.model.preprocessing.spellings import Case, spellings_in
 
 
-def groups_of(reader: NumberReader, name: str, kept: Sequence[str]) -> Array:
+def groups_of(reader: NumberReader, name: str, case: Case | None) -> Array:
     """A code for each row, from 0."""
-    keys, codes = categories(reader.table.columns[name], reader.missing, kept)
+    cells, declared = reader.table.columns[name], reader.table.declared.get(name, ())
+    kept = spellings_in(cells, reader.missing, declared, case).kept
+    keys, codes = categories(cells, reader.missing, kept)
     _require_all(reader, name, np.array([bool(key) for key in keys])[codes], "group")
     return np.asarray(np.unique(keys, return_inverse=True)[1][codes])
 

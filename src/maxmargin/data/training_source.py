@@ -26,7 +26,9 @@ def training_data(source: Source, options: TrainingOptions, notes: Notes) -> Tra
             if getattr(options, name):
                 raise ValueError(f"`{name}` is for tables, but {source.name} is LIBSVM text")
         if options.case:
-            raise ValueError(f"letter case matters in tables, but {source.name} is LIBSVM text")
+            raise ValueError(
+                f"`case={options.case}` is for tables, but {source.name} is LIBSVM text"
+            )
         data = _from_libsvm(source, options, notes)
     elif options.zero_based:
         raise ValueError(f"`zero_based` is for LIBSVM text, but {source.name} is a table")

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
+import polars as pl
 
 from maxmargin.compute.arrays import Array
 from maxmargin.data.features import Named, features_of, kept_spellings
@@ -15,6 +16,7 @@ from maxmargin.data.row_structure import groups_of, times_of
 from maxmargin.data.table_rows import dates_of, labelled_rows, sample_weights_of
 from maxmargin.data.tasks import infer_task, normal_rows
 from maxmargin.data.training_data import TrainingData, TrainingOptions
+from maxmargin.formats.tables.options import TableOptions
 from maxmargin.formats.tables.table import Table
 from maxmargin.messages import Notes, counted, listed
 from maxmargin.model.model import Task
@@ -63,7 +65,6 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
     decided |= {decision.column: decision for decision in decisions}
     numbers = [d.column for d in decisions if d.role == "number"]
     numbers += [target] if target and task == "regression" else []
-    mark = reader.decimal_mark(numbers)
     return TrainingData(
         name=table.name,
         task=task or "one_class",
@@ -75,15 +76,9 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
         missing=reader.missing,
         decisions=tuple(decided[name] for name in table.frame.columns),
         settled=settled,
-        habits=TableHabits(
-            reading.delimiter, mark, reading.encoding, reading.header_line, reading.sheet
-        ),
-        groups=None
-        if group is None
-        else groups_of(reader, group, kept_spellings(reader, group, case, Notes())),
-        times=None
-        if time is None
-        else _times(reader, time, date.get(time, time_order), time in date),
+        habits=_habits(reader, numbers, reading),
+        groups=None if group is None else groups_of(reader, group, case),
+        times=None if time is None else _times(reader, time, time_order, dates.get(time)),
         repeated_ids=repeated_ids(reader, [*candidates, *drop]),
     )
 
@@ -94,10 +89,20 @@ def _without_anomalies(reader: NumberReader, target: str, label: str, notes: Not
     return NumberReader(reader.table.keep(is_normal), reader.decimal, reader.missing)
 
 
-def _times(reader: NumberReader, name: str, order: str | None, is_date: bool) -> Array:
-    reading = reader.read(name)
-    is_date = is_date or order is not None or reading.n_words > reading.n_numbers
-    return times_of(reader, name, _dates(reader, name, order, "`time`") if is_date else None)
+def _times(reader: NumberReader, name: str, order: str | None, dates: Dates | None) -> Array:
+    """`dates` are those of a column that is a feature too."""
+    if dates is None and (order or reader.read(name).n_words > reader.read(name).n_numbers):
+        dates = _dates(reader, name, order, "`time`")
+    return times_of(reader, name, dates)
+
+
+def _habits(reader: NumberReader, numbers: list[str], given: TableOptions) -> TableHabits:
+    """What the user said, and the decimal mark unless the numbers are as Python writes them."""
+    mark, table = reader.decimal_mark(numbers), reader.table
+    if mark == "." and not given.decimal and table.delimiter != ";":
+        texts = (cells for name in numbers if (cells := table.columns[name]).dtype == pl.String)
+        mark = mark if any(cells.str.contains(",", literal=True).any() for cells in texts) else None
+    return TableHabits(given.delimiter, mark, given.encoding, given.header_line, given.sheet)
 
 
 def _dates(reader: NumberReader, name: str, order: str | None, option: str) -> Dates:

@@ -21,6 +21,7 @@ from maxmargin.compute.arrays import Array, Matrix, spans
 from maxmargin.compute.kernels.memory import automatic_cache_bytes
 from maxmargin.compute.partitioned.rows import require_dask
 from maxmargin.compute.threads import team
+from maxmargin.estimators.core.table_warnings import TableWarning, doubts_in
 from maxmargin.estimators.core.verbose import gap_lines
 from maxmargin.estimators.dask.collections import by_partition, is_dask, refuse_dask
 from maxmargin.estimators.dask.training_data import check_supported, held_on_cluster
@@ -232,6 +233,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         refuse_dask(X)
         if (found := self._by_weights(X, finish)) is not None:
             return found
+        for doubt in doubts_in(self._fitted().preprocessing, X):
+            warn(doubt, TableWarning)
         X, count = inputs.sliceable(X)
         if count <= FEWEST_ROWS:
             rows = self._rows(X)

@@ -8,20 +8,34 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.compute.arrays import Array, is_sparse
 from maxmargin.estimators.core.access import Posed, fit_watched, model_of, pose, rules_of
 from maxmargin.estimators.core.base import Estimator, parameters_of, warn
-from maxmargin.estimators.search.plan import Grid, folds_of, run_search, splits_of, whole_fold
+from maxmargin.estimators.dask.collections import refuse_dask
+from maxmargin.estimators.search.plan import (
+    Grid,
+    folds_of,
+    labels_of,
+    learned_folds,
+    run_search,
+    splits_of,
+    whole_fold,
+)
+from maxmargin.estimators.search.preprocessed import rows_after
 from maxmargin.estimators.search.results import best_point, cautions, results_table
 from maxmargin.estimators.search.scoring import ScoringJudge
 from maxmargin.estimators.validation import parameters
 from maxmargin.estimators.validation.parameters import FLAG, NONE, Rule, Rules
 from maxmargin.selection.risk import RiskJudge
 from maxmargin.selection.search import Findings
+from maxmargin.selection.trial import Fold
 from maxmargin.solvers.certificate import Certificate
+from maxmargin.training.subproblems import Dataset
 
 STRUCTURAL_RISK = "structural_risk"
 
@@ -33,6 +47,7 @@ _SEARCH_RULES: Rules = {
     | parameters.instance_of("a list or dict of them", list | tuple | set | dict),
     "refit": FLAG | parameters.instance_of("a metric's name", str) | Rule("a function", callable),
     "return_train_score": FLAG,
+    "preprocessing": NONE | Rule("a transformer", lambda value: hasattr(value, "fit_transform")),
 }
 
 
@@ -47,6 +62,8 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
     """Parameters that are not the search's own go to the estimator that it tunes."""
 
     _tunes: ClassVar[type[Estimator]]
+    #: Here too for a search that was pickled before it had this parameter.
+    preprocessing: Any = None
 
     def _estimator(self) -> Estimator:
         given = parameters_of(self).items()
@@ -58,7 +75,8 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            For `kernel="precomputed"`, the kernel matrix of the training rows.
+            For `kernel="precomputed"`, the kernel matrix of the training rows. With
+            `preprocessing`, whatever that takes.
         y : array of shape (n_samples,)
             Labels or targets.
         sample_weight : array of shape (n_samples,), optional
@@ -69,31 +87,63 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
         estimator = self._estimator()
         rules = {**rules_of(estimator), **_SEARCH_RULES}
         parameters.check_parameters(type(self).__name__, parameters_of(self), rules)
-        data, _, limits = posed = pose(estimator, X, y, sample_weight, groups)
+        transformer, rows = self._preprocessed(X, y)
+        # Each fold will have features of its own, so the scorers' rows can bear no names.
+        unnamed = np.asarray(rows) if transformer is not None and hasattr(rows, "columns") else rows
+        data, _, limits = posed = pose(estimator, unnamed, y, sample_weight, groups)
         grid = Grid.of(estimator, data, self.Cs, getattr(self, "gammas", None))
         if isinstance(self.cv, str):
             findings, scorer = self._by_risk(estimator, posed, grid), None
         else:
             self._metric(self._metrics())
-            frame = X if hasattr(X, "columns") and not is_sparse(X) else None
+            frame = unnamed if hasattr(unnamed, "columns") and not is_sparse(unnamed) else None
             weights = None if sample_weight is None else data.sample_weights
             judge = ScoringJudge(estimator, self.scoring, weights, self.return_train_score, frame)
-            folds = folds_of(estimator, data, splits_of(self.cv, data, groups))
+            folds = self._folds(estimator, data, X, sample_weight, groups)
             findings = run_search(estimator, grid, folds, judge, limits)
             scorer = judge.scorer
 
         fitted: dict[str, Any] = self._choice(grid, findings) | {"scorer_": scorer}
+        first = estimator if transformer is None else transformer
         for name in ("n_features_in_", "feature_names_in_"):
-            fitted |= {name: vars(estimator)[name]} if name in vars(estimator) else {}
+            fitted |= {name: getattr(first, name)} if hasattr(first, name) else {}
         if self.refit:
             best, started = clone(estimator), time.perf_counter()
             best.set_params(**fitted["best_params_"], verbose=False)
-            fitted["best_estimator_"] = fit_watched(best, X, y, sample_weight, groups)
+            fit_watched(best, rows, y, sample_weight, groups)
+            steps = [("preprocessing", transformer), ("estimator", best)]
+            fitted["best_estimator_"] = best if transformer is None else Pipeline(steps)
             fitted["refit_time_"] = time.perf_counter() - started
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         self.__dict__.update(fitted)
         return self
+
+    def _preprocessed(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """A copy of `preprocessing` that is fitted on all the rows, and what it makes of them."""
+        if self.preprocessing is None:
+            return None, X
+        refuse_dask(X)
+        if getattr(self, "kernel", None) == "precomputed":
+            raise ValueError("preprocessing makes features, but kernel='precomputed' takes none.")
+        transformer = clone(self.preprocessing)
+        return transformer, transformer.fit_transform(X, y)
+
+    def _folds(
+        self, estimator: Estimator, data: Dataset, X: Any, sample_weight: Any, groups: Any
+    ) -> list[Fold]:
+        splits = splits_of(self.cv, data, groups)
+        if self.preprocessing is None:
+            return folds_of(estimator, data, splits)
+        y = labels_of(data, slice(None))
+
+        def dataset_after(trained: Array) -> Dataset:
+            rows = rows_after(self.preprocessing, X, y, trained)
+            return pose(clone(estimator), rows, y, sample_weight, groups).data
+
+        # Checked as any splits are, before a transformer meets them.
+        checked = [(fold.trained, fold.held_out) for fold in folds_of(estimator, data, splits)]
+        return learned_folds(estimator, checked, dataset_after)
 
     def _by_risk(self, estimator: Estimator, posed: Posed, grid: Grid) -> Findings:
         data, recipe, limits = posed
@@ -162,6 +212,10 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
             raise NotFittedError("With refit=False the search keeps no model, only best_params_.")
         return self.best_estimator_
 
+    def _best_svm(self) -> Any:
+        best = self._best()
+        return best[-1] if isinstance(best, Pipeline) else best
+
     def predict(self, X: Any) -> Any:
         """The best estimator's label or value for each row of X."""
         return self._best().predict(X)
@@ -178,26 +232,27 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
     @property
     def certificate_(self) -> Certificate:
         """How close to optimal the best estimator's fit is."""
-        return model_of(self._best()).certificate
+        return model_of(self._best_svm()).certificate
 
     @property
     def coef_(self) -> Any:
         """The best estimator's weights, if it is linear, as `RFE` and `SelectFromModel` need."""
-        return self._best().coef_
+        return self._best_svm().coef_
 
     @property
     def intercept_(self) -> Any:
         """The best estimator's offsets."""
-        return self._best().intercept_
+        return self._best_svm().intercept_
 
     @property
     def n_iter_(self) -> Any:
         """The solver's steps in the best estimator's fit."""
-        return self._best().n_iter_
+        return self._best_svm().n_iter_
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags = self._estimator().__sklearn_tags__().input_tags
+        has_tags = hasattr(self.preprocessing, "__sklearn_tags__")
+        tags.input_tags = get_tags(self.preprocessing if has_tags else self._estimator()).input_tags
         return tags
 
 

@@ -37,6 +37,9 @@ class SVCCV(ClassifierMixin, SearchClassifier):  # type: ignore[misc]
         that decides; or a function from `cv_results_` to the position of the point to take.
     return_train_score : bool
         Whether `cv_results_` has the scores on the training rows too.
+    preprocessing : transformer or None
+        Such as a `TableEncoder`. It is learned once in each fold, from the training rows alone,
+        and that serves the whole grid.
     cache_size : float or "auto"
         The most memory for kernel values in the whole search, in MB. "auto" is a quarter of the
         memory that the process may use.
@@ -49,7 +52,7 @@ class SVCCV(ClassifierMixin, SearchClassifier):  # type: ignore[misc]
     Attributes
     ----------
     best_estimator_ : SVC
-        Fitted on all the rows. It makes the predictions.
+        Fitted on all the rows. It makes the predictions. With `preprocessing`, a `Pipeline`.
     best_params_, best_score_, best_index_, cv_results_, n_splits_, refit_time_
         As in `GridSearchCV`. A point that was not finished in time has the score NaN.
     Cs_, gammas_ : array
@@ -68,6 +71,7 @@ class SVCCV(ClassifierMixin, SearchClassifier):  # type: ignore[misc]
         scoring: Any = None,
         refit: Refit = True,
         return_train_score: bool = False,
+        preprocessing: Any = None,
         kernel: KernelSpec = "rbf",
         degree: int = 3,
         coef0: float = 0.0,
@@ -109,6 +113,7 @@ class SVRCV(RegressorMixin, SearchEstimator):  # type: ignore[misc]
         scoring: Any = None,
         refit: Refit = True,
         return_train_score: bool = False,
+        preprocessing: Any = None,
         kernel: KernelSpec = "rbf",
         degree: int = 3,
         coef0: float = 0.0,
@@ -141,6 +146,7 @@ class LinearSVCCV(ClassifierMixin, SearchClassifier):  # type: ignore[misc]
         scoring: Any = None,
         refit: Refit = True,
         return_train_score: bool = False,
+        preprocessing: Any = None,
         penalty: str = "l2",
         loss: str = "squared_hinge",
         l1_ratio: float | None = None,

@@ -28,8 +28,6 @@ from maxmargin.training.subproblems import Dataset, OneClassLeftError, check_cla
 #: Given the number of fits, it shows the search's progress.
 Bar = Callable[[int], AbstractContextManager[Watcher]]
 
-_NO_FOLDS = "cv gave no folds. A generator of splits can be used only once."
-
 
 @dataclass(frozen=True)
 class Grid:
@@ -123,7 +121,7 @@ def folds_of(
             raise ValueError(f"Fold {number + 1} cannot be used. {_cause(error)}") from None
         folds.append(Fold(number, own, trained, held_out))
     if not folds:
-        raise ValueError(_NO_FOLDS)
+        raise ValueError("cv gave no folds. A generator of splits can be used only once.")
     return folds
 
 
@@ -137,8 +135,6 @@ def learned_folds(
     folds: list[Fold] = []
     for number, split in enumerate(splits):
         folds += folds_of(estimator, dataset_after(split[0]), [split], first=number)
-    if not folds:
-        raise ValueError(_NO_FOLDS)
     return folds
 
 

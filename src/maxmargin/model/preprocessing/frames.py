@@ -44,6 +44,10 @@ def _name_key(name: str) -> str:
     return re.sub(r"[\s_]", "", tidy(half_width(name)).lower())
 
 
+def is_pandas(raw: Any) -> bool:
+    return hasattr(raw, "iloc")
+
+
 def select(raw: Any, wanted: Sequence[str]) -> list[pl.Series]:
     """The named columns of a Polars or pandas frame."""
     if not hasattr(raw, "columns"):

@@ -9,7 +9,6 @@ import polars as pl
 
 from maxmargin.model.preprocessing.cells import (
     MISSING_CATEGORY,
-    cased_key,
     category_key,
     distinct,
     keys_of,
@@ -75,10 +74,6 @@ def spellings_in(
 
 
 def _common_cases(spellings: list[str], counts: Counter[str]) -> list[str]:
-    """A spelling for each letter case that holds a real share. "1.0" and "1" never differ so."""
-    rows: Counter[str] = Counter()
-    first: dict[str, str] = {}
-    for spelling in spellings:
-        rows[first.setdefault(cased_key(spelling), spelling)] += counts[spelling]
-    least = max(MEANT_ROWS, MEANT_SHARE * max(rows.values()))
-    return [spelling for spelling, count in rows.most_common() if count >= least]
+    """Only letter case counts: "1.0" beside "1", or "no." beside "No", is another habit."""
+    first, least = spellings[0], max(MEANT_ROWS, MEANT_SHARE * counts[spellings[0]])
+    return [each for each in spellings if each.lower() == first.lower() and counts[each] >= least]
