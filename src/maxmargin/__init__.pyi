@@ -7,6 +7,7 @@ from .api.analyze import analyze as analyze
 from .api.certify import certify as certify
 from .api.l1_min_c import l1_min_c as l1_min_c
 from .api.path import regularization_path as regularization_path
+from .api.read_table import read_table as read_table
 from .api.resampling.functions import cross_val_predict as cross_val_predict
 from .api.resampling.functions import cross_val_score as cross_val_score
 from .api.resampling.functions import permutation_test_score as permutation_test_score

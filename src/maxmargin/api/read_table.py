@@ -10,7 +10,7 @@ import polars as pl
 
 from maxmargin.data.files import LibsvmData, read_data
 from maxmargin.data.numbers import NumberReader
-from maxmargin.data.roles import _is_numeric
+from maxmargin.data.roles import is_numeric
 from maxmargin.formats.streams import PathLike
 from maxmargin.formats.tables.options import TableOptions, delimiter_named, mark_named
 from maxmargin.messages import Notes, listed
@@ -94,7 +94,7 @@ def _words(given: str | float | Iterable[str | float]) -> tuple[str, ...]:
 
 def _column(reader: NumberReader, name: str, notes: Notes) -> pl.Series:
     table, reading = reader.table, reader.read(name)
-    if not _is_numeric(table.columns[name], reading):
+    if not is_numeric(reader, name):
         return _text(reader, name)
     if reading.n_words:  # an error only if the column is used, as it is for the command
         row = int(reading.is_word.argmax())

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from maxmargin.compute.arrays import Array
 from maxmargin.data.numbers import NumberReader, Reading
@@ -78,8 +77,8 @@ def choose_roles(
     decisions, numeric = [], set(numeric)
     categorical = reader.table.categorical.union(categorical)
     for name, reading, pattern in _readings(reader, names):
-        cells, is_category = reader.table.columns[name], name in categorical
-        if name in numeric or (not is_category and is_numeric(cells, reading)):
+        is_category = name in categorical
+        if name in numeric or (not is_category and is_numeric(reader, name)):
             values = reader.numbers(name, "; `categorical` or `drop` also settle it")
             reason = (
                 None if name in numeric else _useless_numbers(name, values, pattern, len(names))
@@ -89,8 +88,8 @@ def choose_roles(
             if reason or name in numeric or not (pattern.has_one_value and gaps):
                 decisions.append(_decision(name, "number", reason, "", gaps))
                 continue
+        cells, declared = reader.table.columns[name], reader.table.declared.get(name, ())
         keys, codes = categories(cells, reader.missing)
-        declared = reader.table.declared.get(name, ())
         if declared or len(set(keys)) < len(keys):
             kept = spellings_in(cells, reader.missing, declared, case).kept
             keys, codes = categories(cells, reader.missing, kept)
@@ -137,11 +136,12 @@ def _decision(name: str, role: Role, reason: str | None, summary: str, gaps: int
     return Decision(name, role, ", ".join(filter(None, details)))
 
 
-def is_numeric(cells: pl.Series, reading: Reading) -> bool:
+def is_numeric(reader: NumberReader, name: str) -> bool:
     """Whether it is meant as numbers, even if some cells fail to be."""
-    values, is_word, numbers, words, _ = reading
+    values, is_word, numbers, words, _ = reader.read(name)
     if words <= STRAY_SHARE * (words + numbers):
         return bool(numbers)
+    cells = reader.table.columns[name]
     if not numbers and not _WITH_UNIT.fullmatch(str(cells[int(is_word.argmax())])):
         return False
     texts, codes = distinct(cells)

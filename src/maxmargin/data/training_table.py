@@ -25,6 +25,8 @@ from maxmargin.model.preprocessing.columns import DATE_ORDERS
 from maxmargin.model.preprocessing.dates import Dates
 from maxmargin.model.preprocessing.steps import TableHabits
 
+_UNUSED = "the file marks it as no input"
+
 
 def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> TrainingData:
     task, reading, case = choices.task, choices.reading, choices.case
@@ -41,6 +43,7 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
     reader = NumberReader(table, reading.decimal, reading.missing)
 
     decided, y = {name: Decision(name, "left out", "`drop`") for name in drop}, None
+    decided |= {n: Decision(n, "left out", _UNUSED) for n in table.unused.difference(kinds, drop)}
     if target is not None and task == "one_class":
         decided[target] = Decision(target, "target", "not used in training one class")
         if choices.positive is not None:
