@@ -71,6 +71,8 @@ def find_header(
         rows = rows if options.all_rows else _below_comments(grid, rows, notes)
         return Header((), grid.at(rows[0]), _length(grid, rows[0])), rows
     below, unnamed = rows[rows > row], options.unnamed
+    if unnamed is None and grid.lengths is not None and filled[below, _length(grid, row) :].any():
+        unnamed = options.expected.unnamed
     if unnamed is None and _names_rows(grid, filled, row, below):
         unnamed = "first"
         guess = f"{grid.at(row)} is one cell short, so took each row's first cell as its name"

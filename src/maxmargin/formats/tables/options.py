@@ -24,6 +24,7 @@ class Expected:
     encoding: str | None = None
     header_line: int | None = None
     sheet: str | None = None
+    unnamed: Literal["first", "last"] | None = None
 
 
 @dataclass(frozen=True)

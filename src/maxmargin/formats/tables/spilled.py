@@ -75,11 +75,12 @@ class Spill:
 
     def add(self, frame: pl.DataFrame) -> None:
         """A column may start late, but once started is in every frame."""
-        # No cell holds a NUL: the decoder refuses it.
-        texts = frame.select(pl.all().fill_null("").str.join("\0").cast(pl.Binary)).row(0)
         try:
-            for name, text in zip(frame.columns, texts, strict=True):
-                self._pieces[name].append((self._file.tell(), self._file.write(text)))
+            for cells in frame.iter_columns():
+                # Arrow's older layout of text is the smaller.
+                piece = cells.to_frame().write_ipc(None, compat_level=pl.CompatLevel.oldest())
+                start = self._file.tell()
+                self._pieces[cells.name].append((start, self._file.write(piece.getbuffer())))
             self._file.flush()
         except OSError as error:
             cause = (
@@ -95,8 +96,8 @@ class Spill:
         pieces = []
         for start, size in self._pieces[name]:
             self._file.seek(start)
-            pieces.append(self._file.read(size).decode())
-        cells = pl.Series(name, pieces).str.split("\0").explode().replace("", None)
+            pieces.append(pl.read_ipc(self._file.read(size)))
+        cells = pl.concat(pieces, rechunk=True).to_series()
         if len(cells) == self._height:
             return cells
         return cells.clear(self._height - len(cells)).append(cells)
