@@ -2,11 +2,11 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice, zip_longest
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from maxmargin.formats.tables.table import check_shape
@@ -24,26 +24,31 @@ def regular_frame(text: str, delimiter: str) -> pl.DataFrame | None:
     text = text.replace("\r\n", "\n") if "\r" in text else text
     if delimiter not in ",;|\t " or "\r" in text:
         return None
-    lines = pl.Series(text.removesuffix("\n").split("\n"))
-    if len(lines) < FEWEST_REGULAR_LINES or (lines.str.len_bytes() > csv.field_size_limit()).any():
+    text = text if text.endswith("\n") else text + "\n"
+    if (width := _even_width(text, delimiter)) < 2:
         return None
-    if '"' in text:
-        mark = re.escape(delimiter) if delimiter == "|" else delimiter
-        cell = f'(?:(?:"[^"]*")+|[^"{mark}]*)'
-        if not lines.str.contains(f"^{cell}(?:{mark}{cell})*$").all():
-            return None
-        lines = lines.str.replace_all('"[^"]*"', "_")
-    if delimiter == " " and lines.str.contains("^ |  ").any():
-        return None
-    counts = lines.str.count_matches(delimiter, literal=True)
-    if not counts[0] or counts.n_unique() > 1:
-        return None
-    header = delimiter.join(map(str, range(counts[0] + 1)))
-    source = io.BytesIO(f"{header}\n{text}".encode())
+    source = io.BytesIO(f"{delimiter.join(map(str, range(width)))}\n{text}".encode())
     frame = pl.read_csv(source, separator=delimiter, infer_schema=False)
     if text.isascii() and not any(each in text for each in {*' "\t\v\f'} - {delimiter}):
         return frame
     return unstacked(blanks_as_null(stacked(frame.get_columns())), frame.width)
+
+
+def _even_width(text: str, delimiter: str) -> int:
+    """The number of cells in each line, or 0 if the text is not regular."""
+    data = np.frombuffer(text.encode(), np.uint8)
+    ends = np.flatnonzero(data == ord("\n"))
+    if len(ends) < FEWEST_REGULAR_LINES or np.diff(ends, prepend=0).max() > csv.field_size_limit():
+        return 0
+    if '"' in text:
+        whole, cell = pl.Series([text]), f'(?:(?:"[^"\n]*")+|[^"\n{delimiter}]*)'
+        if not whole.str.contains(f"^(?:{cell}[\n{delimiter}])*$").item():
+            return 0
+        return _even_width(whole.str.replace_all('"[^"]*"', "_").item(), delimiter)
+    if delimiter == " " and (text.startswith(" ") or "\n " in text or "  " in text):
+        return 0
+    counts = np.diff(np.flatnonzero(data == ord(delimiter)).searchsorted(ends), prepend=0)
+    return int(counts[0]) + 1 if (counts == counts[0]).all() else 0
 
 
 def text_frame(rows: Iterable[Sequence[str]], name: str) -> pl.DataFrame:
