@@ -119,7 +119,7 @@ def test_encoding_takes_little_more_than_its_result():
     assert peak < 1.3 * X.nbytes
 
 
-@pytest.mark.filterwarnings("ignore:The best|ignore:column 'island'")
+@pytest.mark.filterwarnings("ignore:The best", "ignore:column 'island'")
 @pytest.mark.parametrize(
     ("search", "estimator", "target"),
     [

@@ -44,7 +44,8 @@ def test_words_are_weighed_as_by_scikit_learns_vectorizer():
     theirs = TfidfVectorizer(sublinear_tf=True).fit(train.review)
     names = [f"review:{word}" for word in theirs.get_feature_names_out()]
     assert ours.get_feature_names_out().tolist() == names
-    assert is_sparse(X := ours.transform(test))
+    X = ours.transform(test)
+    assert is_sparse(X)
     np.testing.assert_allclose(X.toarray(), theirs.transform(test.review).toarray(), atol=1e-15)
 
 

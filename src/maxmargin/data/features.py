@@ -57,7 +57,7 @@ def features_of(
         raise ValueError(f"{reader.table.name} has no column to learn from{reasons}{cures}")
     frame = typed_frame(reader, roles, named.dates)
     for name in named.text:
-        if not frame[name].list.len().any():
+        if not frame[name].list.len().sum():
             raise ValueError(f"{reader.table.name}: the `text` column {name!r} holds no words")
     for cause, left_out in _left_out(decisions).items():
         notes.add(f"left out {listed(left_out)}{_CURES[cause]}")
