@@ -12,6 +12,7 @@ from sklearn import metrics
 import maxmargin as mm
 from maxmargin.cli.standins import liblinear_predict, svm_predict
 from maxmargin.data import model_data
+from tests.release.format_2 import table
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*left out")
 
@@ -219,6 +220,30 @@ def test_kept_columns_are_as_written_in_every_batch(maxmargin, monkeypatch):
         "side,predicted_side"
     )
     assert "no column 'name'" in maxmargin.error("predict", "m", "new.csv", "--keep", "name")
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        ("--text remark --fold-case", "the text column 'remark'"),
+        ("--date day --fold-case", "the date column 'day'"),
+        ("--keep-case", "apart in the column 'grade'"),
+    ],
+)
+def test_an_export_names_the_column_that_it_cannot_carry(maxmargin, flags, reason):
+    table().to_csv("a.csv", index=False)
+    maxmargin("train", "a.csv", "--target", "side", "--kernel", "linear", *flags.split(), "-o", "m")
+    for format in ("onnx", "libsvm", "liblinear"):
+        assert reason in maxmargin.error("convert", "m", "-o", f"m.{format}")
+        assert not Path(f"m.{format}").exists()
+
+
+def test_evaluate_reads_a_table_as_training_did(maxmargin):
+    Path("a.tsv").write_text("x\tside\n" + "0,5\tlow\n1,5\thigh\n900,5\tfar\n" * 3)
+    Path("new.tsv").write_text("x\tside\n1,250\thigh\n1,500\thigh\n")
+    flags = "--target", "side", "--scale", "none", "--gamma", 1, "--test", "new.tsv", "-o", "m"
+    assert maxmargin.json("train", "a.tsv", *flags)["test"]["accuracy"] == 1
+    assert maxmargin.json("evaluate", "m", "new.tsv")["accuracy"] == 1
 
 
 def test_convert_follows_the_suffix_or_asks(maxmargin, rows):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from maxmargin.data.files import read_data
-from maxmargin.data.model_data import ModelData, prepare_for_model, reads_index_0
+from maxmargin.data.model_data import ModelData, expecting, prepare_for_model, reads_index_0
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.messages import Notes
 from maxmargin.model.model import Model
@@ -29,6 +29,7 @@ def evaluate(
     notes: Notes,
 ) -> Evaluation:
     """`target` names a table's column of labels, if the model does not remember it."""
+    options = expecting(model, options)
     source = read_data(path, options, reads_index_0(model), notes)
     rows = prepare_for_model(model, source, options, notes, labelled=True, target=target)
     del source  # a table's text takes more memory than its rows

@@ -17,7 +17,7 @@ import numpy as np
 from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.data.files import LibsvmData, read_data
-from maxmargin.data.model_data import ModelData, prepare_for_model
+from maxmargin.data.model_data import ModelData, expecting, prepare_for_model
 from maxmargin.data.training_data import TrainingData, TrainingOptions
 from maxmargin.estimators.dask.collections import is_dask
 from maxmargin.formats.models.files import write_model
@@ -162,11 +162,7 @@ def _test_rows(
     path: str, reading: TableOptions, estimator: Any, rows: Prepared, goal: Goal, notes: Notes
 ) -> ModelData:
     """Read for a blank of the model to come, so that any fault shows before the fit."""
-    training = rows.data
-    source = read_data(path, reading, training.zero_based, notes)
-    if isinstance(source, LibsvmData) == bool(training.decisions):
-        raise ValueError(f"{training.name} and {source.name} must both be tables, or both LIBSVM")
-    classes = training.classes
+    training, classes = rows.data, rows.data.classes
     blank = Model(
         task=training.task,
         kernel=Kernel(getattr(estimator, "kernel", "linear")),
@@ -176,7 +172,12 @@ def _test_rows(
         classes=classes,
         positive=goal.positive,
     )
-    held_out = prepare_for_model(rows.completed(blank), source, reading, notes, labelled=True)
+    blank = rows.completed(blank)
+    reading = expecting(blank, reading)
+    source = read_data(path, reading, training.zero_based, notes)
+    if isinstance(source, LibsvmData) == bool(training.decisions):
+        raise ValueError(f"{training.name} and {source.name} must both be tables, or both LIBSVM")
+    held_out = prepare_for_model(blank, source, reading, notes, labelled=True)
     check_labels(training.task, classes, held_out.y)
     return for_scoring(held_out, notes)
 

@@ -1,7 +1,7 @@
 """Chooses C and γ by cross-validation, preprocessing each fold afresh."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from sklearn.base import clone
 from maxmargin.compute.arrays import Array
 from maxmargin.data.training_data import TrainingData
 from maxmargin.estimators.core.access import Posed, pose, recipe_of
-from maxmargin.estimators.search.plan import Grid, folds_of, run_search
+from maxmargin.estimators.search.plan import Grid, learned_folds, run_search
 from maxmargin.estimators.search.results import best_point, cautions, results_table
 from maxmargin.estimators.search.scoring import ScoringJudge
 from maxmargin.messages import Notes
@@ -44,7 +44,7 @@ def tune(
     started = time.perf_counter()
     whole, _, limits = _posed(estimator, data, None)
     grid = _grid(estimator, fixed, whole)
-    prepared = list(_folds(estimator, data, whole, splits))
+    prepared = _folds(estimator, data, whole, splits)
     scoring, sign = scoring_for(metric, positive), -1 if metric in LOWER_IS_BETTER else 1
     sample_weights = None if data.sample_weights is None else whole.sample_weights
     judge = ScoringJudge(estimator, scoring, sample_weights)
@@ -79,12 +79,14 @@ def _grid(estimator: Any, fixed: Collection[str], whole: Dataset) -> Grid:
     return grid
 
 
-def _folds(estimator: Any, data: TrainingData, whole: Dataset, splits: Folds) -> Iterator[Fold]:
+def _folds(estimator: Any, data: TrainingData, whole: Dataset, splits: Folds) -> list[Fold]:
     learns = bool(data.decisions) or data.scale != "none"
-    for number, split in enumerate(splits):
-        own = _posed(estimator, data, split[0]).data if learns else whole
-        own = replace(own, groups=data.groups, times=data.times)  # for calibration within the fold
-        yield from folds_of(estimator, own, [split], first=number)
+
+    def dataset_after(trained: Array) -> Dataset:
+        own = _posed(estimator, data, trained).data if learns else whole
+        return replace(own, groups=data.groups, times=data.times)  # for calibration in the fold
+
+    return learned_folds(estimator, splits, dataset_after)
 
 
 def _posed(estimator: Any, data: TrainingData, trained: Array | None) -> Posed:

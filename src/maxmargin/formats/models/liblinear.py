@@ -109,8 +109,8 @@ def write_liblinear(
     model: Model, file: BinaryIO, solver: Solver | None = None, bias: float | None = None
 ) -> list[str]:
     """Write the model, and return what had to be left out."""
-    text_model.check_holds_decision(model)
     model = text_model.without_preprocessing(model)
+    text_model.check_holds_decision(model)
     if model.weights is None:
         raise ValueError(
             f"it holds linear models only, and this kernel is {model.kernel.name}. "

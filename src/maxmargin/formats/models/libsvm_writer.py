@@ -20,8 +20,8 @@ from maxmargin.model.support import Support
 
 def write_libsvm(model: Model, file: BinaryIO) -> list[str]:
     """Write the model, and return what had to be left out."""
-    text_model.check_holds_decision(model)
     model = text_model.without_preprocessing(model)
+    text_model.check_holds_decision(model)
     left_out = text_model.always_left_out(model)
     if model.threshold is not None and model.calibration is not None:
         # With them, svm-predict -b 1 would take the likelier class, whatever the threshold.

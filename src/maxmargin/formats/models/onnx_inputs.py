@@ -6,18 +6,21 @@ from maxmargin.formats.models.onnx_graph import Graph, Tensor
 from maxmargin.formats.models.onnx_spellings import pattern_of
 from maxmargin.model.model import Model
 from maxmargin.model.preprocessing.cells import MISSING_CATEGORY, missing_codes
-from maxmargin.model.preprocessing.steps import CategoryColumn, NumberColumn
+from maxmargin.model.preprocessing.columns import CategoryColumn, NumberColumn
 
 
 def features(graph: Graph, model: Model) -> Tensor:
     """The matrix that the model scores, from one input X or from one input a column."""
     steps = model.preprocessing
     if steps is not None and steps.scaling is None:
+        if reason := steps.beyond_plain_columns():
+            raise ValueError(f"{reason}. Use the maxmargin format")
         first, *others = (
             _number(graph, column, steps.missing)
             if isinstance(column, NumberColumn)
             else _one_hot(graph, column, steps.missing)
             for column in steps.columns
+            if isinstance(column, NumberColumn | CategoryColumn)
         )
         return first.beside(*others)
     X = graph.input("X", TensorProto.DOUBLE, ["rows", model.n_features])

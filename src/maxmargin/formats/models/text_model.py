@@ -160,6 +160,8 @@ def without_preprocessing(model: Model) -> Model:
     """The model for raw columns. Only a linear model can absorb a scaling."""
     if model.preprocessing is None:
         return model
+    if reason := model.preprocessing.beyond_plain_columns():
+        raise ValueError(f"{reason}. Use the maxmargin format")
     scaling, support = model.preprocessing.scaling, model.support
     if scaling is None or model.weights is None:
         raise ValueError(
