@@ -21,7 +21,7 @@ FLAGS = {
     "date": "--target size --date day --fold-case",
     "kept-case": "--target side --keep-case",
     "threshold": "--target side --positive high --threshold 0.3 --fold-case",
-    "chosen-threshold": "--target side --threshold auto --loss squared-hinge --drop size",
+    "chosen-threshold": "--target side --threshold auto --metric f1 --loss squared-hinge -C 0.02",
     "interval": "--target size --interval 0.8 --fold-case",
     "anomalies": "--target side --task one-class --positive high --nu 0.2 --fold-case",
 }

@@ -69,10 +69,13 @@ def test_an_optimum_of_0_is_said_to_be_so(model):
     assert "the optimum is 0" in str(certificate)
 
 
-def test_a_saved_verdict_that_its_bounds_do_not_support_is_withdrawn(tmp_path):
+def test_a_saved_verdict_that_its_bounds_do_not_support_is_withdrawn(tmp_path, monkeypatch):
     mm.save(mm.NuSVR().fit(*smooth_targets(50)), tmp_path / "model")
     claim = mm.Certificate("optimal", primal=2199.0, dual=119.6, relative_gap=4e-4, tol=1e-3)
-    write_model(replace(read_model(tmp_path / "model"), certificate=claim), tmp_path / "model")
+    model = replace(read_model(tmp_path / "model"), certificate=claim)
+    with monkeypatch.context() as as_released:
+        as_released.setattr("maxmargin.formats.models.native.VERSION", 1)
+        write_model(model, tmp_path / "model")
     certificate = mm.load(tmp_path / "model").certificate_
     assert certificate.status == "stopped"
     assert certificate.relative_gap == pytest.approx(1 - 119.6 / 2199)
