@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.pipeline import make_pipeline
 
 import maxmargin as mm
 from tests.data import ROOT
@@ -139,3 +140,59 @@ def test_one_class_needs_no_target(maxmargin):
 )
 def test_mistakes_about_columns(maxmargin, flags, cause):
     assert cause in maxmargin.error("train", PENGUINS, *flags.split())
+
+
+def test_read_table_and_the_encoder_give_the_command_s_model(maxmargin, penguins):
+    penguins["ring"] = [f"{k % 7:05}" for k in range(len(penguins))]
+    penguins.to_csv("a.csv", sep=";", decimal=",", na_rep="-")
+    maxmargin("train", "a.csv", "--target", "species", "--gamma", 0.1, "-o", "model")
+    frame = mm.read_table("a.csv")
+    pipeline = make_pipeline(mm.TableEncoder(), mm.SVC(gamma=0.1))
+    with pytest.warns(UserWarning, match="Unnamed: 0"):
+        pipeline.fit(frame.drop("species"), frame["species"])
+    scores = pipeline.decision_function(frame.drop("species"))
+    np.testing.assert_array_equal(scores, mm.load("model").decision_function(frame))
+
+
+@pytest.mark.parametrize("like_r", [False, True])
+def test_an_index_is_no_feature(maxmargin, penguins, like_r):
+    """The rows are sorted by species, so the index of a shuffled sample would give it away."""
+    sample = penguins[["bill_length_mm", "species"]].sample(100, random_state=0)
+    sample.to_csv("a.csv", index_label=False if like_r else None)
+    outcome = maxmargin("train", "a.csv", "--target", "species", "-o", "model")
+    assert "left out 'Unnamed: 0'" in outcome.err
+    assert len(maxmargin("predict", "model", write(sample)).out.split()) == 100
+
+
+def test_a_model_fitted_in_python_predicts_every_row_of_a_headerless_file(maxmargin):
+    mm.save(mm.SVC().fit([[0, 0], [1, 1], [4, 5], [5, 5]], [0, 0, 1, 1]), "model")
+    Path("a.csv").write_text("5,4\n0,1\n5,5\n1,1\n")
+    assert maxmargin("predict", "model", "a.csv").out.split() == [*"1010"]
+    Path("a.csv").write_text("4,5\n0,1\n5,5\n1,1\n")
+    assert "--header-line 0 or --header-line 1" in maxmargin.error("predict", "model", "a.csv")
+    assert maxmargin("predict", "model", "a.csv", "--header-line", 0).out.split() == [*"1010"]
+
+
+def test_a_trained_category_in_the_last_row_is_no_total(maxmargin):
+    Path("a.csv").write_text("op,x,y\n" + "mean,1,p\nmax,2,p\nsum,3,q\n" * 3)
+    maxmargin("train", "a.csv", "--target", "y", "-o", "model")
+    Path("a.csv").write_text("op,x\nmean,1\nmax,2\nsum,3\n")
+    assert maxmargin("predict", "model", "a.csv").out.split() == [*"ppq"]
+    Path("a.csv").write_text("op,x\nmean,1\nmax,2\nTotal,3\n")
+    assert "--all-rows keeps it" in maxmargin("predict", "model", "a.csv").err
+    assert len(maxmargin("predict", "model", "a.csv", "--all-rows").out.split()) == 3
+
+
+def test_a_model_reads_later_files_as_it_read_its_own(maxmargin):
+    Path("a.csv").write_text("850;low\n920,5;low\n2.400;high\n3.100,5;high\n")
+    maxmargin("train", "a.csv", "--header-line", 0, "--target", 2, "-o", "model")
+    Path("a.csv").write_text("|held out\n2.400;high.\n900;low.\n")
+    assert maxmargin.json("evaluate", "model", "a.csv")["accuracy"] == 1
+
+
+def test_an_arff_file_s_classes_and_target(maxmargin):
+    head = "@relation r\n@attribute class {NA,EU}\n@attribute cheap real\n@attribute today real\n"
+    Path("a.arff").write_text(head + "@data\n" + "{1 1}\n{0 EU,2 1}\n" * 3)
+    assert "--target" in maxmargin.error("train", "a.arff")
+    scores = maxmargin.json("train", "a.arff", "--target", "class")["training"]
+    assert (scores["rows"], scores["classes"]) == (6, ["EU", "NA"])

@@ -77,15 +77,15 @@ def read_table(
         raise ValueError(f"{table.name} is LIBSVM text, not a table; read it with read_svmlight")
     reader = NumberReader(table, options.decimal, options.missing)
     categories = table.categorical.union(table.find(_words(categorical)))
-    frame = pl.DataFrame(
+    columns = [
         _categories(reader, name) if name in categories else _column(reader, name, notes)
         for name in table.columns
-    )
+    ]
     if unused := sorted(table.unused - {table.default_target}):
         notes.add(f"{table.name} marks {listed(unused)} as no inputs; leave them out of a fit")
     for note in notes:
         warnings.warn(note.text, stacklevel=2)
-    return frame
+    return pl.DataFrame(columns)
 
 
 def _words(given: str | float | Iterable[str | float]) -> tuple[str, ...]:
