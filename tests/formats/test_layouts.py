@@ -227,6 +227,11 @@ def test_what_a_model_remembers_gives_way_to_the_file():
         parsed = table("a,b\n東京,1\n".encode(encoding), expected=Expected(encoding="shift-jis"))
         assert parsed.written("a")[0] == "東京"
     assert cells(table("x\n1,5\n2,5\n", expected=Expected(("x",)))) == {"x": ["1,5", "2,5"]}
+    with pytest.raises(ValueError, match="looks like data"):  # and not as the names "2" and "1"
+        table("2,1\n0,5\n", expected=Expected(tuple("12")))
+    assert list(cells(table("9,4\n0,5\n", expected=Expected(tuple("49"), header_line=1)))) == [
+        *"94"
+    ]
     with pytest.raises(ValueError, match="add a header with 'x', 'y', 'kind'"):
         table(BODY, expected=Expected(names))
 

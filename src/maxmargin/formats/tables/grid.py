@@ -104,32 +104,27 @@ def _guessed_row(
         return None
     place = _first_wide(filled[top])
     row, below = int(top[place]), top[place + 1 :]
-    known = [name for name in expected.columns if not NUMBER.fullmatch(name)]
-    near = top[: max(NEAR_ROWS, expected.header_line or 0)].tolist() if known else []
-    named = (each for each in near if _has_names(grid.cells.row(each), known))
-    if _has_names(grid.cells.row(row), expected.columns):
-        pass
-    elif (other := next(named, None)) is not None:
-        row = other
+    if (named := _expected_row(grid, top, row, expected)) is not None:
+        row = named
     elif _is_data(grid, row, below, expected, notes):
         above = int(top[max(place - 1, 0)])
         is_short = above < row and filled[above].sum() + 1 == _length(grid, row)
         if is_short and (options.unnamed or _names_rows(grid, filled, above, top[place:])):
             row = above
-        elif expected.n_columns and not expected.columns and not is_short:
+        elif expected.is_nameless and not is_short:
             guess = f"{grid.at(row)} holds numbers, so took it as data; `header_line` says if not"
             notes.append(Note(guess, "header"))
             return None
         else:
-            raise ValueError(f"{grid.name}, {grid.at(row)}: {_headerless(known, is_short)}")
+            raise ValueError(f"{grid.name}, {grid.at(row)}: {_headerless(expected, is_short)}")
     if row > top[0]:
         guess = f"took {grid.at(row)} as the header; `header_line` names another"
         notes.append(Note(guess, "header"))
     return row
 
 
-def _headerless(known: list[str], is_short: bool) -> str:
-    if known:
+def _headerless(expected: Expected, is_short: bool) -> str:
+    if known := _worded(expected):
         advice = f"the model finds its columns by name, so add a header with {listed(known)}"
     else:
         advice = "give the header's number with `header_line`, or `header_line=0` if there is none"
@@ -148,9 +143,20 @@ def _first_wide(filled: Array) -> int:
     return int(is_wide.argmax())
 
 
-def _has_names(row: Row, wanted: list[str] | tuple[str, ...]) -> bool:
-    names = list(filter(None, row))
-    return bool(wanted) and all(find_column(name, names) for name in wanted[:TELLING_NAMES])
+def _expected_row(grid: Grid, top: Array, likeliest: int, expected: Expected) -> int | None:
+    """The row with the model's names. Numbers count only on the line that had them in training."""
+    words = _worded(expected)
+    rows = top[grid.lines[top] == expected.header_line].tolist()
+    for row in [likeliest, *rows, *top[:NEAR_ROWS].tolist()] if words else rows:
+        cells = list(filter(None, grid.cells.row(row)))
+        wanted = (words or expected.columns)[:TELLING_NAMES]
+        if wanted and all(find_column(name, cells) for name in wanted):
+            return int(row)
+    return None
+
+
+def _worded(expected: Expected) -> list[str]:
+    return [name for name in expected.columns if not NUMBER.fullmatch(name)]
 
 
 def _is_data(grid: Grid, row: int, below: Array, expected: Expected, notes: list[Note]) -> bool:
@@ -163,7 +169,7 @@ def _is_data(grid: Grid, row: int, below: Array, expected: Expected, notes: list
     names, sample = grid.cells.row(row), grid.cells[below]
     counts = for_each_cell(sample.get_columns(), are_numbers, bool).sum(axis=0)
     numeric = [j for j in np.flatnonzero(2 * counts > len(below)).tolist() if names[j]]
-    if not len(below) and expected.n_columns:
+    if not len(below) and expected.is_nameless:
         numeric = [j for j, name in enumerate(names) if name]
     if not numeric:
         others = zip(*(each for each in sample.rows() if each != names), strict=True)
@@ -172,14 +178,25 @@ def _is_data(grid: Grid, row: int, below: Array, expected: Expected, notes: list
     numbers = [j for j in numeric if NUMBER.fullmatch(names[j])]
     if not numbers or not all(means_no_number(names[j], ()) for j in {*numeric} - {*numbers}):
         return False
-    values = _values(names, numbers)
+    return not _numbers_name_columns(grid, row, numbers, sample, expected, notes)
+
+
+def _numbers_name_columns(
+    grid: Grid,
+    row: int,
+    columns: list[int],
+    below: pl.DataFrame,
+    expected: Expected,
+    notes: list[Note],
+) -> bool:
+    """Whether a row's numbers rise as years or wavelengths do."""
+    values = _values(grid.cells.row(row), columns)
     steps = {round(b - a, 9) for a, b in pairwise(values)}
     is_long = len(values) > RISING_BY_CHANCE
     if not (steps and min(steps) > 0 and (steps == {1} or is_long)):
-        return True
-    if expected.n_columns and not expected.columns:
-        # Nothing would stop a model without names from scoring one row too few.
-        rows = np.array([_values(each, numbers) for each in sample.rows()]).reshape(-1, len(values))
+        return False
+    if expected.is_nameless:  # nothing would stop it from scoring one row too few
+        rows = np.array([_values(each, columns) for each in below.rows()]).reshape(-1, len(values))
         is_numbering = values[0] in (0, 1) and (rows % 1 > 0).any()
         if not (is_numbering or (is_long and not (np.diff(rows) > 0).all())):
             raise ValueError(
@@ -189,7 +206,7 @@ def _is_data(grid: Grid, row: int, below: Array, expected: Expected, notes: list
     if not expected.columns:
         guess = f"took the numbers in {grid.at(row)} as column names; `header_line=0` says if not"
         notes.append(Note(guess, "header"))
-    return False
+    return True
 
 
 def _values(row: Row, positions: list[int]) -> list[float]:

@@ -26,6 +26,10 @@ class Expected:
     sheet: str | None = None
     unnamed: Literal["first", "last"] | None = None
 
+    @property
+    def is_nameless(self) -> bool:
+        return bool(self.n_columns) and not self.columns
+
 
 @dataclass(frozen=True)
 class TableOptions:

@@ -21,6 +21,8 @@ from maxmargin.model.preprocessing.column_stacks import for_each_cell
 _CURRENCY = r"(?:(?:US|R|A|C)?\$|[€£¥₹]|USD|EUR|GBP|CHF)"
 # Such as 1.234: a thousand and more under one decimal mark, and about 1 under the other.
 _MAY_GROUP = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+# A longer cell is prose, which would be slow to look at.
+LONGEST_NUMBER = 100
 # In no number: a quick way past most words.
 _WORD_LETTER = re.compile("[a-df-z]")
 
@@ -78,6 +80,9 @@ def cell_values(column: pl.Series, missing: Sequence[str]) -> CellValues:
     comma[may_group & has_point] = (1000 * point[may_group & has_point]).round()
     is_missing = np.zeros(len(column), bool)
     rest = np.flatnonzero(np.isnan(point) & np.isnan(comma))
+    if len(rest):  # the padding of a fixed width, and a spreadsheet's "####", may be any length
+        lengths = column.gather(rest).str.strip_chars(" #").str.len_chars().fill_null(0)
+        rest = rest[lengths.to_numpy() <= max([LONGEST_NUMBER, *map(len, missing)])]
     if len(rest):
         cells, codes = distinct(column.gather(rest))
         is_missing[rest] = np.array([means_no_number(cell, missing) for cell in cells])[codes]
