@@ -79,6 +79,7 @@ def test_a_short_header_that_shows_no_row_names_is_asked_about():
         "Trees\n\n" + BODY,
         BODY.replace(",", "\t").replace("-2\t", "-2\t\t").replace("4\t", "4\t\t\t"),
         "  0.5     7  ash\n   -2  1.25  elm\n    3     4\tash \n",
+        '0.5  7\t"ash"\n-2   1.25\t"elm"\n3    4\t"ash"\n',
     ],
 )
 def test_without_a_header_the_advice_works(text):
@@ -104,6 +105,7 @@ def test_blanks_are_not_taken_for_runs_where_they_are_cells():
     assert cells(table("home town\nNew York\nLos Angeles\n")) == {
         "home town": ["New York", "Los Angeles"]
     }
+    assert cells(table("\tb\tc\n1\t\tx y\n2\t3\n"))["c"] == ["x y", None]
     lined_up = "town\t\tsize\nNew York\t8\nRome\t\t3\n"
     assert cells(table(lined_up)) == {"town": ["New York", "Rome"], "size": ["8", "3"]}
 

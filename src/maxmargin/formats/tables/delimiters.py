@@ -43,14 +43,23 @@ def sniff(text: str, expected: Expected, notes: list[Note]) -> str:
         return sum(split) + max(split, default=0), delimiter == "," and not split
 
     best = max([*filter(None, [expected.delimiter]), *DELIMITERS], key=agreement)
-    extents = {len(row) for row in _below_first(_body(head, best))}
-    if extents == {1} or (best == "\t" and len(extents) > 1):
-        for runs, word in ((TABS, "tabs"), (SPACES, "spaces")):
-            if _lines_up(_body(head, runs), needs_numbers=runs == SPACES):
-                guess = f"took each run of {word} as one delimiter; `delimiter` names another"
-                notes.append(Note(guess, "delimiter"))
-                return runs
+    for runs in _possible_runs(_body(head, best), best):
+        if _lines_up(_body(head, runs), needs_numbers=runs == SPACES):
+            guess = f"took each run of {'tabs' if runs == TABS else 'spaces'} as one delimiter"
+            notes.append(Note(f"{guess}; `delimiter` names another", "delimiter"))
+            return runs
     return best
+
+
+def _possible_runs(rows: list[list[str]], delimiter: str) -> Iterator[str]:
+    """Those worth trying, where the best single `delimiter` gives these rows."""
+    extents = {len(row) for row in _below_first(rows)}
+    # A blank first name is pandas' index, and shows that blanks are cells.
+    if delimiter == "\t" and len(extents) > 1 and rows[0][0]:
+        yield TABS
+    has_padding = (re.search(r"[\d.]  +-?\d", cell) for row in rows for cell in row)
+    if extents == {1} or (delimiter == "\t" and any(has_padding)):
+        yield SPACES
 
 
 def _sample(head: str, delimiter: str) -> list[list[str]]:
