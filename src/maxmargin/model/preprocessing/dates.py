@@ -22,18 +22,19 @@ _PARTS = (
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:z|utc|gmt)?"
     r"(?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
+_ENDINGS = r"^(\d+)\.0$|(\d)(?:st|nd|rd|th)\b|([a-z]{3})[a-z]+"
 # By the shape of a date, once dashes alone divide it. `strptime` would read "05" as a year, too.
 _FORMATS = {
     r"\d{4}-\d\d?-\d\d?": "%Y-%m-%d",
     r"\d{8}": "%Y%m%d",
     r"\d{4}-\d\d?": "%Y-%m",
-    r"\d\d?-\d{4}": "%m-%Y",
+    r"\d{4}-[a-z]+-\d\d?": "%Y-%b-%d",
+    r"\d\d?-[a-z]+-\d{4}": "%d-%b-%Y",
+    r"\d\d?-[a-z]+-\d\d": "%d-%b-%y",
+    r"[a-z]+-\d\d?-\d{4}": "%b-%d-%Y",
+    r"[a-z]+-\d\d?-\d\d": "%b-%d-%y",
+    r"\d\d?[a-z]+\d{4}": "%d%b%Y",
     r"\d{4}": "%Y",
-    r"\d{4}-[a-z]+-\d\d?": "%Y-%B-%d",
-    r"\d\d?-[a-z]+-\d{4}": "%d-%B-%Y",
-    r"\d\d?-[a-z]+-\d\d": "%d-%B-%y",
-    r"[a-z]+-\d\d?-\d{4}": "%B-%d-%Y",
-    r"[a-z]+-\d{4}": "%B-%Y",
 }
 _SHORT, _LONG = r"\d\d?-\d\d?-\d\d", r"\d\d?-\d\d?-\d{4}"
 #: The dates that can be read in more than one order.
@@ -76,9 +77,10 @@ def read_dates(column: pl.Series, order: str | None, missing: Sequence[str]) -> 
     text = as_text(column).str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
     is_gap = text.str.strip_chars_end(".").is_in([*MISSING_NUMBER, *missing, "nat"]).fill_null(True)
     parts = text.set(is_gap, None).str.extract_groups(_PARTS).struct.unnest()
-    # Without an integer's ".0", an ordinal's ending, and the letter by which "Sept" is too long.
-    date = parts["date"].str.replace(r"^(\d+)\.0$|(\d)(?:st|nd|rd|th)\b|\b(sep)t\b", "$1$2$3")
+    # Without an integer's ".0", an ordinal's ending, and a month's letters after its third.
+    date = parts["date"].str.replace_all(_ENDINGS, "$1$2$3")
     date = date.str.replace_all(r"[-/., 年月日]+", "-").str.strip_chars_end("-")
+    date = date.str.replace(r"^([a-z]+|\d\d?)-(\d{4})$", "${2}-${1}-1")  # a month, as in 3/2024
 
     seconds = _midnights(date, _FORMATS)
     for shape, units in _UNIX_UNITS.items():
