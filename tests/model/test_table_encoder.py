@@ -69,7 +69,7 @@ def test_what_is_left_out_is_announced(penguins):
         encoder = mm.TableEncoder().fit(X, y)
     assert [str(each.message)[:24] for each in caught] == [
         "left out 'species', whic",
-        "left out 'tag'; `numeric",
+        "left out 'tag'; `categor",
         "left out 'seen'; `date` ",
     ]
     assert set(encoder.feature_columns_) == {"sex"}
@@ -79,6 +79,7 @@ def test_a_frames_own_types():
     frame = pl.DataFrame(
         {
             "price": ["$1,200.50", "$3", None],
+            "rate": ["1,5", "2,125", "3"],
             "flag": [True, False, None],
             "grade": pl.Series(["NA", "a", "A"], dtype=pl.Enum(["NA", "a", "A"])),
             "code": pl.Series(["1", "2", "2"], dtype=pl.Categorical),
@@ -87,7 +88,7 @@ def test_a_frames_own_types():
     )
     encoder = mm.TableEncoder("none")
     X = encoder.fit_transform(frame)
-    assert X[0].tolist() == [1200.5, 0, 0, 1, 0, 1, 0, 1, 0, 1]
+    assert X[0].tolist() == [1200.5, 1.5, 0, 0, 1, 0, 1, 0, 1, 0, 1]
     assert np.array_equal(encoder.transform(frame), X)
     assert np.array_equal(encoder.transform(frame.to_pandas()), X)
 

@@ -33,7 +33,9 @@ def reviews(count=80):
 
 def sales(count=400):
     days = pd.date_range("2022-01-01", periods=count)
-    amounts = np.arange(count) / 20 + 30 * (days.weekday >= 5) + 9 * np.sin(days.dayofyear / 58.13)
+    amounts = (
+        np.arange(count) / 20 + 30 * (days.day_of_week >= 5) + 9 * np.sin(days.day_of_year / 58.13)
+    )
     return pd.DataFrame({"sold": days, "amount": amounts})
 
 
@@ -97,7 +99,18 @@ def test_dates_as_people_write_them(format):
 
 
 @pytest.mark.parametrize(
-    "cell", ["20240901", 20240901.0, "2024-09", "1st Sept. 2024", "Sep 2024", 1725148800000]
+    "cell",
+    [
+        "20240901",
+        20240901.0,
+        "2024-09",
+        "1st Sept. 2024",
+        "Sep 2024",
+        "9/2024",
+        "01SEP2024",
+        "2024-9",
+        1725148800000,
+    ],
 )
 def test_short_and_numbered_dates(cell):
     clock = read_dates(pl.Series([cell]), None, ()).clock
@@ -179,15 +192,16 @@ def test_an_export_refuses_what_it_cannot_carry(format, option, tmp_path):
     frame = pl.DataFrame({"a": cells.get(option, ["A", "a"])})
     encoder = mm.TableEncoder(case="keep", **{option: ["a"]})
     model = make_pipeline(encoder, mm.SVC(kernel="linear")).fit(frame, [0, 1])
-    with pytest.raises(ValueError, match="column 'a'" if format == "onnx" else "preprocessing"):
+    with pytest.raises(ValueError, match="column 'a'"):
         mm.save(model, tmp_path / "model", format)
     assert list(tmp_path.iterdir()) == []
 
 
-def test_workers_refuse_text_before_they_start(maxmargin):
+def test_workers_refuse_text_before_they_start(maxmargin, monkeypatch):
     reviews().to_csv("a.csv", index=False)
 
-    options, resources = TrainingOptions(text=("review",)), placement.Resources("1KB")
+    monkeypatch.setattr(placement, "memory_in_one_process", lambda partitions: 10**10)
+    options, resources = TrainingOptions(text=("review",)), placement.Resources("1GB")
     with (
         pytest.raises(ValueError, match=r"vocabulary from every row.*raise `memory_limit`"),
         placement.opened("a.csv", options, resources, None, Notes()),
@@ -229,3 +243,12 @@ def test_they_survive_json():
 def test_damage_is_refused(damage):
     with pytest.raises(ValueError, match="the preprocessing is damaged"):
         Preprocessing.from_dict(STORED | damage)
+
+
+def test_a_notice_names_the_option_for_untidy_dates_and_short_text(maxmargin):
+    days = [f"{day:%A, %B %d, %Y}" for day in sales(29).sold]
+    columns = {"day": [*days, "soon"], "title": [f"film {i}" for i in range(30)]}
+    pl.DataFrame(columns | {"x": np.sin(range(30)), "y": ["a", "b"] * 15}).write_csv("a.csv")
+    notes = maxmargin("train", "a.csv", "--target", "y").err
+    assert "left out 'day'; --date" in notes
+    assert "left out 'title'; --categorical keeps such a column, and --text" in notes

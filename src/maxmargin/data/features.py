@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from maxmargin.data.numbers import NumberReader
-from maxmargin.data.roles import DATES, FREE_TEXT, Decision, choose_roles
+from maxmargin.data.roles import DATES, FREE_TEXT, NAMES, Decision, choose_roles
 from maxmargin.data.table_rows import kept_columns, typed_frame
 from maxmargin.messages import LISTED_NAMES, Notes, listed
 from maxmargin.model.preprocessing.cells import MISSING_CATEGORY
@@ -18,6 +18,7 @@ from maxmargin.model.preprocessing.spellings import Case, spellings_in
 _CURES = {
     DATES: "; `date` uses such a column's trend and cycles",
     FREE_TEXT: "; `text` uses such a column's words",
+    NAMES: "; `categorical` keeps such a column, and `text` uses its words",
     "": "; `numeric` or `categorical` keeps a column",
 }
 
@@ -103,5 +104,5 @@ def _left_out(decisions: list[Decision]) -> dict[str, list[str]]:
     by_cause: dict[str, list[str]] = {}
     for name, role, detail in decisions:
         if role == "left out":
-            by_cause.setdefault(detail if detail in _CURES else "", []).append(name)
+            by_cause.setdefault(next(filter(detail.startswith, _CURES)), []).append(name)
     return by_cause

@@ -13,7 +13,7 @@ from maxmargin.model.preprocessing.frames import is_pandas, select
 
 def frame_table(frame: Any, notes: Notes) -> Table:
     """Its rows are counted from 0."""
-    if not (is_pandas(frame) or isinstance(frame, pl.DataFrame)) or len(frame.shape) != 2:
+    if not (is_pandas(frame) or isinstance(frame, pl.DataFrame)):
         raise ValueError(f"X must be a pandas or Polars data frame, not {type(frame).__name__}")
     if not all(frame.shape):
         raise ValueError(f"X has no cells: its shape is {frame.shape}")

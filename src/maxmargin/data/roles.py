@@ -23,6 +23,10 @@ FEW_VALUES = 20
 ENOUGH_ROWS = 10
 # A sentence, rather than a name.
 FREE_TEXT_WORDS = 5
+# As in "Monday, March 4, 2024, 9:30 AM CET".
+DATE_WORDS = 7
+# Enough of a column's different cells to tell what most of them are.
+SAMPLED_KINDS = 200
 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_]|^(index|row|no\.?|#)$|^unnamed|^__index)|[a-z]I[dD]$"
@@ -42,7 +46,7 @@ _DATE = re.compile(
 )
 
 #: The reasons for leaving out a column that an option could use.
-DATES, FREE_TEXT = "dates", "free text"
+DATES, FREE_TEXT, NAMES = "dates", "free text", "an identifier: "
 
 Role = Literal[
     "number", "category", "text", "date", "left out", "target", "weight", "group", "time"
@@ -176,9 +180,13 @@ def _useless_text(name: str, kinds: list[str], present: int, gaps: int) -> str |
     all_differ = len(kinds) == present >= ENOUGH_ROWS
     rarely_repeats = all_differ or len(kinds) > max(FEW_VALUES, present / 2)
     words = sum(len(kind.split()) for kind in kinds) / len(kinds)
+    if rarely_repeats and words <= DATE_WORDS:
+        sample = kinds[:: len(kinds) // SAMPLED_KINDS + 1]
+        if sum(not _DATE.search(kind) for kind in sample) <= STRAY_SHARE * len(sample):
+            return DATES
     is_remark = _FREE_TEXT_NAME.fullmatch(name) and words > 2
     if is_remark or (rarely_repeats and words >= FREE_TEXT_WORDS):
         return FREE_TEXT
     if rarely_repeats or (_IDENTIFIER_NAME.search(name) and len(kinds) == present):
-        return f"an identifier: {len(kinds):,} values in {present:,} cells"
+        return f"{NAMES}{len(kinds):,} values in {present:,} cells"
     return None

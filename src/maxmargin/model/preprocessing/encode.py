@@ -88,14 +88,14 @@ def _numbers(
 
 
 def _plainly(cells: pl.Series, decimal: str | None) -> pl.Series:
-    """Text such as "1.234,5" or "$5" as Python writes it, by the training table's decimal mark."""
+    """Text such as "1.234,5" or "$5" as Python writes it, by the decimal mark under which more
+    cells are numbers, or else by the training table's."""
     if cells.dtype != pl.String:
         return cells
     _, point, comma, _ = cell_values(cells.str.strip_chars(), ())
-    if decimal is None:
-        values = np.where(point == comma, point, np.nan)
-    else:
-        values = point if decimal == "." else comma
+    if lead := np.isnan(comma).sum() - np.isnan(point).sum():
+        decimal = "." if lead > 0 else ","
+    values = {".": point, ",": comma, None: np.where(point == comma, point, np.nan)}[decimal]
     return pl.Series(cells.name, values, nan_to_null=True).cast(pl.String).fill_null(cells)
 
 

@@ -45,12 +45,12 @@ def _name_key(name: str) -> str:
 
 
 def is_pandas(raw: Any) -> bool:
-    return hasattr(raw, "iloc")
+    return hasattr(raw, "iloc") and hasattr(raw, "columns")
 
 
 def select(raw: Any, wanted: Sequence[str]) -> list[pl.Series]:
     """The named columns of a Polars or pandas frame."""
-    if not hasattr(raw, "columns"):
+    if not (is_pandas(raw) or isinstance(raw, pl.DataFrame)):
         raise ValueError(
             "this model was trained on a table, so it needs a Polars or pandas data frame with "
             f"the columns {listed(wanted)}, not {type(raw).__name__}"
