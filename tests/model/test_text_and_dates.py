@@ -252,3 +252,7 @@ def test_a_notice_names_the_option_for_untidy_dates_and_short_text(maxmargin):
     notes = maxmargin("train", "a.csv", "--target", "y").err
     assert "left out 'day'; --date" in notes
     assert "left out 'title'; --categorical keeps such a column, and --text" in notes
+
+
+def test_a_year_alone_is_its_first_day():
+    assert read_dates(pl.Series([1970, 1971]), None, ()).clock.tolist() == [0, 365 * 86400]

@@ -94,6 +94,11 @@ class TrainingData:
         """X, y and the sample weights."""
         return steps.transform(self.raw) if steps else self.raw, self.y, self.sample_weights
 
+    def release_cells(self) -> None:
+        """Once a table's features are made for the last time, only its length is needed."""
+        if self.decisions:  # in place, since every caller up the stack holds this object
+            object.__setattr__(self, "raw", np.empty((self.raw.shape[0], 0)))
+
     def digest(self) -> str:
         """Tells a checkpoint whether this is the same data."""
         raw, digest = self.raw, hashlib.sha256(repr((self.raw.shape, self.missing)).encode())

@@ -105,7 +105,9 @@ def _habits(reader: NumberReader, numbers: list[str], given: TableOptions) -> Ta
     if mark == "." and not given.decimal and table.delimiter != ";":
         texts = (cells for name in numbers if (cells := table.columns[name]).dtype == pl.String)
         mark = mark if any(cells.str.contains(",", literal=True).any() for cells in texts) else None
-    return TableHabits(given.delimiter, mark, given.encoding, given.header_line, given.sheet)
+    return TableHabits(
+        given.delimiter, mark, given.encoding, given.header_line, given.sheet, given.unnamed
+    )
 
 
 def _dates(reader: NumberReader, name: str, order: str | None, option: str) -> Dates:

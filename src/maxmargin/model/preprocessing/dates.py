@@ -27,7 +27,6 @@ _ENDINGS = r"^(\d+)\.0$|(\d)(?:st|nd|rd|th)\b|([a-z]{3})[a-z]+"
 _FORMATS = {
     r"\d{4}-\d\d?-\d\d?": "%Y-%m-%d",
     r"\d{8}": "%Y%m%d",
-    r"\d{4}-\d\d?": "%Y-%m",
     r"\d{4}-[a-z]+-\d\d?": "%Y-%b-%d",
     r"\d\d?-[a-z]+-\d{4}": "%d-%b-%Y",
     r"\d\d?-[a-z]+-\d\d": "%d-%b-%y",
@@ -80,7 +79,9 @@ def read_dates(column: pl.Series, order: str | None, missing: Sequence[str]) -> 
     # Without an integer's ".0", an ordinal's ending, and a month's letters after its third.
     date = parts["date"].str.replace_all(_ENDINGS, "$1$2$3")
     date = date.str.replace_all(r"[-/., 年月日]+", "-").str.strip_chars_end("-")
-    date = date.str.replace(r"^([a-z]+|\d\d?)-(\d{4})$", "${2}-${1}-1")  # a month, as in 3/2024
+    # A month, as in 3/2024 or 2024-03, stands for its first day.
+    date = date.str.replace(r"^([a-z]+|\d\d?)-(\d{4})$", "${2}-${1}")
+    date = date.str.replace(r"^(\d{4}-(?:[a-z]+|\d\d?))$", "${1}-1")
 
     seconds = _midnights(date, _FORMATS)
     for shape, units in _UNIX_UNITS.items():

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -19,9 +19,6 @@ from maxmargin.model.preprocessing.columns import (
     NumberColumn,
     TextColumn,
 )
-
-# With the kinds of column that an export can carry.
-__all__ = ["CategoryColumn", "NumberColumn", "Preprocessing", "Scaling", "TableHabits"]
 
 _KINDS = {
     NumberColumn: "number",
@@ -39,6 +36,7 @@ class TableHabits(NamedTuple):
     encoding: str | None = None
     header_line: int | None = None
     sheet: str | None = None
+    unnamed: Literal["first", "last"] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +170,7 @@ def _habits(stored: Mapping[str, Any]) -> TableHabits:
     habits = TableHabits(**stored)
     fit = (type(value) is (int if key == "header_line" else str) for key, value in stored.items())
     is_known = all(fit) and habits.decimal in (None, ".", ",")
+    is_known &= habits.unnamed in (None, "first", "last")
     _require(is_known, "it does not say how its table was read")
     return habits
 
