@@ -17,7 +17,7 @@ from tests.exchange.test_onnx import AWKWARD, run_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-ESTIMATORS = [getattr(mm, name) for name in mm.__all__ if hasattr(getattr(mm, name), "fit")]
+ESTIMATORS = [getattr(mm, name) for name in mm.__all__ if hasattr(getattr(mm, name), "predict")]
 CHOICES = {
     "kernel": ["linear", "rbf", "poly", "sigmoid"],
     "coef0": [0.0, 0.5],

@@ -176,9 +176,9 @@ with observe(kill_when_near):
     assert iterations("model") < 0.7 * iterations("fresh")
 
 
-@pytest.mark.parametrize("flags", ["--kernel linear", "--target b --task regression"])
+@pytest.mark.parametrize("flags", ["y --kernel linear", "b --task regression"])
 def test_a_checkpoint_is_of_one_fit_only(maxmargin, parquet_parts, where, flags):
-    command = "train", "parts", "--target", "y", *flags.split(), *where, "--checkpoint", "progress"
+    command = "train", "parts", "--target", *flags.split(), *where, "--checkpoint", "progress"
     maxmargin(*command, "-o", "first")
     assert "resuming" in maxmargin(*command, "-o", "second", "--max-time", 99).err
     assert iterations("second") < iterations("first")

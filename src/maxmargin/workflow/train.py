@@ -123,6 +123,8 @@ def _train(
     validate = cache(partial(cross_validate, estimator, data, splits, goal.applied, notes, bars))
     if goal.held_out_option:  # first, so that nothing can fail between the fit and the saving
         validate()
+    if not (splits.count or steps.checkpoint or is_dask(rows.X)):
+        data.release_cells()  # the solver needs about as much memory as they take
     started = time.perf_counter()
     saving = opened_checkpoint(steps.checkpoint, estimator, data, notes)
     with saving as checkpoint, bars.fit("Training") as observer:
