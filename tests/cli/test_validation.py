@@ -82,6 +82,11 @@ def test_the_spread_stands_beside_always_guessing(maxmargin, days):
     assert ["Accuracy", *(f"{share:.4g}%" for share in row)] in printed
 
 
+def test_guessing_is_not_made_to_look_bad_by_leaving_one_out(maxmargin, patients):
+    patients[::6].to_csv("patients.csv", index=False)
+    assert maxmargin.json(*PATIENTS, "--cv", 60)["cv"]["baseline"]["accuracy"] == 0.5
+
+
 def against_the_rest(measure, classes):
     def score(model, X, y):
         merits = pd.DataFrame(model.decision_function(X), columns=model.classes_)

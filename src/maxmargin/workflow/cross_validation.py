@@ -101,18 +101,19 @@ def validation_scores(validated: Validated, data: TrainingData) -> dict[str, Any
     if y is None:
         return scores
     by_fold = [figures(whole.rows(rows.searchsorted(own)), y[own]) for _, own in splits]
-    guesses = [_guess(whole, y[trained], len(own)) for trained, own in splits]
+    # Holding rows out tips the rest against them, so the guess sees all but the future.
+    guesses = [_guess(whole, y if data.times is None else y[t], len(own)) for t, own in splits]
     baseline = figures(Validated(splits, guesses).pooled()[1], y[rows])
     return scores | {"by_fold": by_fold, "baseline": baseline}
 
 
-def _guess(like: Predictions, trained: Array, count: int) -> Predictions:
-    """What the training labels alone say of `count` rows: the mean, or the commonest class."""
+def _guess(like: Predictions, known: Array, count: int) -> Predictions:
+    """What the known labels alone say of `count` rows: the mean, or the commonest class."""
     if like.classes is None:
-        return Predictions(like.task, np.full(count, trained.mean()))
-    shares = np.bincount(like.classes.searchsorted(trained), minlength=len(like.classes))
+        return Predictions(like.task, np.full(count, known.mean()))
+    shares = np.bincount(like.classes.searchsorted(known), minlength=len(like.classes))
     shape = count, len(shares)
-    frequencies = np.broadcast_to(shares / len(trained), shape)
+    frequencies = np.broadcast_to(shares / len(known), shape)
     return like._replace(
         labels=like.classes[[shares.argmax()] * count],
         merits=np.broadcast_to(0.0, shape),

@@ -114,7 +114,7 @@ class Goal:
         assert model.classes is not None
         place, metric = model.positive_place, self._cut_metric(notes)
         cut = best_cut(said.merits[:][:, place], y == model.classes[place], weights, metric)
-        return moved(model, Threshold(cut if place else 0 - cut, metric))
+        return moved(model, Threshold(cut if place else 0 - cut, metric))  # never −0
 
     def tuning_metric(self, estimator: Any, data: TrainingData) -> str:
         if data.task == "regression":
