@@ -165,6 +165,13 @@ def test_a_doubt_names_the_flag_that_settles_it(content, message, options, expec
     assert next(iter(typed(content, **options).values())) == expected
 
 
+def test_the_reader_tells_how_numbers_were_written():
+    reader = NumberReader(table("aa;b;c\n1,5;2;1.5\n3;NA;4\n"), None, ())
+    assert [reader.is_plain(name) for name in ("aa", "b", "c")] == [False, True, True]
+    marks = [reader.decimal_mark(names) for names in (["aa", "b"], ["b"], ["c"], ["aa", "c"])]
+    assert marks == [",", None, ".", None]
+
+
 def test_other_columns_settle_the_decimal_mark():
     assert typed("aa;b\n1.234;1,5\n5;2\n")["aa"] == [1234, 5]
     assert typed("aa;b\n1.234;1.5\n5;2\n")["aa"] == [1.234, 5]

@@ -33,6 +33,7 @@ class _Readings(NamedTuple):
     #: The first row that is a number with the point, and another or none with the comma.
     differing_row: int | None
     has_point_there: bool
+    is_plain: bool
     #: The column read with the likelier mark. The other reading would double the memory.
     mark: str
     reading: Reading
@@ -78,6 +79,10 @@ class NumberReader:
         they differ."""
         marks = {self._mark(name) for name in names} - {None}
         return self.decimal or (marks.pop() if len(marks) == 1 else None)
+
+    def is_plain(self, name: str) -> bool:
+        """Whether all its numbers are as Python writes them. It spares fetching a long column."""
+        return self._readings(name).is_plain
 
     def _mark(self, name: str) -> str | None:
         """None if it makes no difference, or if nothing says which is meant."""
@@ -126,7 +131,9 @@ def _read_stack(
     columns: list[pl.Series], missing: Sequence[str], given: str | None
 ) -> Iterator[_Readings]:
     shape = (len(columns), len(columns[0]))
-    _, point, comma, is_missing = (a.reshape(shape) for a in cell_values(stacked(columns), missing))
+    ways = cell_values(stacked(columns), missing)
+    plain, point, comma, is_missing = (way.reshape(shape) for way in ways)
+    are_plain = (~(np.isnan(plain) & ~is_missing).any(axis=1)).tolist()
 
     def readings(values: Array) -> tuple[Array, list[Reading]]:
         is_absent = is_missing | np.isin(values, missing_codes(missing))
@@ -142,11 +149,12 @@ def _read_stack(
     differs = (point != comma) & ~np.isnan(point)
     firsts = (differs.argmax(axis=1) if differs.any() else np.zeros(len(columns), int)).tolist()
     rows = (row if found else None for row, found in zip(firsts, differs.any(axis=1), strict=True))
-    for cells, one, other, row in zip(columns, by_point, by_comma, rows, strict=True):
+    facts = zip(columns, by_point, by_comma, rows, are_plain, strict=True)
+    for cells, one, other, row, is_plain in facts:
         evident = _evident_mark(one, other)
         mark = given or evident or "."
         has_point = not evident and row is not None and "." in cells[row]
-        yield _Readings(evident, row, has_point, mark, one if mark == "." else other)
+        yield _Readings(evident, row, has_point, is_plain, mark, one if mark == "." else other)
 
 
 def _compact(values: Array, blank: float) -> Array:
