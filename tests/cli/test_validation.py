@@ -54,6 +54,12 @@ def test_groups_end_a_leak_that_is_otherwise_warned_of(maxmargin, patients):
     assert max(result["cv"]["accuracy"], result["tuning"]["score"]) < 0.7
 
 
+def test_time_alone_is_not_taken_for_the_end_of_that_leak(maxmargin, patients):
+    patients.assign(visit=np.arange(360) % 6).to_csv("patients.csv", index=False)
+    said = maxmargin(*PATIENTS, "--cv", 3, "--time", "visit").err
+    assert "nothing of new subjects; --group patient_id" in said
+
+
 @pytest.mark.parametrize("flag", ["--group", "--time"])
 def test_calibration_does_not_see_a_patient_on_both_sides(maxmargin, patients, flag):
     patients.assign(patient_id=np.arange(360) // 6).to_csv("patients.csv", index=False)

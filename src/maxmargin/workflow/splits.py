@@ -59,9 +59,14 @@ def split_kind(data: TrainingData) -> str:
 
 
 def warn_of_repeats(data: TrainingData, notes: Notes) -> None:
-    if data.repeated_ids and data.groups is None and data.times is None:
-        notes.warn(
-            f"the values of {listed(data.repeated_ids)} repeat, so rows of one subject are both "
-            "trained on and held out, which can make validation far too favourable; `group` "
-            f"{data.repeated_ids[0]} keeps them together, and `time` validates forwards"
-        )
+    if not data.repeated_ids or data.groups is not None:
+        return
+    both = (
+        f"the values of {listed(data.repeated_ids)} repeat, so rows of one subject are both "
+        "trained on and held out"
+    )
+    cure = f"`group` {data.repeated_ids[0]} keeps them together"
+    if data.times is None:
+        notes.warn(f"{both}, which can make validation far too favourable; {cure}")
+    else:  # forecasting for known subjects is a fair aim
+        notes.add(f"{both}, and the scores say nothing of new subjects; {cure}")
