@@ -115,11 +115,11 @@ def test_unseen_categories_and_blank_columns_are_announced(maxmargin):
     write(x=[1.5, 2, 8, 9], colour=["red", "red", "blue", "blue"], y=["a", "a", "b", "b"])
     maxmargin("train", "a.csv", "--target", "y", "-o", "model")
     new = write("new.csv", x=[None, None], colour=["red", "green"])
-    assert "column 'x': the whole column is blank" in maxmargin("predict", "model", new).err
+    assert "column 'x': wholly blank" in maxmargin("predict", "model", new).err
     with pytest.warns(UserWarning, match="column '") as caught:
         mm.load("model").predict(pd.read_csv(new))
     blank, unseen = (str(each.message) for each in caught)
-    assert "'x', row 0 (from 0): the whole column is blank" in blank
+    assert "'x', row 0 (from 0): wholly blank" in blank
     assert "'colour', row 1 (from 0): 'green' was not seen" in unseen
     assert {each.filename for each in caught} == {__file__}
 
@@ -157,3 +157,25 @@ def test_one_class_leaves_out_the_anomalies(maxmargin):
     write(x=[0.1, 0.2, 9, 0.3], y=["ok", "ok", "Fraud", "ok"])
     data = read("a.csv", target="y", task="one_class", positive="fraud")
     assert data.raw["x"].to_list() == [0.1, 0.2, 0.3]
+
+
+@pytest.mark.parametrize("format", ["%m.%Y", "%m%Y", "%d%m%Y", "%Y.{month}", "%Y%m%d", "%Y%m"])
+def test_times_that_look_like_numbers_stay_in_order(maxmargin, format):
+    days = pd.date_range("2015-01-31", periods=30, freq="ME")
+    cells = [day.strftime(format).format(month=day.month) for day in days]
+    data = read(write(t=cells, x=np.sin(range(30)), y=["a", "b"] * 15), target="y", time="t")
+    assert (np.diff(data.times) > 0).all()
+    assert data.decisions[0].detail.startswith("read as ")
+
+
+def test_truth_values_are_one_in_any_case(maxmargin):
+    write(x=np.sin(range(16)), y=["True", "TRUE", "no", "No"] * 4)
+    assert len(read("a.csv", target="y").classes) == 2
+    assert len(read("a.csv", target="y", case="keep").classes) == 4
+
+
+@pytest.mark.parametrize("name", ["pid", "USUBJID", "MRN", "subject", "Patient", "hospital_no"])
+def test_an_identifier_that_repeats_is_found_and_r_s_index_is_left_out(maxmargin, name):
+    write(X=np.arange(20) * 7 % 23, **{name: np.arange(20) // 4}, y=["a", "b"] * 10)
+    data = read("a.csv", target="y")
+    assert (data.raw.columns, data.repeated_ids) == ([name], (name,))

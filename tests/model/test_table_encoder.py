@@ -159,3 +159,11 @@ def test_a_search_fits_a_transformer_once_a_fold_and_leaks_no_label():
     X, y = pd.DataFrame({"id": np.arange(60)}), np.arange(60) % 2
     search = mm.SVCCV(preprocessing=Counted(smooth=0.0), cv=3, Cs=[1, 10], gammas=[1, 10]).fit(X, y)
     assert (sizes, search.best_score_) == ([60, 40, 40, 40], 0.5)
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
+def test_no_fold_learns_from_a_copy_of_y(kind):
+    frame = kind({"x": np.random.default_rng(0).normal(size=60), "y": ["a", "b"] * 30})
+    search = mm.SVCCV(preprocessing=mm.TableEncoder(missing=-999), Cs=[1], gammas=[0.1])
+    with pytest.warns(UserWarning, match="y itself"):
+        assert search.fit(frame, frame["y"]).best_score_ < 0.7

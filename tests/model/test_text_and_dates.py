@@ -82,6 +82,8 @@ def test_a_fold_learns_no_word_from_its_held_out_rows():
         "%Y-%m-%d %H:%M:%S",
         "%Y-%m-%dT%H:%M:%S.%fZ",
         "%Y/%m/%d %H:%M",
+        "%Y%m%d%H%M",
+        "%Y%m%dT%H%M%SZ",
         "%d.%m.%Y %H:%M",
         "%d/%m/%y %H:%M",
         "%m/%d/%Y %I:%M %p",
@@ -109,6 +111,8 @@ def test_dates_as_people_write_them(format):
         "9/2024",
         "01SEP2024",
         "2024-9",
+        2024090100,
+        1725148800,
         1725148800000,
     ],
 )
@@ -256,3 +260,19 @@ def test_a_notice_names_the_option_for_untidy_dates_and_short_text(maxmargin):
 
 def test_a_year_alone_is_its_first_day():
     assert read_dates(pl.Series([1970, 1971]), None, ()).clock.tolist() == [0, 365 * 86400]
+
+
+def test_two_digit_years_that_straddle_the_century_s_end_are_refused():
+    def born(years):
+        return read_dates(pl.Series([f"25/03/{year % 100:02}" for year in years]), "dmy", ()).clock
+
+    assert (np.diff(born(range(1975, 2025))) > 0).all()
+    with pytest.raises(DateError, match=r"'25/03/69'.*four digits"):
+        born(range(1940, 1999))
+
+
+@pytest.mark.parametrize("format", ["%Y-%m", "%b %Y", "%m/%Y", "%d%b%Y", "%Y年%m月%d日"])
+def test_the_notice_names_date_for_whatever_it_reads(format):
+    months = [date(2015 + k // 12, k % 12 + 1, 1).strftime(format) for k in range(30)]
+    with pytest.warns(UserWarning, match="left out 'a'; `date`"):
+        mm.TableEncoder().fit(pl.DataFrame({"a": months, "x": np.sin(range(30))}))

@@ -77,6 +77,18 @@ def test_parquet_parts_give_the_model_of_the_whole(maxmargin, parquet_parts, whe
     assert_same_model(maxmargin, flags, "whole.parquet", "parts", *where)
 
 
+def test_parts_keep_common_spellings_apart(maxmargin, where):
+    X, y = noisy(600, 2)
+    letters = {"c": ["Aa", "aa", "AA"] * 200, "y": ["B" if label > 0 else "b" for label in y]}
+    frame = pl.DataFrame({"x": X[:, 0], **letters})
+    frame.write_parquet("whole.parquet")
+    frame[:250].write_parquet("part1.parquet")
+    frame[250:].write_parquet("part2.parquet")
+    flags = ["--target", "y", "--kernel", "linear", "--tol", "1e-7"]
+    assert_same_model(maxmargin, flags, "whole.parquet", "part*.parquet", *where)
+    assert mm.load("other.model").coef_.shape == (1, 4)
+
+
 @pytest.mark.parametrize("flags", ["--kernel linear", "--scale standard --landmarks 20"])
 def test_libsvm_parts_give_the_model_of_the_whole(maxmargin, libsvm_parts, where, flags):
     assert_same_model(maxmargin, [*flags.split(), "--tol", "1e-7"], "whole.svm", "a*", *where)

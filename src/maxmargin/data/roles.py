@@ -10,6 +10,7 @@ from maxmargin.compute.arrays import Array
 from maxmargin.data.numbers import NumberReader, Reading
 from maxmargin.model.preprocessing.cells import categories, distinct
 from maxmargin.model.preprocessing.column_stacks import stack_spans
+from maxmargin.model.preprocessing.dates import are_dates
 from maxmargin.model.preprocessing.spellings import Case, spellings_in
 from maxmargin.model.preprocessing.spread import is_constant
 
@@ -23,8 +24,6 @@ FEW_VALUES = 20
 ENOUGH_ROWS = 10
 # A sentence, rather than a name.
 FREE_TEXT_WORDS = 5
-# As in "Monday, March 4, 2024, 9:30 AM CET".
-DATE_WORDS = 7
 # Enough of a column's different cells to tell what most of them are.
 SAMPLED_KINDS = 200
 
@@ -33,17 +32,18 @@ _IDENTIFIER_NAME = re.compile(
 )
 # What pandas, Polars and R call a first column that has no name. It repeats in joined frames.
 _INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_0__")
+# What R calls it once it has read such a file.
+_R_INDEX_NAME = re.compile(r"X(\.\d+)?")
 _SUBJECT_NAME = re.compile(
     r"(patient|subject|participant|person|customer|client|user|account|household|student|speaker"
-    r"|session|device|site)[\W_]?(id|no\.?|nr|nbr|num|number|code|name)?",
+    r"|session|device|site|hospital|clinic|cent(er|re)|school|family|animal|mrn|pid|pt|u?subj)"
+    r"[\W_]?(id|no\.?|nr|nbr|num|number|code|name)?",
     re.IGNORECASE,
 )
 _FREE_TEXT_NAME = re.compile(r"(comment|note|remark|description)s?", re.IGNORECASE)
+# Four digits, and not only digits.
+_MAY_BE_DATE = re.compile(r"(?=.{6,60}$)(?!\d+$)(\D*\d){4}.*")
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?(\D{1,8})")  # as in "39.1 mm"
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}"
-    r"|\d\d?\.?[- ][a-z]{3,9}\.?[- ](\d\d){1,2}|[a-z]{3,9}\.? \d\d?,? \d{4})([t ,].*)?"
-)
 
 #: The reasons for leaving out a column that an option could use.
 DATES, FREE_TEXT, NAMES = "dates", "free text", "an identifier: "
@@ -84,9 +84,7 @@ def choose_roles(
         is_category = name in categorical
         if name in numeric or (not is_category and is_numeric(reader, name)):
             values = reader.numbers(name, "; `categorical` or `drop` also settle it")
-            reason = (
-                None if name in numeric else _useless_numbers(name, values, pattern, len(names))
-            )
+            reason = None if name in numeric else _useless_numbers(name, values, pattern, names)
             gaps = len(values) - reading.n_numbers
             # One number or a blank is a tick. Filling in the blanks would erase all that it says.
             if reason or name in numeric or not (pattern.has_one_value and gaps):
@@ -111,9 +109,8 @@ def repeated_ids(reader: NumberReader, names: list[str]) -> tuple[str, ...]:
     def repeats(name: str) -> bool:
         keys, codes = categories(reader.table.columns[name], reader.missing)
         counts = np.bincount(codes)[[bool(key) for key in keys]]
-        return bool(
-            len(counts) > STRAY_KINDS and counts[counts > 1].sum() > STRAY_SHARE * len(codes)
-        )
+        repeated = int(counts[counts > 1].sum())
+        return len(counts) > STRAY_KINDS and repeated > STRAY_SHARE * len(codes)
 
     named = (n for n in names if _IDENTIFIER_NAME.search(n) or _SUBJECT_NAME.fullmatch(n))
     return tuple(name for name in named if not _INDEX_NAME.fullmatch(name) and repeats(name))
@@ -157,7 +154,7 @@ def is_numeric(reader: NumberReader, name: str) -> bool:
     return len({_WITH_UNIT.sub(r"\1", kind) for kind in kinds}) <= STRAY_KINDS
 
 
-def _useless_numbers(name: str, values: Array, pattern: _Pattern, n_columns: int) -> str | None:
+def _useless_numbers(name: str, values: Array, pattern: _Pattern, names: list[str]) -> str | None:
     if pattern.has_one_value and not np.isnan(values).any():
         return "the same in every row"
     if not pattern.is_whole:
@@ -168,25 +165,34 @@ def _useless_numbers(name: str, values: Array, pattern: _Pattern, n_columns: int
         known = values[~np.isnan(values)]
         if 2 * len(np.unique(known)) > len(known):
             return "an identifier"
-    is_row_number = pattern.counts_rows and len(values) >= ENOUGH_ROWS and n_columns > 1
+    is_row_number = pattern.counts_rows
+    if _R_INDEX_NAME.fullmatch(name) and "Y" not in names:  # beside a Y, it is a coordinate
+        is_row_number |= bool(values.min() >= 0 and len(np.unique(values)) == len(values))
+    is_row_number &= len(values) >= ENOUGH_ROWS and len(names) > 1
     return "a row number" if is_row_number else None
 
 
 def _useless_text(name: str, kinds: list[str], present: int, gaps: int) -> str | None:
     if len(kinds) + bool(gaps) == 1:
         return "the same in every row" if kinds else "empty"
-    if all(map(_DATE.fullmatch, kinds)):
-        return DATES
     all_differ = len(kinds) == present >= ENOUGH_ROWS
     rarely_repeats = all_differ or len(kinds) > max(FEW_VALUES, present / 2)
+    if _holds_dates(kinds, rarely_repeats):
+        return DATES
     words = sum(len(kind.split()) for kind in kinds) / len(kinds)
-    if rarely_repeats and words <= DATE_WORDS:
-        sample = kinds[:: len(kinds) // SAMPLED_KINDS + 1]
-        if sum(not _DATE.search(kind) for kind in sample) <= STRAY_SHARE * len(sample):
-            return DATES
     is_remark = _FREE_TEXT_NAME.fullmatch(name) and words > 2
     if is_remark or (rarely_repeats and words >= FREE_TEXT_WORDS):
         return FREE_TEXT
     if rarely_repeats or (_IDENTIFIER_NAME.search(name) and len(kinds) == present):
         return f"{NAMES}{len(kinds):,} values in {present:,} cells"
     return None
+
+
+def _holds_dates(kinds: list[str], rarely_repeats: bool) -> bool:
+    """A few months, or dates among other words, are still of use as categories."""
+    sample = kinds[:: len(kinds) // SAMPLED_KINDS + 1]
+    strays = STRAY_SHARE * len(sample) * rarely_repeats
+    if sum(not _MAY_BE_DATE.fullmatch(kind) for kind in sample) > strays:  # the parser is slower
+        return False
+    is_date, has_day = are_dates(sample)
+    return bool((~(is_date if rarely_repeats else has_day)).sum() <= strays)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
-import polars as pl
 
 from maxmargin.compute.arrays import Array
 from maxmargin.data.features import Named, features_of, kept_spellings
@@ -22,7 +21,7 @@ from maxmargin.messages import Notes, counted, listed
 from maxmargin.model.model import Task
 from maxmargin.model.preprocessing.cells import MISSING_LABEL
 from maxmargin.model.preprocessing.columns import DATE_ORDERS
-from maxmargin.model.preprocessing.dates import Dates
+from maxmargin.model.preprocessing.dates import Dates, passes_for_numbers
 from maxmargin.model.preprocessing.steps import TableHabits
 
 _UNUSED = "the file marks it as no input"
@@ -66,6 +65,10 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
     named = Named(numeric, categorical, text, dates)
     frame, decisions, settled = features_of(reader, candidates, named, case, notes)
     decided |= {decision.column: decision for decision in decisions}
+    times = None
+    if time is not None:
+        times, how = _times(reader, time, time_order, dates.get(time))
+        decided |= {} if time in kinds else {time: Decision(time, "time", f"read as {how}")}
     numbers = [d.column for d in decisions if d.role == "number"]
     numbers += [target] if target and task == "regression" else []
     return TrainingData(
@@ -81,7 +84,7 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
         settled=settled,
         habits=_habits(reader, numbers, reading),
         groups=None if group is None else groups_of(reader, group, case),
-        times=None if time is None else _times(reader, time, time_order, dates.get(time)),
+        times=times,
         repeated_ids=repeated_ids(reader, [*candidates, *drop]),
     )
 
@@ -92,18 +95,23 @@ def _without_anomalies(reader: NumberReader, target: str, label: str, notes: Not
     return NumberReader(reader.table.keep(is_normal), reader.decimal, reader.missing)
 
 
-def _times(reader: NumberReader, name: str, order: str | None, dates: Dates | None) -> Array:
-    """`dates` are those of a column that is a feature too."""
-    if dates is None and (order or reader.read(name).n_words > reader.read(name).n_numbers):
+def _times(
+    reader: NumberReader, name: str, order: str | None, dates: Dates | None
+) -> tuple[Array, str]:
+    """The times, and how they were read. `dates` are those of a column that is a feature too."""
+    reading, cells = reader.read(name), reader.table.columns[name]
+    if dates is None and (
+        order or reading.n_words > reading.n_numbers or passes_for_numbers(cells)
+    ):
         dates = _dates(reader, name, order, "`time`")
-    return times_of(reader, name, dates)
+    return times_of(reader, name, dates), "numbers" if dates is None else dates.order or "dates"
 
 
 def _habits(reader: NumberReader, numbers: list[str], given: TableOptions) -> TableHabits:
     """What the user said, and the decimal mark unless the numbers are as Python writes them."""
     mark, table = reader.decimal_mark(numbers), reader.table
     if mark == "." and not given.decimal and table.delimiter != ";":
-        texts = (cells for name in numbers if (cells := table.columns[name]).dtype == pl.String)
+        texts = (table.columns[name] for name in numbers if not reader.is_plain(name))
         mark = mark if any(cells.str.contains(",", literal=True).any() for cells in texts) else None
     return TableHabits(
         given.delimiter, mark, given.encoding, given.header_line, given.sheet, given.unnamed

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -13,19 +14,25 @@ from maxmargin.data.training_data import TrainingData, TrainingOptions
 from maxmargin.estimators.core.base import keep_parameters, parameters_of, warn
 from maxmargin.estimators.core.table_warnings import TableWarning, doubts_in
 from maxmargin.estimators.dask.collections import refuse_dask
-from maxmargin.estimators.validation.parameters import NONE, Rule, check_parameters, one_of
+from maxmargin.estimators.validation.parameters import (
+    NONE,
+    Rule,
+    check_parameters,
+    instance_of,
+    one_of,
+)
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.messages import Notes
 from maxmargin.model.preprocessing.steps import Preprocessing
 
-Names = Iterable[str] | str
+Names = Iterable[str | float] | str | float
 
 _MARKS = {"point": ".", "comma": ","}
 _COLUMN_LISTS = "drop", "numeric", "categorical", "text", "date"
 # An iterator would be used up by the first fit.
 _NAMES = Rule("a name or a list of names", lambda value: hasattr(value, "__len__"))
 _RULES = {
-    **dict.fromkeys((*_COLUMN_LISTS, "missing"), _NAMES),
+    **dict.fromkeys((*_COLUMN_LISTS, "missing"), _NAMES | instance_of("a number", Real)),
     "scale": one_of("standard", "minmax", "none"),
     "case": NONE | one_of("keep", "fold"),
     "decimal": NONE | one_of(*_MARKS),
@@ -156,4 +163,5 @@ def steps_learned_by(encoder: TableEncoder) -> Preprocessing:
 
 
 def _names(given: Names) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(map(str, given))
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(map(str, given if is_list else [given]))  # type: ignore[arg-type]

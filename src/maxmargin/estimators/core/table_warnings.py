@@ -15,11 +15,11 @@ def doubts_in(steps: Preprocessing | None, X: Any) -> list[str]:
         return []
     # Only tables wait for Polars.
     from maxmargin.model.preprocessing.doubts import doubts_about
-    from maxmargin.model.preprocessing.frames import is_pandas, select
+    from maxmargin.model.preprocessing.frames import each_selected, is_pandas
 
-    series = select(X, [column.name for column in steps.columns])
+    series = each_selected(X, [column.name for column in steps.columns])
     return [
-        f"column {series[position].name!r}, row {row} (from 0): {text}"
+        f"column {steps.columns[position].name!r}, row {row} (from 0): {text}"
         for position, row, topic, text in doubts_about(steps, series, is_pandas(X))
-        if topic != "blank" or len(series[0]) > 1  # in a lone row, it is an ordinary gap
+        if topic != "blank" or len(X) > 1  # in a lone row, it is an ordinary gap
     ]

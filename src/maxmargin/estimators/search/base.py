@@ -99,7 +99,7 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
             frame = unnamed if hasattr(unnamed, "columns") and not is_sparse(unnamed) else None
             weights = None if sample_weight is None else data.sample_weights
             judge = ScoringJudge(estimator, self.scoring, weights, self.return_train_score, frame)
-            folds = self._folds(estimator, data, X, sample_weight, groups)
+            folds = self._folds(estimator, data, X, y, sample_weight, groups)
             findings = run_search(estimator, grid, folds, judge, limits)
             scorer = judge.scorer
 
@@ -130,12 +130,12 @@ class SearchEstimator(BaseEstimator):  # type: ignore[misc]
         return transformer, transformer.fit_transform(X, y)
 
     def _folds(
-        self, estimator: Estimator, data: Dataset, X: Any, sample_weight: Any, groups: Any
+        self, estimator: Estimator, data: Dataset, X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> list[Fold]:
         splits = splits_of(self.cv, data, groups)
         if self.preprocessing is None:
             return folds_of(estimator, data, splits)
-        y = labels_of(data, slice(None))
+        y = y if hasattr(y, "to_frame") else labels_of(data, slice(None))
 
         def dataset_after(trained: Array) -> Dataset:
             rows = rows_after(self.preprocessing, X, y, trained)

@@ -42,8 +42,16 @@ ORDERS = {
     "mdy": {_LONG: "%m-%d-%Y", _SHORT: "%m-%d-%y"},
     "ymd": {_SHORT: "%y-%m-%d"},
 }
-# Unix time since 1973, by its digits: how many of its units make a second.
-_UNIX_UNITS = {r"^\d{9,10}$": 1, r"^\d{12,13}$": 1000}
+_YEAR, _MONTH = r"((?:19|20)\d\d)", r"(0?[1-9]|1[0-2])"
+# As in 31012021 and 012021. No date that starts with its year ends so.
+_UNDIVIDED = {
+    rf"^([0-3]?\d)([0-3]\d){_YEAR}$": "${1}-${2}-${3}",
+    rf"^{_MONTH}{_YEAR}$": "${1}-${2}",
+}
+# As in 202403311405, where the minutes and the seconds may be left out.
+_COMPACT = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)t?([0-2]\d)([0-5]\d)?([0-5]\d)?(?:z|\.0)?$"
+# Unix time since 2001, by its digits: how many of its units make a second.
+_UNIX_UNITS = {r"^\d{10}$": 1, r"^\d{13}$": 1000}
 
 
 class DateError(ValueError):
@@ -73,16 +81,7 @@ def read_dates(column: pl.Series, order: str | None, missing: Sequence[str]) -> 
     if column.dtype in (pl.Date, pl.Datetime) and not getattr(column.dtype, "time_zone", None):
         seconds = (column.dt.epoch("us") / 1e6).to_numpy()
         return Dates(seconds, np.zeros(len(column)), order)
-    text = as_text(column).str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
-    is_gap = text.str.strip_chars_end(".").is_in([*MISSING_NUMBER, *missing, "nat"]).fill_null(True)
-    parts = text.set(is_gap, None).str.extract_groups(_PARTS).struct.unnest()
-    # Without an integer's ".0", an ordinal's ending, and a month's letters after its third.
-    date = parts["date"].str.replace_all(_ENDINGS, "$1$2$3")
-    date = date.str.replace_all(r"[-/., 年月日]+", "-").str.strip_chars_end("-")
-    # A month, as in 3/2024 or 2024-03, stands for its first day.
-    date = date.str.replace(r"^([a-z]+|\d\d?)-(\d{4})$", "${2}-${1}")
-    date = date.str.replace(r"^(\d{4}-(?:[a-z]+|\d\d?))$", "${1}-1")
-
+    parts, date, is_gap = _divided(column, missing)
     seconds = _midnights(date, _FORMATS)
     for shape, units in _UNIX_UNITS.items():
         unix = date.set(~date.str.contains(shape).fill_null(False), None).cast(pl.Float64)
@@ -95,6 +94,7 @@ def read_dates(column: pl.Series, order: str | None, missing: Sequence[str]) -> 
         row = int(is_fault.argmax())
         how = f" in the order {order}" * bool(is_open[row])
         raise DateError(column, row, f"is not a date{how}; write it as 2024-12-31, or blank it")
+    _check_century(column, seconds, ~date.str.contains(r"\d{4}").fill_null(True).to_numpy())
 
     def number(name: str) -> Array:
         return parts[name].cast(pl.Float64, strict=False).fill_null(0).to_numpy()
@@ -107,6 +107,53 @@ def read_dates(column: pl.Series, order: str | None, missing: Sequence[str]) -> 
     offset = 3600 * number("zone_hour") + 60 * number("zone_minute")
     clock = seconds + 3600 * hours + 60 * number("minute") + number("second")
     return Dates(clock, np.where(holds("sign", "-"), -offset, offset), order)
+
+
+def are_dates(cells: Sequence[str]) -> tuple[Array, Array]:
+    """Which cells are dates in some order, and which of those are written with their day."""
+    parts, date, _ = _divided(pl.Series(cells, dtype=pl.String), ())
+    found = np.any([~np.isnan(_midnights(date, each)) for each in (_FORMATS, *ORDERS.values())], 0)
+    has_day = parts["date"].str.count_matches(r"\d+|[a-z]{3,}").fill_null(0).to_numpy() > 2
+    return found, found & has_day
+
+
+def passes_for_numbers(column: pl.Series) -> bool:
+    """Whether it holds dates that would be out of order as numbers, as 12.2015 and 01.2016 are."""
+    text = as_text(column).drop_nulls()
+    if text.str.contains(rf"^{_YEAR}\.{_MONTH}$").all():  # or else years with a fraction
+        return bool(text.str.contains(r"\.1[0-2]$").any())
+    return any(text.str.contains(shape).all() for shape in (rf"^{_MONTH}\.{_YEAR}$", *_UNDIVIDED))
+
+
+def _divided(
+    column: pl.Series, missing: Sequence[str]
+) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
+    """The groups of `_PARTS`, the date with dashes alone between its parts, and the gaps."""
+    text = as_text(column).str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+    is_gap = text.str.strip_chars_end(".").is_in([*MISSING_NUMBER, *missing, "nat"]).fill_null(True)
+    text = text.set(is_gap, None)
+    if text.str.contains(_COMPACT).all():  # a few that look so are Unix time, by chance
+        text = text.str.replace(_COMPACT, "${1} ${2}:${3}:${4}").str.replace("::$", ":00")
+    parts = text.str.strip_chars_end(":").str.extract_groups(_PARTS).struct.unnest()
+    # Without an integer's ".0", an ordinal's ending, and a month's letters after its third.
+    date = parts["date"].str.replace_all(_ENDINGS, "$1$2$3")
+    date = date.str.replace_all(r"[-/., 年月日]+", "-").str.strip_chars_end("-")
+    for shape, divided in _UNDIVIDED.items():
+        date = date.str.replace(shape, divided)
+    # A month, as in 3/2024 or 2024-03, stands for its first day.
+    date = date.str.replace(r"^([a-z]+|\d\d?)-(\d{4})$", "${2}-${1}")
+    date = date.str.replace(r"^(\d{4}-(?:[a-z]+|\d\d?))$", "${1}-1")
+    return parts, date, is_gap
+
+
+def _check_century(column: pl.Series, seconds: Array, is_short: Array) -> None:
+    """Two digits stand for 1970 to 2069. That is wrong if it cuts through the run of the dates."""
+    ordered = np.sort(seconds[is_short])
+    century = 100 * DAYS_A_YEAR * SECONDS_A_DAY
+    if len(ordered) > 1 and np.diff(ordered).max() > ordered[0] + century - ordered[-1]:
+        row = int(np.where(is_short, seconds, -np.inf).argmax())
+        problem = "would be after 2000, far from the other dates; write the years with four digits"
+        raise DateError(column, row, problem)
 
 
 def _midnights(date: pl.Series, formats: dict[str, str]) -> Array:

@@ -1,6 +1,6 @@
 """What new rows hold that a model can score, but that its user should hear of."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,6 @@ from maxmargin.model.preprocessing.columns import CategoryColumn, Column
 from maxmargin.model.preprocessing.encode import category_places, numbers_spelled
 from maxmargin.model.preprocessing.steps import Preprocessing
 
-_AS_WRITTEN = "read the file with maxmargin.read_table, or keep this column as text"
-
 
 class Doubt(NamedTuple):
     """About one of the model's columns, from one row on."""
@@ -26,7 +24,7 @@ class Doubt(NamedTuple):
 
 
 def doubts_about(
-    steps: Preprocessing, series: Sequence[pl.Series], by_pandas: bool = False
+    steps: Preprocessing, series: Iterable[pl.Series], by_pandas: bool = False
 ) -> Iterator[Doubt]:
     """`series` holds the cells of each of the model's columns."""
     for position, (column, cells) in enumerate(zip(steps.columns, series, strict=True)):
@@ -41,7 +39,7 @@ def _doubts(
     column: Column, cells: pl.Series, missing: Sequence[str], by_pandas: bool
 ) -> Iterator[tuple[str, Array, str]]:
     """Each topic, the rows that it concerns, and what to say."""
-    blank = "the whole column is blank, so the predictions do without it"
+    blank = "wholly blank in these rows, so their predictions do without the column"
     if not isinstance(column, CategoryColumn):
         if _is_blank(cells):
             yield "blank", np.ones(len(cells), bool), blank
@@ -62,7 +60,8 @@ def _doubts(
         is_shared = np.array([len(spelled.get(key, ())) > 1 for key in keys], bool)[codes]
         if is_shared.any():
             names = listed(spelled[keys[codes[is_shared.argmax()]]])
-            yield "number", is_shared, f"could be any of the categories {names}; {_AS_WRITTEN}"
+            cure = f"read the file with maxmargin.read_table(path, categorical=[{column.name!r}])"
+            yield "number", is_shared, f"could be any of the categories {names}; {cure}"
 
 
 def _is_blank(cells: pl.Series) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -50,6 +50,11 @@ def is_pandas(raw: Any) -> bool:
 
 def select(raw: Any, wanted: Sequence[str]) -> list[pl.Series]:
     """The named columns of a Polars or pandas frame."""
+    return list(each_selected(raw, wanted))
+
+
+def each_selected(raw: Any, wanted: Sequence[str]) -> Iterator[pl.Series]:
+    """As `select`, one at a time, since those of pandas are copies."""
     if not (is_pandas(raw) or isinstance(raw, pl.DataFrame)):
         raise ValueError(
             "this model was trained on a table, so it needs a Polars or pandas data frame with "
@@ -59,8 +64,8 @@ def select(raw: Any, wanted: Sequence[str]) -> list[pl.Series]:
     found = find_columns(wanted, list(labels), "the data")
     if isinstance(raw, pl.DataFrame):
         columns = dict(zip(labels, raw.get_columns(), strict=True))
-        return [_as_seconds(columns[name]) for name in found]
-    return [_from_pandas(name, raw[labels[name]]) for name in found]
+        return (_as_seconds(columns[name]) for name in found)
+    return (_from_pandas(name, raw[labels[name]]) for name in found)
 
 
 def _as_seconds(column: pl.Series) -> pl.Series:

@@ -21,6 +21,8 @@ Case = Literal["keep", "fold"]
 # of several, with a habit of their own, stays below it.
 MEANT_ROWS = 3
 MEANT_SHARE = 0.3
+# Each program has its own case for these, and none means anything by it.
+CASELESS = "true", "false", "yes", "no"
 
 
 class Spellings(NamedTuple):
@@ -63,7 +65,11 @@ def spellings_in(
             kept += meant
         elif len(meant) > 1 or case == "keep":
             kept += meant if len(meant) > 1 else spellings
-        elif case is None and len(meant := _common_cases(spellings, counts)) > 1:
+        elif (
+            case is None
+            and key not in CASELESS
+            and len(meant := _common_cases(spellings, counts)) > 1
+        ):
             kept += meant
             guessed += meant
     names, merged = {spelling: spelling for spelling in kept}, {}
