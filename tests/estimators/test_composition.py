@@ -14,7 +14,7 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 import maxmargin as mm
 from tests.estimators.cases import data_for, may_stop_short
 
-KINDS = [getattr(mm, name) for name in mm.__all__ if hasattr(getattr(mm, name), "fit")]
+KINDS = [getattr(mm, name) for name in mm.__all__ if hasattr(getattr(mm, name), "predict")]
 
 
 @may_stop_short

@@ -1,5 +1,6 @@
 """How the rows are split for validation: at random, by group, or forwards in time."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -65,7 +66,7 @@ def warn_of_repeats(data: TrainingData, notes: Notes) -> None:
         f"the values of {listed(data.repeated_ids)} repeat, so rows of one subject are both "
         "trained on and held out"
     )
-    cure = f"`group` {data.repeated_ids[0]} keeps them together"
+    cure = f"`group` {shlex.quote(data.repeated_ids[0])} keeps them together"
     if data.times is None:
         notes.warn(f"{both}, which can make validation far too favourable; {cure}")
     else:  # forecasting for known subjects is a fair aim
