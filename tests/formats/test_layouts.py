@@ -178,6 +178,7 @@ def test_arff_values():
         ("kind {p,q};a real;b real", "{1 1.5}", None),
         ("kind {p,q};x1 real;x2 real", "p,1.5,2.5", None),
         ("kind {p,q};prize real;today real", "p,0,2\nq,1,0", None),
+        ("outcome {p,q};age real;mass real", "p,30,2.5", None),
         ("a real;day date", "1,2020-01-01", None),
         ("sex {m,f};length real;rings real", "m,0.4,15", "rings"),
         ("class {1st,2nd};survived {y,n}", "1st,y", "survived"),
@@ -205,7 +206,8 @@ def test_a_closing_total_stays_if_the_model_knows_it_or_the_user_says_so():
         ("0,1\n0.5,1.5\n", 1),
         ("a,b\n4,5\n", 1),
         ("4,5\n0,1\n5,5\n1,1\n", None),
-        ("0,1\n4,5\n", None),
+        ("0,1\n4,5\n", 1),
+        ("1,2\n4,5\n", None),
         ("1,2,4,8,16,32\n2,3,5,9,17,33\n", None),
     ],
 )
@@ -216,6 +218,20 @@ def test_a_model_without_names_loses_no_row_to_a_header(text, rows):
             table(text, expected=expected)
     else:
         assert len(table(text, expected=expected).frame) == rows
+
+
+def test_a_lone_cell_of_text_is_no_footnote():
+    short = "review,stars\nfine,1\nnot my thing,\nTotal,\n"
+    assert len(table(short).frame) == 1
+    assert len(table(short, expected=Expected(("review",), texts=("review",))).frame) == 3
+    assert len(table(short.replace("fine", "the best film of the year")).frame) == 3
+
+
+def test_a_quote_that_takes_in_whole_rows_is_a_warning():
+    [note] = table('a\tb\n1\t"so\n2\tfine\n3\tsix feet 2"\n4\tx\n').notes
+    assert note.is_warning
+    assert "a quote in line 2 makes one row of 3 lines" in note.text
+    assert not table('a\tb\n1\t"so\nfine"\n4\tx\n').notes
 
 
 def test_what_a_model_remembers_gives_way_to_the_file():

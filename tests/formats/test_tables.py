@@ -19,7 +19,8 @@ from maxmargin.formats.detect import detect_format
 from maxmargin.formats.streams import open_bytes
 from maxmargin.formats.tables import read
 from maxmargin.formats.tables.delimited import delimited_tables
-from maxmargin.formats.tables.options import TableOptions
+from maxmargin.formats.tables.options import Expected, TableOptions
+from maxmargin.messages import Notes
 
 CLEAN = "city,mass,count\nZürich,1.5,10\nBern,-0.25,\nZürich,1200.125,30\n"
 COLUMNS = {
@@ -170,6 +171,17 @@ def test_the_reader_tells_how_numbers_were_written():
     assert [reader.is_plain(name) for name in ("aa", "b", "c")] == [False, True, True]
     marks = [reader.decimal_mark(names) for names in (["aa", "b"], ["b"], ["c"], ["aa", "c"])]
     assert marks == [",", None, ".", None]
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "value", "said"), [(";", 850125, "as in training"), (",", 850.125, "unlike in")]
+)
+def test_a_remembered_decimal_comma_is_announced(delimiter, value, said):
+    text = "aa,b\n850.125,1\n".replace(",", delimiter)
+    reader, notes = NumberReader(table(text, expected=Expected(decimal=",")), None, ()), Notes()
+    assert reader.numbers("aa").tolist() == [value]
+    reader.tell_guesses(notes)
+    assert said in notes[0].text
 
 
 def test_other_columns_settle_the_decimal_mark():

@@ -15,7 +15,7 @@ from maxmargin.formats.parts import part_paths
 from maxmargin.formats.streams import display_name, format_suffix, open_bytes, peek
 from maxmargin.formats.svmlight.read import svmlight_batches
 from maxmargin.formats.tables.options import TableOptions
-from maxmargin.messages import Notes
+from maxmargin.messages import Note, Notes
 from maxmargin.model.support import zero_padded
 
 if TYPE_CHECKING:
@@ -112,5 +112,5 @@ def join(sources: list[Source], name: str) -> Source:
 
 def pass_on_notes(source: Source, notes: Notes) -> Source:
     for note in () if isinstance(source, LibsvmData) else source.notes:
-        notes.add(f"{source.name}: {note.text}", note.topic or note.text)
+        notes.append(Note(f"{source.name}: {note.text}", note.topic or note.text, note.is_warning))
     return source

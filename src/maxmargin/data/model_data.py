@@ -11,7 +11,7 @@ from maxmargin.data.files import LibsvmData, Source, read_batches
 from maxmargin.formats.tables.options import Expected, TableOptions
 from maxmargin.messages import Notes, counted, label_text
 from maxmargin.model.model import Model
-from maxmargin.model.preprocessing.columns import CategoryColumn
+from maxmargin.model.preprocessing.columns import CategoryColumn, TextColumn
 from maxmargin.model.preprocessing.steps import Preprocessing
 from maxmargin.model.unseen_columns import on_known_columns
 
@@ -45,7 +45,9 @@ def expecting(model: Model, options: TableOptions) -> TableOptions:
     known = {c.name: c.categories for c in steps.columns if isinstance(c, CategoryColumn)}
     if steps.target is not None and model.classes is not None:
         known[steps.target] = tuple(map(label_text, model.classes.tolist()))
-    expected = Expected(names, 0 if names else model.n_features, known, **steps.reading._asdict())
+    texts = tuple(c.name for c in steps.columns if isinstance(c, TextColumn))
+    count = 0 if names else model.n_features
+    expected = Expected(names, count, known, texts, **steps.reading._asdict())
     return replace(options, expected=expected)
 
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from maxmargin.compute.arrays import Array
 from maxmargin.formats.tables.table import Table
+from maxmargin.messages import Notes
 from maxmargin.model.preprocessing.cells import category_key, missing_codes
 from maxmargin.model.preprocessing.column_stacks import stacked, stacks
 from maxmargin.model.preprocessing.numbers import cell_values
@@ -46,6 +47,7 @@ class NumberReader:
         self.table, self.decimal = table, decimal
         self.missing = tuple(dict.fromkeys(map(category_key, missing)))
         self._found: dict[str, _Readings] = {}
+        self._doubts: dict[str, tuple[int, str]] = {}
 
     def numbers(self, name: str, advice: str = "") -> Array:
         """NaN where a cell is missing. `advice` says what else to do about a word."""
@@ -80,6 +82,17 @@ class NumberReader:
         marks = {self._mark(name) for name in names} - {None}
         return self.decimal or (marks.pop() if len(marks) == 1 else None)
 
+    def tell_guesses(self, notes: Notes) -> None:
+        """Say where the columns read so far did not show the mark, and a model's had a say."""
+        for name, (row, mark) in list(self._doubts.items())[:1]:
+            word = "point" if mark == "." else "comma"
+            why = "as in training" if mark == self.table.usual_mark else "unlike in training"
+            notes.add(
+                f"{self.table.where(row, name)}: read {self.table.written(name)[row]!r} with the "
+                f"{word} as the decimal mark, {why}; `decimal` names the other",
+                "decimal mark",
+            )
+
     def is_plain(self, name: str) -> bool:
         """Whether all its numbers are as Python writes them. It spares fetching a long column."""
         return self._readings(name).is_plain
@@ -93,8 +106,14 @@ class NumberReader:
             return "."
         if len(self._marks_in_table) == 1:
             return min(self._marks_in_table)
-        if self._marks_in_table or self.table.usual_mark:
-            return self.table.usual_mark
+        if self.table.usual_mark:
+            # Commas between the cells speak for a decimal point more than the model does.
+            mark = "." if has_point and self.table.delimiter == "," else self.table.usual_mark
+            if "," in (mark, self.table.usual_mark) or not has_point:
+                self._doubts[name] = row, mark
+            return mark
+        if self._marks_in_table:
+            return None
         return "." if has_point and self.table.delimiter != ";" else None
 
     @cached_property
@@ -133,7 +152,7 @@ def _read_stack(
     shape = (len(columns), len(columns[0]))
     ways = cell_values(stacked(columns), missing)
     plain, point, comma, is_missing = (way.reshape(shape) for way in ways)
-    are_plain = (~(np.isnan(plain) & ~is_missing).any(axis=1)).tolist()
+    are_plain = np.ravel(~(np.isnan(plain) & ~is_missing).any(axis=1)).tolist()
 
     def readings(values: Array) -> tuple[Array, list[Reading]]:
         is_absent = is_missing | np.isin(values, missing_codes(missing))

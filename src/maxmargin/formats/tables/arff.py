@@ -25,7 +25,7 @@ _NUMBER_TYPES = ("numeric", "real", "integer")
 _KEEL_GAP = "<null>"
 
 _CLASS_NAME = re.compile(r"[\W_]*(class|label|target)[\W_]*(label|name|value|att\w*)?", re.I)
-_OUTCOME_NAME = re.compile(r"class|label|target|outcome|result|response|surviv|^y$", re.I)
+_OUTCOME_NAME = re.compile(r"class|label|target|outcome|result|response|surviv|diagnos|^y$", re.I)
 # MEKA's option, in the relation's name, that makes several attributes labels.
 _SEVERAL_LABELS = re.compile(r":\s*-C -?\d")
 # This many attributes at the end that are all small counts show a table of words.
@@ -218,8 +218,11 @@ def _target(header: _Header, table: Table) -> str | None:
         return last
     if kind == "date" or any(map(_CLASS_NAME.fullmatch, others)):
         return None
-    if kind == "nominal" or not any(header.attributes[name].kind == "nominal" for name in others):
+    nominal = [name for name in others if header.attributes[name].kind == "nominal"]
+    if kind == "nominal" or not nominal:
         return last
+    if any(map(_OUTCOME_NAME.search, nominal)):
+        return None
     # Weka's text filter moves the class to the front.
     is_doubtful = header.has_sparse_rows or "StringToWordVector" in header.relation
     return None if is_doubtful or _continues(others[-1], last, header, table) else last

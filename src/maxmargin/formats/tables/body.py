@@ -9,7 +9,15 @@ import numpy as np
 import polars as pl
 
 from maxmargin.compute.arrays import Array
-from maxmargin.formats.tables.grid import ASK_UNNAMED, NUMBER, Grid, Header, Row, find_header
+from maxmargin.formats.tables.grid import (
+    ASK_UNNAMED,
+    NUMBER,
+    TOP_ROWS,
+    Grid,
+    Header,
+    Row,
+    find_header,
+)
 from maxmargin.formats.tables.options import Expected, TableOptions
 from maxmargin.formats.tables.orange import are_declarations, declarations
 from maxmargin.formats.tables.table import Table, index_name
@@ -17,6 +25,9 @@ from maxmargin.messages import Note
 from maxmargin.model.preprocessing.cells import category_key, tidy
 from maxmargin.model.preprocessing.column_stacks import for_each_cell
 from maxmargin.model.preprocessing.frames import find_column
+
+# More words than a name has.
+SENTENCE_WORDS = 4
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
@@ -104,6 +115,8 @@ def _is_footer(grid: Grid, filled: Array, last: int, is_one_column: bool) -> boo
     first = column[last]
     if NUMBER.fullmatch(first) or (column == first).sum() > 1:
         return False
+    if filled[last].sum() == 1 and _holds_sentences(column[max(last - TOP_ROWS, 1) : last]):
+        return False
     if _TOTAL.fullmatch(first):
         return True
     if filled[last].sum() > 1 or is_one_column:
@@ -113,10 +126,18 @@ def _is_footer(grid: Grid, filled: Array, last: int, is_one_column: bool) -> boo
     return bool(is_short or is_apart or len(first.split()) > 2)
 
 
+def _holds_sentences(cells: pl.Series) -> bool:
+    words = cells.drop_nulls().str.count_matches(r"\S+")
+    return bool(2 * (words >= SENTENCE_WORDS).sum() >= max(len(words), 1))
+
+
 def _is_known(row: Row, header: Header, expected: Expected) -> bool:
-    """Whether its first filled cell is one of the model's categories for that column."""
+    """Whether its first filled cell is in a text column of the model, or one of its categories."""
     j, cell = next((j, cell) for j, cell in enumerate(row) if cell)
-    column = find_column(_given(header, len(row))[j] or str(j + 1), list(expected.categories))
+    name = _given(header, len(row))[j] or str(j + 1)
+    if find_column(name, expected.texts):
+        return True
+    column = find_column(name, list(expected.categories))
     return category_key(cell) in map(category_key, expected.categories.get(column or "", ()))
 
 

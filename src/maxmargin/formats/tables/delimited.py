@@ -61,17 +61,17 @@ def delimited_tables(
             f"`delimiter` must be one character, or 'tab', 'tabs' or 'space'; got {delimiter!r}"
         )
     evened = (with_one_character(text, delimiter)[0] for text in chain([first], texts))
-    blocks = _blocks(evened, name, with_one_character("", delimiter)[1])
+    blocks = _blocks(evened, name, with_one_character("", delimiter)[1], notes)
     for table in tables_in(_grids(blocks, name, notes), options):
         yield replace(table, delimiter=delimiter)
 
 
-def _blocks(texts: Iterator[str], name: str, delimiter: str) -> Iterator[_Block]:
+def _blocks(texts: Iterator[str], name: str, delimiter: str, notes: list[Note]) -> Iterator[_Block]:
     line = 1
     for text in texts:
         while text:
             if (cells := regular_frame(text, delimiter)) is None:
-                block, line, text = _irregular_block(text, texts, name, delimiter, line)
+                block, line, text = _irregular_block(text, texts, name, delimiter, line, notes)
             else:
                 lines = line + np.arange(len(cells))
                 block = _Block(cells, lines, np.full(len(cells), cells.width))
@@ -80,11 +80,11 @@ def _blocks(texts: Iterator[str], name: str, delimiter: str) -> Iterator[_Block]
 
 
 def _irregular_block(
-    text: str, following: Iterator[str], name: str, delimiter: str, line: int
+    text: str, following: Iterator[str], name: str, delimiter: str, line: int, notes: list[Note]
 ) -> tuple[_Block, int, str]:
     """Also the next line's number, and what is left of a following text that a cell ran on into."""
     source, unread = io.StringIO(text, newline=""), len(text)
-    own_lines, lines, lengths = list[str](), [], []
+    own_lines, lines, lengths = list[str](), list[int](), list[int]()
 
     def each_line() -> Iterator[str]:
         nonlocal source
@@ -103,6 +103,9 @@ def _irregular_block(
             # quote that was never closed would look.
             if len(own_lines) > 1 or (cells and cells[-1].endswith(("\n", "\r"))):
                 next(rows_of(own_lines, delimiter, strict=True))
+                width = lengths[-1] if lengths else len(cells)
+                if width > 1 and all(each.count(delimiter) == width - 1 for each in own_lines):
+                    notes.append(_stray_quote(line, len(own_lines)))
             lines.append(line)
             lengths.append(len(cells))
             line, unread = line + len(own_lines), unread - sum(map(len, own_lines))
@@ -121,11 +124,19 @@ def _irregular_block(
     return _Block(cells, np.array(lines), np.array(lengths)), line, source.read()
 
 
+def _stray_quote(line: int, count: int) -> Note:
+    text = (
+        f"a quote in line {line} makes one row of {count:,} lines that each look like a row; if "
+        "they are rows, remove the quote"
+    )
+    return Note(text, "stray quote", is_warning=True)
+
+
 def _grids(blocks: Iterator[_Block], name: str, notes: list[Note]) -> Iterator[Grid]:
     """The first has all the rows that the header is judged by."""
 
     def grid(block: _Block, is_last: bool) -> Grid:
-        said, notes[:] = tuple(dict.fromkeys(notes)), []
+        said, notes[:] = tuple({n.topic: n for n in reversed(notes)}.values())[::-1], []
         return Grid(block.cells, name, block.lines, "line", block.lengths, said, is_last)
 
     held, fewest = next(blocks, None), 2 * TOP_ROWS

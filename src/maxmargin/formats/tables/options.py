@@ -18,6 +18,8 @@ class Expected:
     n_columns: int = 0
     #: The categories of each column that has them, and the target's classes.
     categories: Mapping[str, Collection[str]] = field(default_factory=dict)
+    #: The columns of free text, in which any cell is data.
+    texts: tuple[str, ...] = ()
     #: How its training table was read, as in `TableOptions`.
     delimiter: str | None = None
     decimal: str | None = None
