@@ -75,7 +75,9 @@ def test_a_model_remembers_its_decimal_mark(maxmargin):
     Path("a.tsv").write_text("pay\ty\n850\tlow\n920,5\tlow\n2.400\thigh\n2.900\thigh\n")
     maxmargin("train", "a.tsv", "--target", "y", "--decimal", "comma", "-o", "model")
     Path("new.tsv").write_text("pay\ty\n2.400\thigh\n2.950\thigh\n")
-    assert maxmargin("predict", "model", "new.tsv").out == "high\nhigh\n"
+    _, predictions, notices = maxmargin("predict", "model", "new.tsv")
+    assert predictions == "high\nhigh\n"
+    assert "with the comma as the decimal mark, as in training; --decimal" in notices
     assert maxmargin.json("evaluate", "model", "new.tsv")["accuracy"] == 1
     assert maxmargin("predict", "model", "new.tsv", "--decimal", "point").out == "low\nlow\n"
     assert mm.load("model").predict(pl.DataFrame({"pay": ["2.400"]})).tolist() == ["high"]

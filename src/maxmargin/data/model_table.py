@@ -94,6 +94,7 @@ def _named_columns(steps: Preprocessing, reader: NumberReader, notes: Notes) -> 
         if isinstance(column, DateColumn)
     }
     frame = typed_frame(reader, {name: _ROLES[type(c)] for name, c in columns.items()}, dates)
+    reader.tell_guesses(notes)
     frame.columns = [column.name for column in steps.columns]
     if reader.missing != steps.missing:  # words that the model does not know
         frame = pl.DataFrame([_blanked(cells, reader.missing) for cells in frame.get_columns()])

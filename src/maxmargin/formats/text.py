@@ -81,9 +81,8 @@ def decode(
     if not given and encoding in (None, "cp1252"):  # if neither, decoding finds the line at fault
         encoding = guess = usual if usual and "utf" not in usual.lower() else "Windows-1252"
     try:
-        text = (
-            data.decode(str(encoding)).replace("\ufeff", "").rstrip("\x1a")
-        )  # DOS's end-of-file mark
+        # The last is DOS's end-of-file mark.
+        text = data.decode(str(encoding)).replace("\ufeff", "").rstrip("\x1a")
     except UnicodeDecodeError as error:
         line = first_line + data.count(b"\n", 0, error.start)
         raise ValueError(

@@ -195,12 +195,10 @@ def _numbers_name_columns(
     is_long = len(values) > RISING_BY_CHANCE
     if not (steps and min(steps) > 0 and (steps == {1} or is_long)):
         return False
-    is_pandas_header = values == list(range(len(values)))
-    if (
-        expected.is_nameless and not is_pandas_header
-    ):  # nothing would stop it from scoring one row too few
+    if expected.is_nameless:  # nothing would stop it from scoring one row too few
         rows = np.array([_values(each, columns) for each in below.rows()]).reshape(-1, len(values))
-        is_numbering = values[0] == 1 and (rows % 1 > 0).any()
+        has_decimals = any(re.search("[.,]", cell or "") for each in below.rows() for cell in each)
+        is_numbering = values[0] in (0, 1) and steps == {1} and has_decimals
         if not (is_numbering or (is_long and not (np.diff(rows) > 0).all())):
             raise ValueError(
                 f"{grid.name}, {grid.at(row)}: these numbers could be data or column names; say "
