@@ -268,3 +268,11 @@ def test_another_programs_model_is_not_called_data(maxmargin, rows, start):
     Path("m").write_text(start, "utf-8")
     error = maxmargin.error("predict", "m", "new.svm")
     assert "not a model format that we read; those are maxmargin's, LIBSVM's" in error
+
+
+@pytest.mark.parametrize("flag", ["--interval 0.9", "--metric rmse", "--task regression"])
+def test_a_regressions_flag_on_classes_is_named_as_the_cause(maxmargin, flag):
+    Path("a.csv").write_text("x,y\n1,a\n2,b\n3,a\n4,b\n")
+    error = maxmargin.error("train", "a.csv", "--target", "y", *flag.split())
+    assert "column 'y': 'a' is not a number" in error
+    assert "leave out --task regression" in error

@@ -48,6 +48,8 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
         if choices.positive is not None:
             reader = _without_anomalies(reader, target, choices.positive, notes)
     elif target is not None:
+        if task == "regression":
+            _check_has_numbers(reader, target)
         as_numbers = task == "regression" or target in numeric
         as_numbers |= target not in categorical and holds_numbers(reader, target)
         kept = () if as_numbers else kept_spellings(reader, target, case, notes, MISSING_LABEL)
@@ -87,6 +89,16 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
         times=times,
         repeated_ids=repeated_ids(reader, [*candidates, *drop]),
     )
+
+
+def _check_has_numbers(reader: NumberReader, target: str) -> None:
+    if (reading := reader.read(target)).n_words and not reading.n_numbers:
+        row = int(reading.is_word.argmax())
+        raise ValueError(
+            f"{reader.table.where(row, target)}: {reader.table.written(target)[row][:60]!r} is not "
+            "a number, nor is any other target; for classes, leave out `task=regression` and the "
+            "options that imply it, such as `interval`"
+        )
 
 
 def _without_anomalies(reader: NumberReader, target: str, label: str, notes: Notes) -> NumberReader:
