@@ -47,7 +47,7 @@ def expecting(model: Model, options: TableOptions) -> TableOptions:
         known[steps.target] = tuple(map(label_text, model.classes.tolist()))
     texts = tuple(c.name for c in steps.columns if isinstance(c, TextColumn))
     count = 0 if names else model.n_features
-    expected = Expected(names, count, known, texts, **steps.reading._asdict())
+    expected = Expected(names, count, known, texts, **vars(steps.reading))
     return replace(options, expected=expected)
 
 

@@ -5,29 +5,16 @@ import polars as pl
 
 from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.data.numbers import NumberReader
-from maxmargin.data.roles import Role
 from maxmargin.data.table_rows import class_names, dates_of, labelled_rows, respelled, typed_frame
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.formats.tables.table import Table
 from maxmargin.messages import Notes, counted, listed
 from maxmargin.model.model import Model
 from maxmargin.model.preprocessing.cells import category_key, distinct
-from maxmargin.model.preprocessing.columns import (
-    CategoryColumn,
-    DateColumn,
-    NumberColumn,
-    TextColumn,
-)
+from maxmargin.model.preprocessing.columns import KINDS, DateColumn
 from maxmargin.model.preprocessing.doubts import doubts_about
 from maxmargin.model.preprocessing.frames import find_column
 from maxmargin.model.preprocessing.steps import Preprocessing
-
-_ROLES: dict[type, Role] = {
-    NumberColumn: "number",
-    CategoryColumn: "category",
-    TextColumn: "text",
-    DateColumn: "date",
-}
 
 
 def table_for_model(
@@ -93,7 +80,7 @@ def _named_columns(steps: Preprocessing, reader: NumberReader, notes: Notes) -> 
         for name, column in columns.items()
         if isinstance(column, DateColumn)
     }
-    frame = typed_frame(reader, {name: _ROLES[type(c)] for name, c in columns.items()}, dates)
+    frame = typed_frame(reader, {name: KINDS[type(c)] for name, c in columns.items()}, dates)
     reader.tell_guesses(notes)
     frame.columns = [column.name for column in steps.columns]
     if reader.missing != steps.missing:  # words that the model does not know

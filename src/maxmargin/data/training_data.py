@@ -10,9 +10,10 @@ from maxmargin.compute.arrays import Array
 from maxmargin.formats.tables.options import TableOptions
 from maxmargin.model.model import Task
 from maxmargin.model.preprocessing.columns import Column
+from maxmargin.model.preprocessing.habits import TableHabits
 from maxmargin.model.preprocessing.learn import learn_scaling
 from maxmargin.model.preprocessing.spread import Scale
-from maxmargin.model.preprocessing.steps import Preprocessing, TableHabits
+from maxmargin.model.preprocessing.steps import Preprocessing
 
 if TYPE_CHECKING:
     from maxmargin.data.roles import Decision

@@ -1,8 +1,6 @@
 """A table's columns sorted into the target, the weights, the groups, the times and the features."""
 
 from collections import Counter
-from collections.abc import Iterable
-from itertools import chain
 
 import numpy as np
 
@@ -22,7 +20,7 @@ from maxmargin.model.model import Task
 from maxmargin.model.preprocessing.cells import MISSING_LABEL
 from maxmargin.model.preprocessing.columns import DATE_ORDERS
 from maxmargin.model.preprocessing.dates import Dates, passes_for_numbers
-from maxmargin.model.preprocessing.steps import TableHabits
+from maxmargin.model.preprocessing.habits import TableHabits
 
 _UNUSED = "the file marks it as no input"
 
@@ -30,8 +28,8 @@ _UNUSED = "the file marks it as no input"
 def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> TrainingData:
     task, reading, case = choices.task, choices.reading, choices.case
     plural = choices.drop, choices.numeric, choices.categorical, choices.text
-    drop, numeric, categorical, text = (table.find(_split(table, names)) for names in plural)
-    date = dict(_with_order(table, item) for item in _split(table, choices.date))
+    drop, numeric, categorical, text = (table.find(table.names_in(names)) for names in plural)
+    date = dict(_with_order(table, item) for item in table.names_in(choices.date))
     target = _target(table, choices.target, task)
     weight, group = (table.find([n])[0] if n else None for n in (choices.weight, choices.group))
     time, time_order = _with_order(table, choices.time) if choices.time else (None, None)
@@ -126,19 +124,18 @@ def _habits(reader: NumberReader, numbers: list[str], given: TableOptions) -> Ta
         texts = (table.columns[name] for name in numbers if not reader.is_plain(name))
         mark = mark if any(cells.str.contains(",", literal=True).any() for cells in texts) else None
     return TableHabits(
-        given.delimiter, mark, given.encoding, given.header_line, given.sheet, given.unnamed
+        delimiter=given.delimiter,
+        decimal=mark,
+        encoding=given.encoding,
+        header_line=given.header_line,
+        sheet=given.sheet,
+        unnamed=given.unnamed,
     )
 
 
 def _dates(reader: NumberReader, name: str, order: str | None, option: str) -> Dates:
     cure = f"say which with {option} {name + ':dmy'!r}, or with :mdy or :ymd"
     return dates_of(reader, name, order, cure)
-
-
-def _split(table: Table, given: Iterable[str]) -> list[str]:
-    """An item may name several columns, with commas between them."""
-    names = chain(*([item] if item in table.frame.columns else item.split(",") for item in given))
-    return list(dict.fromkeys(names))
 
 
 def _with_order(table: Table, item: str) -> tuple[str, str | None]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,8 +60,7 @@ def _kept(rows: ModelData, keep: Sequence[str]) -> dict[str, Any]:
         return {}
     if (table := rows.table) is None:
         raise ValueError("`keep` copies a table's columns, but this data is LIBSVM text")
-    names = chain(*([item] if item in table.columns else item.split(",") for item in keep))
-    return {name: table.written(name).fill_null("") for name in table.find(list(names))}
+    return {name: table.written(name).fill_null("") for name in table.find(table.names_in(keep))}
 
 
 def write_predictions(path: str, model: Model, batches: Iterable[Scored], extras: Extras) -> None:

@@ -21,13 +21,12 @@ from maxmargin.estimators.validation.parameters import (
     instance_of,
     one_of,
 )
-from maxmargin.formats.tables.options import TableOptions
+from maxmargin.formats.tables.options import TableOptions, mark_named
 from maxmargin.messages import Notes
 from maxmargin.model.preprocessing.steps import Preprocessing
 
 Names = Iterable[str | float] | str | float
 
-_MARKS = {"point": ".", "comma": ","}
 _COLUMN_LISTS = "drop", "numeric", "categorical", "text", "date"
 # An iterator would be used up by the first fit.
 _NAMES = Rule("a name or a list of names", lambda value: hasattr(value, "__len__"))
@@ -35,7 +34,7 @@ _RULES = {
     **dict.fromkeys((*_COLUMN_LISTS, "missing"), _NAMES | instance_of("a number", Real)),
     "scale": one_of("standard", "minmax", "none"),
     "case": NONE | one_of("keep", "fold"),
-    "decimal": NONE | one_of(*_MARKS),
+    "decimal": NONE | one_of("point", "comma"),
 }
 
 
@@ -130,7 +129,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if is_inside:
             notes.add(f"left out {target!r}, which is y itself")
         options = TrainingOptions(
-            TableOptions(decimal=_MARKS.get(self.decimal), missing=_names(self.missing)),
+            TableOptions(decimal=mark_named(self.decimal), missing=_names(self.missing)),
             task="one_class",  # the one that needs no target
             scale=self.scale,
             target=target if is_inside else None,

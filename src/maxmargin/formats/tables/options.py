@@ -4,12 +4,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from maxmargin.model.preprocessing.habits import TableHabits
+
 #: Delimiters that stand for a run of any length: of spaces and tabs, and of tabs alone.
 SPACES, TABS = " ", "tabs"
 
 
 @dataclass(frozen=True)
-class Expected:
+class Expected(TableHabits):
     """What a model knows of the table that it will score. It settles what the file leaves open,
     and gives way to what the file shows or the user says."""
 
@@ -20,13 +22,6 @@ class Expected:
     categories: Mapping[str, Collection[str]] = field(default_factory=dict)
     #: The columns of free text, in which any cell is data.
     texts: tuple[str, ...] = ()
-    #: How its training table was read, as in `TableOptions`.
-    delimiter: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header_line: int | None = None
-    sheet: str | None = None
-    unnamed: Literal["first", "last"] | None = None
 
     @property
     def is_nameless(self) -> bool:

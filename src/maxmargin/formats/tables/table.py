@@ -60,6 +60,11 @@ class Table:
         wanted = [name if name in self.columns else numbered.get(name, name) for name in wanted]
         return find_columns(wanted, self.frame.columns, self.name)
 
+    def names_in(self, items: Sequence[str]) -> list[str]:
+        """An item may name several columns, with commas between them."""
+        names = ([item] if item in self.columns else item.split(",") for item in items)
+        return list(dict.fromkeys(name for own in names for name in own))
+
     def where(self, row: int, column: str) -> str:
         return f"{self.name}, {self.line_word} {self.lines[row]}, column {column!r}"
 

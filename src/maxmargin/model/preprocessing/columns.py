@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -107,3 +108,10 @@ class DateColumn:
 
 
 Column = NumberColumn | CategoryColumn | TextColumn | DateColumn
+#: Each one's name, in the model file and as a column's role.
+KINDS: dict[type, Literal["number", "category", "text", "date"]] = {
+    NumberColumn: "number",
+    CategoryColumn: "category",
+    TextColumn: "text",
+    DateColumn: "date",
+}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -13,30 +13,14 @@ from maxmargin.messages import listed
 from maxmargin.model.preprocessing.columns import (
     CYCLES,
     DATE_ORDERS,
+    KINDS,
     CategoryColumn,
     Column,
     DateColumn,
     NumberColumn,
     TextColumn,
 )
-
-_KINDS = {
-    NumberColumn: "number",
-    CategoryColumn: "category",
-    TextColumn: "text",
-    DateColumn: "date",
-}
-
-
-class TableHabits(NamedTuple):
-    """How the training table was read, for a later file that leaves it open."""
-
-    delimiter: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header_line: int | None = None
-    sheet: str | None = None
-    unnamed: Literal["first", "last"] | None = None
+from maxmargin.model.preprocessing.habits import TableHabits
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +76,7 @@ class Preprocessing:
         """Why numbers, and categories matched by `cells.category_key`, do not describe it."""
         for column in self.columns:
             if isinstance(column, TextColumn | DateColumn):
-                return f"it cannot encode the {_KINDS[type(column)]} column {column.name!r}"
+                return f"it cannot encode the {KINDS[type(column)]} column {column.name!r}"
             if isinstance(column, CategoryColumn) and column.kept:
                 return f"it cannot keep {listed(column.kept)} apart in the column {column.name!r}"
         return None
@@ -117,7 +101,7 @@ class Preprocessing:
             return {"scaling": {key: array.tolist() for key, array in vars(self.scaling).items()}}
         columns = list(map(_stored, self.columns))
         stored = {"columns": columns, "target": self.target, "missing": list(self.missing)}
-        habits = {key: value for key, value in self.reading._asdict().items() if value is not None}
+        habits = {key: value for key, value in vars(self.reading).items() if value is not None}
         return stored | ({"reading": habits} if habits else {})
 
     @classmethod
@@ -143,12 +127,12 @@ class Preprocessing:
 def _stored(column: Column) -> dict[str, Any]:
     values = ((field.name, getattr(column, field.name)) for field in fields(column))
     used = (pair for pair in values if pair != ("kept", ()))
-    return {"kind": _KINDS[type(column)]} | {k: list(v) if type(v) is tuple else v for k, v in used}
+    return {"kind": KINDS[type(column)]} | {k: list(v) if type(v) is tuple else v for k, v in used}
 
 
 def _column(stored: Mapping[str, Any]) -> Column:
     kind, name = stored["kind"], stored["name"]
-    _require(kind in _KINDS.values(), f"{kind!r} is not a kind of column")
+    _require(kind in KINDS.values(), f"{kind!r} is not a kind of column")
     if kind == "category":
         column = CategoryColumn(name, _words(stored["categories"]), _words(stored.get("kept", [])))
         _require(column.width > 0, f"column {name!r} has no categories")
