@@ -13,8 +13,8 @@ from matplotlib import pyplot
 import maxmargin as mm
 from maxmargin.data.model_data import ModelData
 from maxmargin.estimators.core.access import model_of
-from maxmargin.report.findings import Subject
-from maxmargin.report.page import page
+from maxmargin.reporting.findings import Subject
+from maxmargin.reporting.page import page
 from maxmargin.workflow.metrics import metrics, predictions_of
 
 COLUMNS = 20

@@ -34,7 +34,7 @@ def test_every_option_that_a_message_names_becomes_a_real_flag():
     flags = {flag for command in commands for each in command.params for flag in each.opts}
     paths = [
         p
-        for name in ("formats", "data", "workflow", "report")
+        for name in ("formats", "data", "workflow", "reporting")
         for p in (SOURCE / name).rglob("*.py")
     ]
     named = {

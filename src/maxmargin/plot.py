@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 # This comes first, since it says how to install Matplotlib where that is missing.
-import maxmargin.report  # noqa: F401
+import maxmargin.reporting  # noqa: F401
 from maxmargin.analysis.analyze import checked_provenance
 from maxmargin.analysis.ball import check_feature_space
 from maxmargin.analysis.division import Division
@@ -12,10 +12,10 @@ from maxmargin.analysis.norms import norms_of
 from maxmargin.api.classified import classified
 from maxmargin.compute.threads import team
 from maxmargin.estimators.core.access import model_of
-from maxmargin.report import charts, tuning
-from maxmargin.report.boundary import draw_boundary
-from maxmargin.report.choice import chosen_problem, shown_rows
-from maxmargin.report.style import FIGURE_SIZE
+from maxmargin.reporting import charts, tuning
+from maxmargin.reporting.boundary import draw_boundary
+from maxmargin.reporting.choice import chosen_problem, shown_rows
+from maxmargin.reporting.style import FIGURE_SIZE
 from maxmargin.selection.path import RegularizationPath
 from maxmargin.solvers.certificate import Certificate
 

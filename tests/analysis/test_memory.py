@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardSca
 import maxmargin as mm
 from benchmarks.working_memory import blobs, report, working_bytes
 from maxmargin.model import batches
-from maxmargin.report import findings
+from maxmargin.reporting import findings
 from maxmargin.workflow import metrics
 
 ROWS = 2500

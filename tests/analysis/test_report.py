@@ -172,7 +172,7 @@ def test_a_mistake_is_one_line_and_loses_nothing(maxmargin, monkeypatch):
     assert "not the model's classes" in maxmargin.error(
         "report", "model", "other.svm", "-o", "page.html"
     )
-    for name in [name for name in sys.modules if name.startswith("maxmargin.report")]:
+    for name in [name for name in sys.modules if name.startswith("maxmargin.reporting")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "jinja2", None)
     assert 'pip install ".[plot]"' in maxmargin.error(*command, "page.html")

@@ -36,8 +36,8 @@ def report(
     from maxmargin.cli.outputs import check_output
     from maxmargin.formats.models.files import read_model
     from maxmargin.formats.streams import atomic_write, display_name
-    from maxmargin.report.findings import Subject
-    from maxmargin.report.page import page
+    from maxmargin.reporting.findings import Subject
+    from maxmargin.reporting.page import page
     from maxmargin.workflow.classes import with_positive
     from maxmargin.workflow.evaluate import evaluate
 

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 # The function f of an `Expansion` is a power, given by its degree, or one of these.
 RBF, SIGMOID = -1, -2
+# What a column adds to a distance: (x − z)², |x − z|, or (x − z)² / (x + z).
+SQUARED, ABSOLUTE, CHI_SQUARED = range(3)
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ class Family(NamedTuple):
     is_stationary: bool = False
     #: Whether it is exp(−γ‖x − x′‖²), so that any number of columns act as their norm.
     is_gaussian: bool = False
+    #: If it is exp(−γ Σ d(x_l, x′_l)), and so a product over the columns, that d.
+    column_distance: int | None = None
     #: If its models are polynomials in the columns, their degree.
     polynomial_degree: Callable[[Kernel], int] | None = None
     #: (kernel, X, support vectors) to its values, in the operators of an ONNX graph's tensor X.
@@ -112,6 +116,7 @@ FAMILIES = {
         is_bounded=True,
         is_stationary=True,
         is_gaussian=True,
+        column_distance=SQUARED,
         onnx=_onnx_rbf,
     ),
     # (γ x·x′ + coef0)^degree

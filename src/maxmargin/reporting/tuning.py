@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from maxmargin.compute.arrays import Array
-from maxmargin.report.style import BLUE, GREEN, GREY, ORANGE, finish, legend, literal
+from maxmargin.reporting.style import BLUE, GREEN, GREY, ORANGE, finish, legend, literal
 from maxmargin.selection.path import RegularizationPath
 
 # Past this many cells, their scores no longer fit in them; nor, past this many ticks, do labels.

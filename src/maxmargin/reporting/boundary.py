@@ -11,9 +11,9 @@ from matplotlib.patches import Patch
 from maxmargin.analysis.division import ROLES, Division, SignedRows, roles_of
 from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.model.model import Model
-from maxmargin.report import style
-from maxmargin.report.choice import chosen_problem, sampled, shown_places, shown_rows
-from maxmargin.report.style import GREY, INK, SIDE_COLOURS, finish, legend, literal
+from maxmargin.reporting import style
+from maxmargin.reporting.choice import chosen_problem, sampled, shown_places, shown_rows
+from maxmargin.reporting.style import GREY, INK, SIDE_COLOURS, finish, legend, literal
 
 # Points along each side of the plane, or fewer if they would take more scores than this.
 GRID, GRID_SCORES = 360, 1 << 28

@@ -20,9 +20,9 @@ from maxmargin.analysis.bound import percent_up
 from maxmargin.analysis.learned import Preparation, stored_steps
 from maxmargin.messages import label_text
 from maxmargin.model.settings import settings_of
-from maxmargin.report import charts, findings, tuning
-from maxmargin.report.boundary import ROLE_NAMES, draw_regions, draw_slab, has_regions
-from maxmargin.report.findings import Subject
+from maxmargin.reporting import charts, findings, tuning
+from maxmargin.reporting.boundary import ROLE_NAMES, draw_regions, draw_slab, has_regions
+from maxmargin.reporting.findings import Subject
 
 # In inches: two stand side by side, and their text stays legible.
 FIGURE_SIZE = (5.5, 4.2)
@@ -158,7 +158,7 @@ def _picture(draw: Callable[..., Any], *arguments: Any) -> str:
 
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("maxmargin.report"),
+        loader=jinja2.PackageLoader("maxmargin.reporting"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

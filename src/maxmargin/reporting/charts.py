@@ -9,9 +9,9 @@ from matplotlib.ticker import MaxNLocator
 from maxmargin.analysis.division import SignedRows
 from maxmargin.compute.arrays import Array
 from maxmargin.model.model import Model
-from maxmargin.report import style
-from maxmargin.report.choice import sampled, shown_places
-from maxmargin.report.style import BLUE, GREEN, GREY, INK, ORANGE, PINK, SIDE_COLOURS
+from maxmargin.reporting import style
+from maxmargin.reporting.choice import sampled, shown_places
+from maxmargin.reporting.style import BLUE, GREEN, GREY, INK, ORANGE, PINK, SIDE_COLOURS
 from maxmargin.solvers.certificate import Certificate
 
 BINS = 50
