@@ -101,6 +101,27 @@ def _onnx_rbf(kernel: Kernel, X: Any, vectors: Any) -> Any:
     return (X @ (2 * kernel.gamma * vectors.T) - norms).apply("Exp")
 
 
+def _by_columns(kernel: Kernel, A: Any, B: Any) -> Any:
+    import numpy as np
+
+    from maxmargin.compute.arrays import dense
+
+    total = np.zeros((A.shape[0], B.shape[0]))
+    for x, z in zip(dense(A).astype(float).T, dense(B).astype(float).T, strict=True):
+        gap = np.abs(x[:, None] - z)
+        total += gap if kernel.name == "laplacian" else gap**2 / (x[:, None] + z + 1e-300)
+    return np.exp(-kernel.gamma * total)
+
+
+def _tanimoto(kernel: Kernel, A: Any, B: Any) -> Any:
+    from maxmargin.compute.arrays import dense
+
+    A, B = dense(A).astype(float), dense(B).astype(float)
+    shared = A @ B.T
+    either = (A * A).sum(axis=1)[:, None] + (B * B).sum(axis=1) - shared
+    return (shared + (either == 0)) / (either + (either == 0))
+
+
 FAMILIES = {
     # x·x′
     "linear": Family(
@@ -137,6 +158,25 @@ FAMILIES = {
         is_bounded=True,
         onnx=lambda k, X, vectors: _onnx_product(k, X, vectors).apply("Tanh"),
     ),
+    # exp(−γ Σ |x − x′|)
+    "laplacian": Family(
+        ("gamma",),
+        values=_by_columns,
+        gamma_unit=lambda means, variances: (variances**0.5).sum(),
+        is_bounded=True,
+        is_stationary=True,
+        column_distance=ABSOLUTE,
+    ),
+    # exp(−γ Σ (x − x′)² / (x + x′))
+    "chi2": Family(
+        ("gamma",),
+        values=_by_columns,
+        gamma_unit=lambda means, variances: (variances**0.5).sum(),
+        is_bounded=True,
+        column_distance=CHI_SQUARED,
+    ),
+    # x·x′ / (‖x‖² + ‖x′‖² − x·x′)
+    "tanimoto": Family(values=_tanimoto, is_bounded=True),
     "precomputed": Family(),
     "callable": Family(),
 }
