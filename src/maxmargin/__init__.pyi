@@ -24,6 +24,7 @@ from .estimators.kernel_classifiers import MarginDistributionSVC as MarginDistri
 from .estimators.kernel_classifiers import NuSVC as NuSVC
 from .estimators.kernel_regressors import SVR as SVR
 from .estimators.kernel_regressors import NuSVR as NuSVR
+from .estimators.kernel_regressors import QuantileSVR as QuantileSVR
 from .estimators.linear import LinearSVC as LinearSVC
 from .estimators.linear import LinearSVR as LinearSVR
 from .estimators.one_class import OneClassSVM as OneClassSVM

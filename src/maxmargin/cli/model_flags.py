@@ -66,6 +66,10 @@ class ModelFlags:
         float | None, option(MODEL, "Use the nu form: the least share of support vectors.")
     ] = None
     epsilon: Annotated[float | None, option(MODEL, "Regression errors that cost nothing.")] = None
+    quantile: Annotated[
+        float | None,
+        option(MODEL, "Predict a value that this share of the targets stay under.", metavar="Q"),
+    ] = None
     loss: Annotated[
         Literal["hinge", "squared-hinge", "logistic", "epsilon", "squared-epsilon"] | None,
         option(
@@ -106,6 +110,7 @@ class ModelFlags:
         """Those of the given flags that suit one task only."""
         given: dict[str, Any] = {
             "--epsilon": self.epsilon is not None and "regression",
+            "--quantile": self.quantile is not None and "regression",
             f"--loss {self.loss}": self.loss and _LOSSES[self.loss][0],
             "--probability": self.probability and "classification",
             "--class-weight": self.class_weight and "classification",
@@ -118,6 +123,8 @@ class ModelFlags:
 
         `others` are parameters that the command's other flags give.
         """
+        if self.quantile is not None:
+            self._check_quantile(data.task)
         name = self._estimator_name(data.task, bool(others["n_landmarks"]))
         estimator = getattr(maxmargin, name)()
         accepted = estimator.get_params()
@@ -139,7 +146,25 @@ class ModelFlags:
         defaults = self._defaults(data) | {"random_state": seed % 2**32}
         return estimator.set_params(**{k: v for k, v in defaults.items() if k in accepted} | given)
 
+    def _check_quantile(self, task: "Task") -> None:
+        if task != "regression":
+            this = task.replace("_", "-")
+            raise ValueError(f"--quantile is for regression, and this task is {this}")
+        no_tube = "its pinball loss charges for every error, so it has no tube"
+        clashes = {
+            "--epsilon": self.epsilon is not None and no_tube,
+            "--nu": self.nu is not None and no_tube,
+            "--loss": self.loss and "it has its own, the pinball loss",
+            f"--offset {self.offset}": self.offset not in (None, "free")
+            and "only a free offset puts that share of the rows below the fit",
+        }
+        for flag, reason in clashes.items():
+            if reason:
+                raise ValueError(f"{flag} does not go with --quantile: {reason}")
+
     def _estimator_name(self, task: "Task", has_landmarks: bool) -> str:
+        if self.quantile is not None:
+            return "QuantileSVR"
         if task == "one_class":
             return "OneClassSVM"
         form = "Nu" if self.nu is not None else "Linear" if self._linear_flag(task) else ""

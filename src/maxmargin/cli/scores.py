@@ -20,20 +20,28 @@ TITLES = {
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R2",
+    "pinball": "pinball loss",
+    "d2": "D2",
+    "at_or_below": "at or below",
 }
 
 
 def figure(metric: str, value: float | None, digits: int = 6) -> str:
     if value is None:
         return "undefined"
-    if metric.endswith("accuracy"):
+    if metric.endswith("accuracy") or metric == "at_or_below":
         return f"{100 * value:.{digits}g}%"
-    return f"{value:.6g}" if metric in ("rmse", "mae") else f"{value:.4f}"
+    return f"{value:.6g}" if metric in ("rmse", "mae", "pinball") else f"{value:.4f}"
 
 
 def headline(scores: Mapping[str, Any], metric: str | None) -> str:
     if metric and metric in scores and metric not in ("accuracy", "rmse"):
         return f"{TITLES[metric]}: {figure(metric, scores[metric])}"
+    if "pinball" in scores:
+        return (
+            f"pinball loss: {scores['pinball']:.6g} (D2 {figure('d2', scores['d2'])}); "
+            f"{figure('at_or_below', scores['at_or_below'], 4)} of the targets at or below"
+        )
     if "rmse" in scores:
         return f"RMSE: {scores['rmse']:.6g} (R2 {figure('r2', scores['r2'])})"
     name, count = ("outliers",) * 2 if "outliers" in scores else ("accuracy", "correct")
@@ -56,7 +64,12 @@ def metric_lines(title: str, scores: Mapping[str, Any]) -> list[str]:
 def _explained(metric: str, scores: Mapping[str, Any]) -> str:
     if metric == "accuracy":
         return _share(scores["correct"], scores["rows"])
+    if metric == "at_or_below":
+        share, aim = figure(metric, scores[metric], 4), figure(metric, scores["quantile"])
+        return f"{share} of the targets are at or below their prediction; the aim is {aim}"
     text = figure(metric, scores[metric])
+    if metric == "pinball":
+        return f"{text} (the best constant has {figure(metric, scores['constant_pinball'])})"
     if metric not in ("f1", "average_precision"):
         return text
     if (positive := scores["positive"]) is None:
@@ -65,7 +78,8 @@ def _explained(metric: str, scores: Mapping[str, Any]) -> str:
 
 
 def _spread_lines(scores: Mapping[str, Any]) -> list[str]:
-    guess = "the mean" if "rmse" in scores else "the commonest class"
+    guesses = {"rmse": "the mean", "pinball": "the quantile", "accuracy": "the commonest class"}
+    guess = next(words for metric, words in guesses.items() if metric in scores)
     rows = [["Over the folds", "lowest", "highest", "std. dev.", f"guessing {guess}"]]
     for metric, guessed in scores["baseline"].items():
         own = [fold[metric] for fold in scores["by_fold"] if fold[metric] is not None]

@@ -1,17 +1,25 @@
 """The kernel regressors."""
 
 import math
-from typing import ClassVar
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.metrics import d2_pinball_score
 
 from maxmargin.estimators.core.base import keep_parameters
 from maxmargin.estimators.core.kernel import KernelEstimator
-from maxmargin.estimators.core.roles import Regressor
+from maxmargin.estimators.core.roles import Regressor, measured
 from maxmargin.estimators.validation.parameters import C_OR_HARD, KernelSpec, Rules
 from maxmargin.model.model import Model
+from maxmargin.model.settings import quantile_of
 from maxmargin.solvers.control import Control
-from maxmargin.training.formulations import EpsilonRegression, Formulation, NuRegression
+from maxmargin.training.formulations import (
+    EpsilonRegression,
+    Formulation,
+    NuRegression,
+    QuantileRegression,
+)
 from maxmargin.training.recipe import Recipe
 from maxmargin.training.subproblems import Dataset
 from maxmargin.training.train import Start
@@ -112,3 +120,54 @@ class NuSVR(Regressor, KernelEstimator):
 
     def _formulation(self) -> Formulation:
         return NuRegression(float(self.C), float(self.nu))
+
+
+class QuantileSVR(Regressor, KernelEstimator):
+    """Quantile regression: minimises ½‖w‖² + C Σ [τ max(0, y − f(x)) + (1 − τ) max(0, f(x) − y)].
+
+    At most a share τ of the training rows lie below the fit, and at most 1 − τ above it.
+
+    Parameters
+    ----------
+    quantile : float
+        τ, between 0 and 1: the share of the targets that should lie below their predictions.
+    C : float
+        The cost of the pinball loss. It has the units of y.
+    kernel, degree, gamma, coef0
+        As in `SVC`.
+    tol, cache_size, shrinking, max_iter, max_time, n_jobs, warm_start, verbose
+        As in `SVC`.
+    """
+
+    _takes_outputs = True
+
+    def __init__(
+        self,
+        *,
+        quantile: float = 0.5,
+        kernel: KernelSpec = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float = 1.0,
+        shrinking: bool = True,
+        cache_size: float | str = 200,
+        verbose: bool | int = False,
+        max_iter: int | None = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        keep_parameters(**locals())
+
+    def _formulation(self) -> Formulation:
+        return QuantileRegression(float(self.C), float(self.quantile))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """D²: the share of the best constant's pinball loss that the model saves. 1 is perfect.
+
+        It is not R², which would favour the mean over the quantile that was asked for.
+        """
+        metric = partial(d2_pinball_score, alpha=quantile_of(self._fitted()))
+        return measured(metric, y, self.predict(X), sample_weight)

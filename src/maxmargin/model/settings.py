@@ -9,9 +9,15 @@ def settings_of(model: Model) -> dict[str, Any]:
     """Those that define the problem, with gamma as the number that was used."""
     kernel, given = model.kernel, model.parameters
     parameters = {"kernel": kernel.name, **kernel.settings}
-    names = ["C", "nu", "epsilon", "loss", "penalty", "class_weight", "n_landmarks"]
+    names = ["C", "nu", "epsilon", "quantile", "loss", "penalty", "class_weight", "n_landmarks"]
     names += ["l1_ratio"] if given.get("penalty") == "elasticnet" else []
     parameters |= {name: given[name] for name in names if given.get(name) is not None}
     if not given.get("fit_intercept", True) or given.get("penalized_intercept"):
         parameters["offset"] = "penalized" if given["fit_intercept"] else "none"
     return parameters
+
+
+def quantile_of(model: Model) -> float | None:
+    """The share of the targets that should lie below its predictions, if it is a quantile's."""
+    quantile = model.parameters.get("quantile")
+    return None if quantile is None else float(quantile)

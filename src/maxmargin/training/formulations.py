@@ -80,9 +80,12 @@ def _terms_of_one_row(formulation: Formulation) -> Loss:
     return formulation.terms(np.ones(1), np.ones(1))
 
 
-def _two_sided(below: Array, above: Array, costs: Array, squared: bool) -> Hinges:
-    signs = np.array([1.0, -1.0]).repeat(len(costs))
-    return Hinges.one_sided(np.append(below, above), signs, np.append(costs, costs), squared)
+def _two_sided(
+    below: Array, above: Array, costs: Array, squared: bool, shares: tuple[float, float] = (1, 1)
+) -> Hinges:
+    """A score under `below` pays the first share of the cost; one over `above`, the second."""
+    signs, costs = np.array([1.0, -1.0]).repeat(len(costs)), np.outer(shares, costs).ravel()
+    return Hinges.one_sided(np.append(below, above), signs, costs, squared)
 
 
 @dataclass(frozen=True)
@@ -197,6 +200,19 @@ class NuRegression(Formulation):
     def totals(self, y: Array, row_weights: Array, add: Add = np.sum) -> tuple[Any, ...]:
         half = self.C * self.nu * add(row_weights) / 2
         return half, -half
+
+
+@dataclass(frozen=True)
+class QuantileRegression(Formulation):
+    """Σ C [τ max(0, y − f) + (1 − τ) max(0, f − y)]: the pinball loss, two hinges at one target."""
+
+    task: ClassVar[Task] = "regression"
+    C: float
+    quantile: float
+
+    def terms(self, y: Array, row_weights: Array) -> Loss:
+        shares = self.quantile, 1 - self.quantile
+        return _two_sided(y, y, self.C * row_weights, squared=False, shares=shares)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,14 @@ from maxmargin.model.model import Model
 from maxmargin.selection.calibration import usable_splits
 from maxmargin.training.subproblems import Dataset, subproblems_of
 from maxmargin.workflow.fitting import Bars, Prepared, calibrates, cloned_for, features, fit
-from maxmargin.workflow.metrics import Predictions, figures, metrics, pooled, predictions_of
+from maxmargin.workflow.metrics import (
+    Predictions,
+    best_constant,
+    figures,
+    metrics,
+    pooled,
+    predictions_of,
+)
 from maxmargin.workflow.splits import Folds, split_kind
 
 
@@ -108,9 +115,9 @@ def validation_scores(validated: Validated, data: TrainingData) -> dict[str, Any
 
 
 def _guess(like: Predictions, known: Array, count: int) -> Predictions:
-    """What the known labels alone say of `count` rows: the mean, or the commonest class."""
+    """What the known labels alone say of `count` rows: a constant, or the commonest class."""
     if like.classes is None:
-        return Predictions(like.task, np.full(count, known.mean()))
+        return like._replace(labels=np.full(count, best_constant(known, like.quantile)))
     shares = np.bincount(like.classes.searchsorted(known), minlength=len(like.classes))
     shape = count, len(shares)
     frequencies = np.broadcast_to(shares / len(known), shape)

@@ -82,6 +82,21 @@ class Goal:
             return self
         return replace(self, positive=label_text(class_named(self.positive, classes, "`positive`")))
 
+    def check_suits(self, estimator: Any) -> None:
+        """Refuse what would judge a quantile as if it were the middle of the targets."""
+        if not hasattr(estimator, "quantile"):
+            return
+        if self.metric:
+            raise ValueError(
+                f"`metric={self.metric}` does not go with `quantile`, which is tuned and judged by "
+                "its own pinball loss"
+            )
+        if self.interval:
+            raise ValueError(
+                "`interval` puts equal limits on both sides of a prediction, so it does not go "
+                "with `quantile`; for limits that follow the spread, train one quantile for each"
+            )
+
     def check_held_out(self, data: TrainingData, splits: Folds) -> None:
         """Refuse, without fitting, folds that hold out too little to learn from."""
         rows = np.concatenate([held_out for _, held_out in splits])
@@ -118,7 +133,7 @@ class Goal:
 
     def tuning_metric(self, estimator: Any, data: TrainingData) -> str:
         if data.task == "regression":
-            return self.metric or "rmse"
+            return self.metric or ("pinball" if hasattr(estimator, "quantile") else "rmse")
         is_balanced = getattr(estimator, "class_weight", None) == "balanced"
         return self.metric or ("balanced_accuracy" if is_balanced else "accuracy")
 

@@ -10,6 +10,7 @@ from maxmargin.compute.arrays import SMALL_BATCH_ENTRIES, Array, Matrix, spans
 from maxmargin.messages import label_text
 from maxmargin.model.decision import Interval
 from maxmargin.model.model import Model, Task
+from maxmargin.model.settings import quantile_of
 from maxmargin.selection.folds import in_row_order
 from maxmargin.workflow.classes import are_signs
 
@@ -19,6 +20,8 @@ METRICS: dict[str, Task] = {
     **dict.fromkeys(("auc", "average_precision", "log_loss"), "classification"),
     **dict.fromkeys(("rmse", "mae", "r2"), "regression"),
 }
+#: What a quantile is judged by instead. It is always tuned for the first.
+QUANTILE_METRICS = ("pinball", "d2", "at_or_below")
 
 # More labels than this that the model has no class for are the wrong column, not rare classes.
 MOST_UNKNOWN_LABELS = 100
@@ -54,6 +57,8 @@ class Predictions(NamedTuple):
     #: As in `Model`.
     positive: str | None = None
     interval: Interval | None = None
+    #: The quantile that a regression's values aim at, if they do.
+    quantile: float | None = None
 
     def rows(self, chosen: Array) -> "Predictions":
         by_row: Any = {name: getattr(self, name) for name in ("labels", "merits", "probabilities")}
@@ -75,7 +80,7 @@ def predictions_of(model: Model, X: Matrix, n_jobs: int | None = None) -> Predic
         if probabilities is not None:
             probabilities[batch] = model.probabilities(scores)
     if classes is None:
-        return Predictions(model.task, labels, interval=model.interval)
+        return Predictions(model.task, labels, interval=model.interval, quantile=quantile_of(model))
     merits = Rescored(model, X, n_jobs) if kept is None else kept
     return Predictions(model.task, labels, classes, merits, probabilities, model.positive)
 
@@ -84,7 +89,7 @@ def pooled(folds: Sequence[Predictions], rows: Sequence[Array]) -> Predictions:
     """The folds' predictions in the order of the data. A fold may have lacked a rare class."""
     task, labels = folds[0].task, in_row_order([fold.labels for fold in folds], rows)
     if task == "regression":
-        return Predictions(task, labels)
+        return Predictions(task, labels, quantile=folds[0].quantile)
     classes = np.unique(np.concatenate([np.asarray(fold.classes) for fold in folds]))
     every_row = np.sort(np.concatenate(rows))
 
@@ -114,16 +119,20 @@ def metrics(predictions: Predictions, y: Array | None) -> dict[str, Any]:
     if y is None:
         return result
     if predictions.task == "regression":
-        return result | _regression(predictions.labels, y) | _coverage(predictions, y)
+        return result | _regression(predictions, y) | _coverage(predictions, y)
     check_labels(predictions.task, predictions.classes, y)
     return result | _classification(predictions, y)
 
 
 def figures(predictions: Predictions, y: Array) -> dict[str, float | None]:
-    """Just the `METRICS`, for a fold, which may hold any few of the classes."""
-    is_regression = predictions.task == "regression"
-    found = _regression(predictions.labels, y) if is_regression else _classification(predictions, y)
-    return {name: found[name] for name in METRICS if name in found}
+    """Just the metrics, for a fold, which may hold any few of the classes."""
+    found = (_regression if predictions.task == "regression" else _classification)(predictions, y)
+    return {name: found[name] for name in (*METRICS, *QUANTILE_METRICS) if name in found}
+
+
+def best_constant(y: Array, quantile: float | None) -> float:
+    """The guess that has the least pinball loss; or without a quantile, the least squared error."""
+    return float(y.mean() if quantile is None else np.quantile(y, quantile, method="inverted_cdf"))
 
 
 def check_labels(task: Task, classes: Array | None, y: Array | None) -> None:
@@ -156,11 +165,28 @@ def _coverage(predictions: Predictions, y: Array) -> dict[str, Any]:
     return {"interval": asdict(interval) | {"coverage": float(covered.mean())}}
 
 
-def _regression(predicted: Array, y: Array) -> dict[str, Any]:
-    errors = predicted - y
+def _regression(predictions: Predictions, y: Array) -> dict[str, Any]:
+    errors = predictions.labels - y
+    if predictions.quantile is not None:
+        return _quantile(errors, y, predictions.quantile)
     mse = float(np.mean(errors**2))
     r2 = 1 - mse / float(y.var()) if y.var() > 0 and np.ptp(y) > 0 else None
     return {"rmse": mse**0.5, "mae": float(np.abs(errors).mean()), "r2": r2}
+
+
+def _quantile(errors: Array, y: Array, quantile: float) -> dict[str, Any]:
+    """D² is to the pinball loss what R² is to the squared error."""
+    loss, guessed = (
+        float(np.maximum(-quantile * own, (1 - quantile) * own).mean())
+        for own in (errors, best_constant(y, quantile) - y)
+    )
+    return {
+        "quantile": quantile,
+        "pinball": loss,
+        "constant_pinball": guessed,
+        "d2": 1 - loss / guessed if guessed else None,
+        "at_or_below": float(np.mean(errors >= 0)),
+    }
 
 
 def _classification(predictions: Predictions, y: Array) -> dict[str, Any]:

@@ -4,14 +4,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score, mean_pinball_loss, roc_auc_score
 
 from maxmargin.compute.arrays import Array
 from maxmargin.data.training_data import TrainingData
 from maxmargin.workflow.metrics import LEAST_PROBABILITY, judged_classes
 from maxmargin.workflow.splits import Folds
 
-LOWER_IS_BETTER = ("log_loss", "rmse", "mae")
+LOWER_IS_BETTER = ("log_loss", "rmse", "mae", "pinball")
 _RANKINGS = {"auc": roc_auc_score, "average_precision": average_precision_score}
 _NAMES = {"rmse": "neg_root_mean_squared_error", "mae": "neg_mean_absolute_error"}
 
@@ -20,7 +20,7 @@ def scoring_for(metric: str, positive: str | None) -> Any:
     """scikit-learn's own know no positive class among several, nor a fold that lacks a class."""
     if metric in _RANKINGS:
         return partial(_ranking, metric, positive)
-    own = {"f1": partial(_f1, positive), "log_loss": _log_likelihood}
+    own = {"f1": partial(_f1, positive), "log_loss": _log_likelihood, "pinball": _pinball}
     return own.get(metric) or _NAMES.get(metric, metric)
 
 
@@ -62,6 +62,11 @@ def _f1(positive: str | None, model: Any, X: Any, y: Array, sample_weight: Any =
     actual, claimed = y[:, None] == judged, said[:, None] == judged
     hits, sizes = weights @ (actual & claimed), weights @ actual + weights @ claimed
     return float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0]))
+
+
+def _pinball(model: Any, X: Any, y: Array, sample_weight: Any = None) -> float:
+    said = model.predict(X)
+    return -float(mean_pinball_loss(y, said, sample_weight=sample_weight, alpha=model.quantile))
 
 
 def _log_likelihood(model: Any, X: Any, y: Array, sample_weight: Any = None) -> float:

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, d2_pinball_score, make_scorer
 
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.ragged import sums
+from maxmargin.estimators.kernel_regressors import QuantileSVR
 
 #: From the true values, the responses, and where each fold's begin. Labels are positions.
 Metric = Callable[[Array, Array, Array], Array]
@@ -66,12 +67,19 @@ _OF_REGRESSORS: dict[str, Metric] = {
 }
 
 
+def _as_its_score(estimator: Any) -> Any:
+    """The scoring that gives what the estimator's `score` does."""
+    if isinstance(estimator, QuantileSVR):
+        return make_scorer(d2_pinball_score, alpha=estimator.quantile)
+    return "accuracy" if is_classifier(estimator) else "r2"
+
+
 class FoldScorer:
     """`method` is what it needs of an estimator; None if it may need more than one response."""
 
     def __init__(self, estimator: Any, scoring: Any) -> None:
         metrics = _OF_CLASSIFIERS if is_classifier(estimator) else _OF_REGRESSORS
-        scoring = next(iter(metrics)) if scoring is None else scoring
+        scoring = _as_its_score(estimator) if scoring is None else scoring
         self._estimator, self._scorer = estimator, check_scoring(estimator, scoring)
         self._metric = metrics.get(scoring) if isinstance(scoring, str) else None
         wanted = getattr(self._scorer, "_response_method", ())

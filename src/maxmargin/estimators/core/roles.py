@@ -46,12 +46,16 @@ def _also_on_dask(
 
     @wraps(score)
     def scored(self: Estimator, X: Any, y: Any, sample_weight: Any = None) -> float:
-        predicted = self.predict(X)
-        if is_dask(predicted):
-            y, predicted, sample_weight = computed(y, predicted, sample_weight)
-        return float(metric(y, predicted, sample_weight=sample_weight))
+        return measured(metric, y, self.predict(X), sample_weight)
 
     return scored
+
+
+def measured(metric: Callable[..., float], y: Any, predicted: Any, sample_weight: Any) -> float:
+    """One of scikit-learn's metrics, of predictions that may be Dask's."""
+    if is_dask(predicted):
+        y, predicted, sample_weight = computed(y, predicted, sample_weight)
+    return float(metric(y, predicted, sample_weight=sample_weight))
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]

@@ -85,6 +85,7 @@ RULES: Rules = {
     "penalized_intercept": FLAG,
     "penalty": one_of("l2", "l1", "elasticnet"),
     "probability": FLAG | one_of("deprecated") | SPLITTER,
+    "quantile": number("a number between 0 and 1, as 0.9 is", lambda value: 0 < value < 1),
     "random_state": NONE | COUNT | instance_of("a RandomState", np.random.RandomState),
     "shrinking": FLAG,
     "shuffle": FLAG,
