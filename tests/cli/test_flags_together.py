@@ -66,6 +66,7 @@ SAMPLES = {
     "--coef0": ["1 --kernel poly", "-1 --kernel poly"],
     "--nu": ["0.5"],
     "--epsilon": ["0.2 --target size"],
+    "--quantile": ["0.8 --target size"],
     "--loss": [
         *("logistic", "squared-hinge", "hinge"),
         *("epsilon --target size", "squared-epsilon --target size"),

@@ -12,6 +12,7 @@ KERNEL_MACHINES = [
     mm.MarginDistributionSVC(),
     mm.SVR(),
     mm.NuSVR(),
+    mm.QuantileSVR(quantile=0.8),
     mm.OneClassSVM(),
 ]
 LINEAR_MACHINES = [

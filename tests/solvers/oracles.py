@@ -9,6 +9,7 @@ import math
 import numpy as np
 import scipy.sparse
 from scipy.special import xlogy
+from sklearn.base import is_regressor
 
 import maxmargin as mm
 
@@ -50,6 +51,8 @@ def row_losses(model, y, f, xp):
     """Each row's loss. `xp` is NumPy or CVXPY."""
     multiply = np.multiply if xp is np else xp.multiply
     loss = getattr(model, "loss", "")
+    if isinstance(model, mm.QuantileSVR):
+        return xp.maximum(model.quantile * (y - f), (model.quantile - 1) * (y - f))
     if isinstance(model, mm.SVR | mm.LinearSVR):
         slack = xp.maximum(xp.abs(y - f) - model.epsilon, 0)
     elif isinstance(model, mm.MarginDistributionSVC):
@@ -69,6 +72,10 @@ def conjugates(model, y, beta, costs):
         up, down = np.maximum(alpha, 0), np.maximum(-alpha, 0)
         squares = up**2 + (down**2 / model.mu if model.mu else 0)
         return (1 - model.theta) * up - (1 + model.theta) * down - squares / (4 * costs)
+    if isinstance(model, mm.QuantileSVR):
+        assert (beta <= model.quantile * costs * (1 + 1e-12)).all()
+        assert (beta >= (model.quantile - 1) * costs * (1 + 1e-12)).all()
+        return y * beta
     if isinstance(model, mm.SVR | mm.LinearSVR):
         linear = y * beta - model.epsilon * np.abs(beta)
     else:
@@ -136,7 +143,7 @@ def optimum(model, X, y, sample_weight=None):
         offset_scaling(model),
         penalty_weights(model),
     )
-    if not isinstance(model, mm.SVR | mm.NuSVR | mm.LinearSVR):
+    if not is_regressor(model):
         y = np.where(y == np.max(y), 1.0, -1.0)
     w, b, extra = cp.Variable(Z.shape[1]), cp.Variable(), cp.Variable()
     f, constraints = Z @ w + b, [] if scaling else [b == 0]

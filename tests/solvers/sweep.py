@@ -1,6 +1,9 @@
 """Random, often nasty problems for every estimator. Each must end, and tell the truth.
 
 python -m tests.solvers.sweep COUNT [FIRST_SEED]
+
+Negative seeds are quantile regressions, so that the others keep the problems that tests name. A run
+from a positive seed takes in its share of them.
 """
 
 import math
@@ -12,13 +15,16 @@ from collections import Counter
 
 import numpy as np
 import scipy.sparse
+from sklearn.base import is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
 import maxmargin as mm
-from tests.solvers.verdicts import SLACK, assert_true_verdict
+from tests.solvers.verdicts import SLACK, assert_divides_the_rows, assert_true_verdict
 
 # A fit that reaches this counts as a hang.
 SECONDS = 20
+# One problem in this many brings a quantile regression with it.
+QUANTILE_EVERY = 10
 
 
 def random_data(random):
@@ -48,7 +54,7 @@ def random_data(random):
     return scipy.sparse.csr_array(X) if random.random() < 0.3 else X, signal, weights
 
 
-def random_estimator(random):
+def random_estimator(random, is_quantile):
     def pick(*options):
         return options[random.integers(len(options))]
 
@@ -82,6 +88,9 @@ def random_estimator(random):
         (mm.SGDSVC, C, hinge),
         (mm.Perceptron, kernel, {"max_iter": 20}),
     )
+    if is_quantile:
+        quantile = pick(random.uniform(0.02, 0.98), pick(0.1, 0.5, 0.75), edge, 1 - edge)
+        kind, parts = mm.QuantileSVR, (C, kernel, {"quantile": quantile})
     limit = {"max_time": SECONDS}
     if random.random() < 0.15:
         limit |= pick({"max_time": pick(0, 1e-3, 3e-3)}, {"max_iter": pick(1, 5, 50)})
@@ -89,10 +98,12 @@ def random_estimator(random):
 
 
 def problem(seed):
-    random = np.random.default_rng(seed)
-    (X, signal, weights), model = random_data(random), random_estimator(random)
+    random = np.random.default_rng(seed % 2**32)
+    (X, signal, weights), model = random_data(random), random_estimator(random, seed < 0)
+    if seed < 0 and random.random() < 0.3:
+        signal = np.round(signal)  # ties, as among counts or ratings
     ranks = np.argsort(np.argsort(signal)) / len(signal)
-    if isinstance(model, mm.SVR | mm.NuSVR | mm.LinearSVR):
+    if is_regressor(model):
         scale = 0 if random.random() < 0.05 else 10 ** random.uniform(-1, 3)
         return model, X, scale * signal + random.choice([0, 7.1]), weights
     classes = 3 if getattr(model, "multi_class", "") == "crammer_singer" else 2
@@ -124,7 +135,10 @@ def outcome(seed):
         if certificate.status != "uncertified" and math.isfinite(certificate.primal):
             assert certificate.converged == (certificate.limit is None)
             assert_true_verdict(model, X, y, weights)
-            if certificate.converged and (hasattr(model, "nu") or len(model.intercept_) > 1):
+            if seed < 0:
+                assert_divides_the_rows(model, X, y, weights)
+            is_unusual = seed < 0 or hasattr(model, "nu") or len(model.intercept_) > 1
+            if certificate.converged and is_unusual:
                 again = mm.certify(model, X, y, weights)
                 assert certificate.dual <= again.primal + SLACK * abs(again.primal)
                 assert again.relative_gap <= model.tol + SLACK
@@ -133,7 +147,8 @@ def outcome(seed):
 
 def main(count, first=0):
     outcomes, slowest, failed = Counter(), 0.0, []
-    for seed in range(first, first + count):
+    seeds = range(first, first + count)
+    for seed in [*seeds, *(-seed for seed in seeds if seed > 0 and seed % QUANTILE_EVERY == 0)]:
         start = time.perf_counter()
         try:
             outcomes[outcome(seed)] += 1

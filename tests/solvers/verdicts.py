@@ -7,7 +7,7 @@ that says "the optimum is 0" is judged otherwise. Nothing here is imported from 
 import math
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 
 import maxmargin as mm
 from tests.solvers.oracles import WIDE, dense, gram, objectives, offset_scaling
@@ -45,6 +45,17 @@ def assert_true_verdict(model, X, y, sample_weight=None):
         assert certificate.dual <= rival_objective(model, X, y, weights) + slack
         dual = certificate.dual
     assert not certificate.converged or primal - dual <= model.tol * abs(primal) + slack
+
+
+def assert_divides_the_rows(model, X, y, sample_weight=None):
+    """At most a share τ of the weight is below a quantile's fit, and 1 − τ above. A row is on the
+    fit if it is within the rounding of the terms that make its score."""
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight
+    terms = np.abs(gram(model, X, weights)[:, model.support_]) @ np.abs(dense(model.dual_coef_)[0])
+    residuals, rounding = y - model.predict(X), ZERO * (terms.max() + np.abs(y).max())
+    shares = weights / weights.sum()
+    assert shares[residuals < -rounding].sum() <= model.quantile + 1e-11
+    assert shares[residuals > rounding].sum() <= 1 - model.quantile + 1e-11
 
 
 def bounds(model, X, y, weights):
@@ -131,6 +142,6 @@ def cancelling_terms(model, X, y, weights):
         lengths, mass = gram(model, X, weights).diagonal(), model.nu * weights.sum()
         typical = np.median(lengths[lengths > 0]) if lengths.any() else 0
         return mass**2 * typical, len(weights) * mass**2 * lengths.max()
-    assert isinstance(model, mm.SVR | mm.NuSVR | mm.LinearSVR)
+    assert is_regressor(model)
     assert np.ptp(y) <= 2 * getattr(model, "epsilon", 0) + ZERO * np.abs(y).max()
     return (model.C * weights.sum() * np.abs(y).max(),) * 2

@@ -191,7 +191,6 @@ def _quantile(errors: Array, y: Array, quantile: float) -> dict[str, Any]:
 
 def _classification(predictions: Predictions, y: Array) -> dict[str, Any]:
     assert predictions.classes is not None
-    assert predictions.merits is not None
     classes = predictions.classes.tolist()
     n_classes = len(classes)
     said, truth = positions(predictions.labels, classes), positions(y, classes)
@@ -201,7 +200,9 @@ def _classification(predictions: Predictions, y: Array) -> dict[str, Any]:
     judged = judged_classes(classes, predictions.positive)
     f1 = [2 * right[c] / (actual[c] + claimed[c]) for c in judged if actual[c] + claimed[c]]
     ranked = [c for c in judged if c < n_classes and 0 < actual[c] < len(y)]
-    auc, average_precision = _rankings(predictions.merits, truth, ranked, n_classes)
+    merits = predictions.merits
+    rankings = ([], []) if merits is None else _rankings(merits, truth, ranked, n_classes)
+    auc, average_precision = rankings
     result = {
         "correct": int(right.sum()),
         "accuracy": float(right.sum() / len(y)),
