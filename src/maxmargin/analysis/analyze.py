@@ -37,10 +37,12 @@ def check_classifier(model: Model) -> None:
         )
 
 
-def checked_provenance(model: Model, X: Matrix, codes: Array) -> Provenance:
+def checked_provenance(
+    model: Model, X: Matrix, codes: Array, known: Provenance | None = None
+) -> Provenance:
     """Raises NoGeometryError unless distances can be measured among these rows."""
     check_classifier(model)
-    provenance = provenance_of(model, X, codes)
+    provenance = known or provenance_of(model, X, codes)
     if model.kernel.is_precomputed and not provenance.is_training:
         raise ball.NoGeometryError(
             "With a precomputed kernel, only the training rows can be analysed: pass their square "
@@ -53,7 +55,8 @@ def checked_provenance(model: Model, X: Matrix, codes: Array) -> Provenance:
 class Analyzer:
     """X is as `model.scores` takes it, and `codes` holds the rows' positions in `model.classes`.
 
-    `preparation` is what came before the model's own preprocessing.
+    `preparation` is what came before the model's own preprocessing. Give the `provenance` of a
+    sample, which would hide what all the rows showed.
     """
 
     def __init__(
@@ -64,12 +67,13 @@ class Analyzer:
         preparation: Preparation,
         delta: float,
         n_jobs: int | None,
+        provenance: Provenance | None = None,
     ) -> None:
         if not 0 < delta < 1:
             raise ValueError(f"delta must lie between 0 and 1; got {delta!r}.")
         self._model, self._X, self._codes = model, X, codes
         self._delta, self._n_jobs = delta, n_jobs
-        self._provenance = checked_provenance(model, X, codes)
+        self._provenance = checked_provenance(model, X, codes, provenance)
         steps = preparation.steps + stored_steps(model.preprocessing)
         self._preparation = replace(preparation, steps=steps)
         n_seen = len(codes) + (model.n_rows or 0)

@@ -94,7 +94,7 @@ class Division:
         found = Census(np.empty(len(codes), bool), np.empty(len(codes)), Tally.empty(self.counts))
         store = _MarginStore(self.counts, kept)
         for batch, scores in model.scored_batches(self.X, self._n_jobs):
-            problems, margins = self._margins(codes[batch], scores)
+            problems, margins = self.margins_of(codes[batch], scores)
             found.is_wrong[batch] = model.decide(scores) != model.classes[codes[batch]]
             found.row_margins[batch] = margins.min(axis=1)
             found.tally.add(problems, margins)
@@ -105,7 +105,7 @@ class Division:
         """As from `census`, but nothing is kept by row."""
         found = Tally.empty(self.counts)
         for batch, scores in self.model.scored_batches(self.X, self._n_jobs):
-            found.add(*self._margins(self.codes[batch], scores))
+            found.add(*self.margins_of(self.codes[batch], scores))
         return found
 
     def members(self, index: int) -> Iterator[Array]:
@@ -119,7 +119,7 @@ class Division:
         """A problem on these of its rows."""
         margins = np.empty(len(rows))
         for batch, scores in self.model.scored_batches(self.X, self._n_jobs, rows):
-            problems, own = self._margins(self.codes[rows[batch]], scores)
+            problems, own = self.margins_of(self.codes[rows[batch]], scores)
             margins[batch] = own[problems == index]
         return self._with_signs(index, rows, margins)
 
@@ -129,10 +129,10 @@ class Division:
         rows = np.flatnonzero(takes_part[self.codes])
         store = _MarginStore(self.counts, kept)
         for batch, scores in self.model.scored_batches(self.X, self._n_jobs, rows):
-            store.add(*self._margins(self.codes[rows[batch]], scores))
+            store.add(*self.margins_of(self.codes[rows[batch]], scores))
         return self._signed(store, kept)
 
-    def _margins(self, codes: Array, scores: Array) -> tuple[Array, Array]:
+    def margins_of(self, codes: Array, scores: Array) -> tuple[Array, Array]:
         """Each row's problems, and its margin in each."""
         problems = self._problems[codes]
         own = np.take_along_axis(scores, problems, axis=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import scipy.sparse
@@ -21,6 +22,10 @@ MOST_RELABELLED = 0.25
 # A precomputed matrix must be symmetric in a corner of this size.
 CHECKED_CORNER = 256
 
+#: How many of some rows a model was trained on: "perhaps" if only their number suggests it, and
+#: "unknown" if it keeps nothing to compare them with. "none" means that none was found.
+Seen = Literal["all", "some", "perhaps", "unknown", "none"]
+
 
 @dataclass(frozen=True, eq=False)
 class Provenance:
@@ -31,10 +36,11 @@ class Provenance:
     #: Whether nothing suggests that the model has seen the rows. That does not prove them new.
     may_be_held_out: bool = False
     notes: tuple[str, ...] = ()
+    seen: Seen = "unknown"
 
 
-def _doubted(note: str) -> Provenance:
-    return Provenance(notes=(note,))
+def _doubted(seen: Seen, note: str) -> Provenance:
+    return Provenance(notes=(note,), seen=seen)
 
 
 def expansions(model: Model, problems: list[SignedRows]) -> Iterator[tuple[Array, Array]]:
@@ -56,18 +62,23 @@ def multipliers(model: Model, problems: list[SignedRows]) -> Iterator[Array]:
         yield alphas
 
 
-def provenance_of(model: Model, X: Matrix, codes: Array) -> Provenance:
+def provenance_of(model: Model, X: Matrix, codes: Array | None) -> Provenance:
+    """`codes` are the rows' positions in `model.classes`. Without them, only X is compared."""
     support, same_count = model.support, model.n_rows == X.shape[0]
     if same_count and _has_the_support_vectors(model, X):
         if model.threshold is not None:
             return _doubted(
+                "all",
                 "These are the training rows, but a threshold has moved the boundary since the "
                 "fit, so the leave-one-out bounds, which speak of the fitted one, are not given."
             )
         # Landmarks' coefficients are not multipliers, and say nothing of their rows' labels.
-        return Provenance() if model.is_approximate else _with_labels(model, codes)
+        if model.is_approximate or codes is None:
+            return Provenance(seen="all")
+        return _with_labels(model, codes)
     if _begins_with_the_training_rows(model, X):
         return _doubted(
+            "some",
             f"The first {model.n_rows:,} of these rows are the training rows, so the held-out "
             "bound is not given. Pass only the others."
         )
@@ -75,17 +86,19 @@ def provenance_of(model: Model, X: Matrix, codes: Array) -> Provenance:
         if not same_count:
             return Provenance(may_be_held_out=model.n_rows is not None)
         return _doubted(
+            "perhaps",
             "The model was trained on as many rows as these, and keeps none to compare them "
             "with, so the held-out bound is not given."
         )
     copies, is_natural, example = overlap_of(X, support.vectors, model.n_rows)
     if not copies:
-        return Provenance(may_be_held_out=True)
+        return Provenance(may_be_held_out=True, seen="none")
     found = f"These rows repeat {copies:,} of the model's support vectors, exactly or nearly"
     if is_natural:
         note = f"{found}, which the data's own repeats can explain."
-        return Provenance(may_be_held_out=True, notes=(note,))
+        return Provenance(may_be_held_out=True, notes=(note,), seen="none")
     return _doubted(
+        "some",
         f"{found}; row {example} (counted from 0) is one. So some seem to have been used in "
         "training, and the held-out bound is not given. The leave-one-out bounds need the "
         "training set in its order."
@@ -140,7 +153,7 @@ def _with_labels(model: Model, codes: Array) -> Provenance:
         for (positive, _), line in zip(model.problem_classes(), support.coefficients, strict=True):
             changed |= np.where(own == positive, line < 0, line > 0)
     if not changed.any():
-        return Provenance(is_training=True)
+        return Provenance(is_training=True, seen="all")
     finding = (
         f"X is the model's training data, but y gives another label than in training to "
         f"{changed.sum():,} of its {len(changed):,} support vectors, the first at row "
@@ -148,4 +161,4 @@ def _with_labels(model: Model, codes: Array) -> Provenance:
     )
     if changed.mean() > MOST_RELABELLED:
         raise ValueError(f"{finding} Pass the labels that go with these rows, or refit.")
-    return Provenance(notes=(f"{finding} The leave-one-out bounds need a refit.",))
+    return _doubted("all", f"{finding} The leave-one-out bounds need a refit.")

@@ -50,7 +50,7 @@ def classified(classifier: Any, X: Any, y: Any) -> Classified:
     y = column_or_1d(y)
     batches = spans(len(y), LABEL_BATCH)
     labels = _labels(y, batches)
-    classifier, fronts, preparation = _unwrapped(classifier)
+    classifier, fronts, preparation = taken_apart(classifier)
     if not isinstance(classifier, Estimator) and hasattr(classifier, "support_vectors_"):
         from maxmargin.api.scikit_learn import from_sklearn
 
@@ -93,8 +93,8 @@ def _labels(y: Array, batches: list[slice]) -> Array:
     return labels
 
 
-def _unwrapped(classifier: Any) -> tuple[Any, list[Pipeline], Preparation]:
-    """The classifier inside any pipelines and searches, and the transformers in front of it."""
+def taken_apart(classifier: Any) -> tuple[Any, list[Pipeline], Preparation]:
+    """The estimator inside any pipelines and searches, and the transformers in front of it."""
     steps: list[Step] = []
     fronts, is_searched = [], False
     while True:

@@ -103,6 +103,10 @@ def choose_roles(
     return decisions
 
 
+def is_named_as_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER_NAME.search(name) or _INDEX_NAME.fullmatch(name))
+
+
 def repeated_ids(reader: NumberReader, names: list[str]) -> tuple[str, ...]:
     """Those of the columns that seem to name a patient, site or customer with several rows."""
 

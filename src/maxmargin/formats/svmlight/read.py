@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
@@ -19,6 +20,8 @@ MAX_LINE_BYTES = 256 << 20
 SEGMENT_BYTES = 1 << 18
 # Python parses this much in less time than it takes to load the compiled reader.
 SMALL_FILE_BYTES = 1 << 19
+# In a file that has been read without fault, a line holds a row if a digit precedes any comment.
+_HOLDS_ROW = re.compile(rb"[^#0-9]*[0-9]")
 
 
 class _Rows(NamedTuple):
@@ -64,6 +67,16 @@ def read_svmlight_to_predict(path: PathLike) -> tuple[Matrix, Array]:
     with open_bytes(path) as stream:
         batches = svmlight_batches(stream, display_name(path), None, True, math.inf, False)
         return next(batches, (csr_matrix((0, 0)), np.zeros(0)))
+
+
+def row_lines(path: PathLike) -> Array:
+    """The line of each row, from 1. They differ where there are comments or blank lines."""
+    found: list[int] = []
+    with open_bytes(path) as stream:
+        for lines, first, _ in _whole_lines(stream, display_name(path)):
+            numbered = enumerate(lines.split(b"\n"), first)
+            found += (number for number, line in numbered if _HOLDS_ROW.match(line))
+    return np.array(found)
 
 
 def parse_svmlight(

@@ -46,8 +46,8 @@ class _JoinedTable(Table):
     #: Each row's position in `files`.
     origins: Array = field(default_factory=lambda: np.zeros(0, np.intp))
 
-    def where(self, row: int, column: str) -> str:
-        return Table.where(replace(self, name=self.files[self.origins[row]]), row, column)
+    def file_of(self, row: int) -> str:
+        return self.files[int(self.origins[row])]
 
     def keep(self, mask: Array) -> Table:
         return Table.keep(replace(self, origins=self.origins[mask]), mask)

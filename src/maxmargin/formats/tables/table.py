@@ -65,8 +65,11 @@ class Table:
         names = ([item] if item in self.columns else item.split(",") for item in items)
         return list(dict.fromkeys(name for own in names for name in own))
 
+    def file_of(self, row: int) -> str:
+        return self.name
+
     def where(self, row: int, column: str) -> str:
-        return f"{self.name}, {self.line_word} {self.lines[row]}, column {column!r}"
+        return f"{self.file_of(row)}, {self.line_word} {self.lines[row]}, column {column!r}"
 
     def keep(self, mask: Array) -> "Table":
         return replace(self, frame=self.frame.filter(pl.Series(mask)), lines=self.lines[mask])
