@@ -19,6 +19,7 @@ EXACT = [
     mm.MarginDistributionSVC(tol=TOL),
     mm.SVR(tol=TOL),
     mm.NuSVR(tol=TOL),
+    mm.QuantileSVR(tol=TOL, quantile=0.7),
     mm.OneClassSVM(tol=TOL),
     mm.LinearSVC(tol=TOL),
     mm.LinearSVR(tol=TOL),

@@ -24,6 +24,7 @@ ESTIMATORS = [
     ("NuSVC", {}, (3, 1, 2)),
     ("SVR", {}, None),
     ("NuSVR", {"kernel": "linear"}, None),
+    ("QuantileSVR", {"quantile": 0.9}, None),
     ("OneClassSVM", {}, (1,)),
     ("LinearSVC", {}, (0, 1)),
     ("LinearSVC", {"loss": "logistic", "penalty": "l1"}, (3, 1, 2)),

@@ -57,6 +57,8 @@ def fit_both(estimator, X, y, sample_weight=None, chunks=3):
         mm.SVC(),
         mm.SVC(kernel="poly", degree=2, coef0=1, loss="squared_hinge", C=0.1),
         mm.SVR(),
+        mm.QuantileSVR(quantile=0.9),
+        mm.QuantileSVR(quantile=0.2, kernel="linear"),
         mm.NuSVC(nu=0.6),
         mm.OneClassSVM(nu=0.2),
     ],

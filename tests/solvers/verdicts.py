@@ -52,6 +52,8 @@ def assert_divides_the_rows(model, X, y, sample_weight=None):
     fit if it is within the rounding of the terms that make its score."""
     weights = np.ones(len(y)) if sample_weight is None else sample_weight
     terms = np.abs(gram(model, X, weights)[:, model.support_]) @ np.abs(dense(model.dual_coef_)[0])
+    if model.kernel == "rbf" and model.gamma != "scale":  # ‖x − z‖² comes from inner products
+        terms *= 1 + model.gamma * (dense(X) ** 2).sum(axis=1).max()
     residuals, rounding = y - model.predict(X), ZERO * (terms.max() + np.abs(y).max())
     shares = weights / weights.sum()
     assert shares[residuals < -rounding].sum() <= model.quantile + 1e-11

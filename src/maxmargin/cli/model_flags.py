@@ -124,7 +124,7 @@ class ModelFlags:
         `others` are parameters that the command's other flags give.
         """
         if self.quantile is not None:
-            self._check_quantile(data.task)
+            self._check_quantile(self.quantile, data)
         name = self._estimator_name(data.task, bool(others["n_landmarks"]))
         estimator = getattr(maxmargin, name)()
         accepted = estimator.get_params()
@@ -146,10 +146,18 @@ class ModelFlags:
         defaults = self._defaults(data) | {"random_state": seed % 2**32}
         return estimator.set_params(**{k: v for k, v in defaults.items() if k in accepted} | given)
 
-    def _check_quantile(self, task: "Task") -> None:
-        if task != "regression":
-            this = task.replace("_", "-")
+    def _check_quantile(self, quantile: float, data: "TrainingData") -> None:
+        if not 0 < quantile < 1:
+            raise ValueError(f"--quantile must lie between 0 and 1, as 0.9 does; got {quantile:g}")
+        if data.task != "regression" or data.y is None:
+            this = data.task.replace("_", "-")
             raise ValueError(f"--quantile is for regression, and this task is {this}")
+        low, high = data.y.min(), data.y.max()
+        if low < high and ((data.y == low) | (data.y == high)).all():
+            raise ValueError(
+                f"--quantile is for quantities, but the target of {data.name} holds only {low:g} "
+                f"and {high:g}; for two classes, --threshold favours one"
+            )
         no_tube = "its pinball loss charges for every error, so it has no tube"
         clashes = {
             "--epsilon": self.epsilon is not None and no_tube,

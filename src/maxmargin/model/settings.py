@@ -1,5 +1,6 @@
 """A model's problem in a few names and values, for people to read."""
 
+from numbers import Real
 from typing import Any
 
 from maxmargin.model.model import Model
@@ -19,5 +20,8 @@ def settings_of(model: Model) -> dict[str, Any]:
 
 def quantile_of(model: Model) -> float | None:
     """The share of the targets that should lie below its predictions, if it is a quantile's."""
-    quantile = model.parameters.get("quantile")
-    return None if quantile is None else float(quantile)
+    if (quantile := model.parameters.get("quantile")) is None:
+        return None
+    if not (isinstance(quantile, Real) and 0 < float(quantile) < 1):  # a file may say anything
+        raise ValueError(f"The model's quantile is {quantile!r}, which is not between 0 and 1.")
+    return float(quantile)
