@@ -59,7 +59,7 @@ SAMPLES = {
     "--threshold": ["auto --target side --cv 2", "0.3 --target side"],
     "--interval": ["0.8 --target size --cv 2"],
     "--zero-based": ["on {data} a.svm --target off"],
-    "--kernel": ["linear", "poly", "sigmoid", "rbf"],
+    "--kernel": ["linear", "poly", "sigmoid", "rbf", "laplacian", "chi2", "tanimoto"],
     "-C": ["2", "inf"],
     "--gamma": ["0.5", "auto"],
     "--degree": ["2 --kernel poly"],

@@ -83,7 +83,7 @@ def test_constant_targets_leave_d2_undefined(maxmargin, tables):
         ("--loss squared-epsilon", "it has its own"),
         ("--offset none", "only a free offset"),
         ("--interval 0.9", "--interval puts equal limits on both sides"),
-        ("--metric rmse --tune", "--metric rmse does not go with --quantile"),
+        ("--metric rmse --tune", "--metric rmse does not go with a quantile"),
         ("--task one-class", "--quantile is for regression, and this task is one-class"),
         ("--probability", "--probability does not apply"),
         ("--penalty l1", "--penalty does not apply"),

@@ -140,7 +140,7 @@ def to_sklearn(model: Any) -> Any:
     ----------
     model : fitted maxmargin estimator
         `MarginDistributionSVC` becomes an `SVC`; `SGDSVC` and a linear `Perceptron`, a `LinearSVC`;
-        `ApproximateSVR`, an `SVR`.
+        `ApproximateSVR` and `QuantileSVR`, an `SVR`.
 
     Returns
     -------

@@ -88,13 +88,13 @@ class Goal:
             return
         if self.metric:
             raise ValueError(
-                f"`metric={self.metric}` does not go with `quantile`, which is tuned and judged by "
+                f"`metric={self.metric}` does not go with a quantile, which is tuned and judged by "
                 "its own pinball loss"
             )
         if self.interval:
             raise ValueError(
                 "`interval` puts equal limits on both sides of a prediction, so it does not go "
-                "with `quantile`; for limits that follow the spread, train one quantile for each"
+                "with a quantile; for limits that follow the noise, train one quantile for each"
             )
 
     def check_held_out(self, data: TrainingData, splits: Folds) -> None:

@@ -84,6 +84,7 @@ def train(
     folded_option = "cv" if steps.cv else "tune" if steps.tune else goal.held_out_option
     with opened(path, options, resources, folded_option, notes) as data:
         estimator, steps = estimator_for(data), replace(steps, goal=goal.checked(data))
+        goal.check_suits(estimator)
         if goal.needs_probabilities:
             estimator.set_params(probability=True)
         splits = _splits(estimator, data, steps, folded_option, notes)

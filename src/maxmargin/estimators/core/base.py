@@ -62,7 +62,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         X : array, sparse matrix or data frame of shape (n_samples, n_features)
             For `kernel="precomputed"`, the kernel matrix of the training rows.
         y : array of shape (n_samples,)
-            Labels or targets. `SVR` and `LinearSVR` also take a column for each of several outputs.
+            Labels or targets. `SVR`, `QuantileSVR` and `LinearSVR` also take a column for each of
+            several outputs.
         sample_weight : array of shape (n_samples,), optional
             A weight of 2 is the same as repeating the row; 0 or less leaves it out.
         """
