@@ -3,8 +3,10 @@ from . import plot as plot
 from .analysis.bound import Bound as Bound
 from .analysis.result import Analysis as Analysis
 from .analysis.result import MultiClassAnalysis as MultiClassAnalysis
+from .analysis.shapley.explanation import Explanation as Explanation
 from .api.analyze import analyze as analyze
 from .api.certify import certify as certify
+from .api.explain import explain as explain
 from .api.l1_min_c import l1_min_c as l1_min_c
 from .api.path import regularization_path as regularization_path
 from .api.read_table import read_table as read_table

@@ -9,10 +9,11 @@ from maxmargin.analysis.analyze import checked_provenance
 from maxmargin.analysis.ball import check_feature_space
 from maxmargin.analysis.division import Division
 from maxmargin.analysis.norms import norms_of
+from maxmargin.analysis.shapley.explanation import Explanation, cells_of, output_place
 from maxmargin.api.classified import classified
 from maxmargin.compute.threads import team
 from maxmargin.estimators.core.access import model_of
-from maxmargin.reporting import charts, tuning
+from maxmargin.reporting import charts, shapley, tuning
 from maxmargin.reporting.boundary import draw_boundary
 from maxmargin.reporting.choice import chosen_problem, shown_rows
 from maxmargin.reporting.style import FIGURE_SIZE
@@ -22,7 +23,17 @@ from maxmargin.solvers.certificate import Certificate
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["boundary", "distances", "gap", "heat_map", "learning_curve", "losses", "path"]
+__all__ = [
+    "boundary",
+    "contributions",
+    "distances",
+    "gap",
+    "heat_map",
+    "importances",
+    "learning_curve",
+    "losses",
+    "path",
+]
 
 
 def boundary(
@@ -61,6 +72,47 @@ def distances(
         (norm,) = norms_of(fitted, [sample], is_training, workers)
     batches = (division.signed_on(index, members) for members in division.members(index))
     return _drawn(charts.draw_distances, ax, fitted, sample, batches, norm)
+
+
+def importances(
+    found: Explanation, ax: "Axes | None" = None, *, top: int = shapley.MOST_BARS
+) -> "Axes":
+    """The `top` columns by the mean size of their Shapley values, from `explain`."""
+    _check_explanation(found)
+    return _drawn(shapley.draw_importances, ax, found.feature_names, found.importances, top)
+
+
+def contributions(
+    found: Explanation,
+    row: int = 0,
+    ax: "Axes | None" = None,
+    *,
+    output: int | str | None = None,
+    top: int = shapley.MOST_BARS,
+) -> "Axes":
+    """One row's Shapley values, as steps from the base value to its score.
+
+    Parameters
+    ----------
+    found : Explanation
+    row : int, default 0
+        Its position in the rows that were explained.
+    output : int or str, optional
+        One of `found.output_names`, or its position. It is needed if there are several.
+    top : int, default 12
+        The columns to show apart. The others make one step.
+    """
+    _check_explanation(found)
+    (cells,), place = cells_of(found, row), output_place(found, output)
+    names, score = found.feature_names, found.output_names[place]
+    values = found.values[row].reshape(len(names), -1)[:, place]
+    base = found.base_values[row].reshape(-1)[place]
+    return _drawn(shapley.draw_contributions, ax, names, cells, values, base, score, top)
+
+
+def _check_explanation(found: Any) -> None:
+    if not isinstance(found, Explanation):
+        raise TypeError(f"Expected the result of explain, got {type(found).__name__}.")
 
 
 def path(path: RegularizationPath, ax: "Axes | None" = None) -> "Axes":

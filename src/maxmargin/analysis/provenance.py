@@ -70,7 +70,7 @@ def provenance_of(model: Model, X: Matrix, codes: Array | None) -> Provenance:
             return _doubted(
                 "all",
                 "These are the training rows, but a threshold has moved the boundary since the "
-                "fit, so the leave-one-out bounds, which speak of the fitted one, are not given."
+                "fit, so the leave-one-out bounds, which speak of the fitted one, are not given.",
             )
         # Landmarks' coefficients are not multipliers, and say nothing of their rows' labels.
         if model.is_approximate or codes is None:
@@ -80,7 +80,7 @@ def provenance_of(model: Model, X: Matrix, codes: Array | None) -> Provenance:
         return _doubted(
             "some",
             f"The first {model.n_rows:,} of these rows are the training rows, so the held-out "
-            "bound is not given. Pass only the others."
+            "bound is not given. Pass only the others.",
         )
     if support is None or support.vectors is None or not len(support):
         if not same_count:
@@ -88,7 +88,7 @@ def provenance_of(model: Model, X: Matrix, codes: Array | None) -> Provenance:
         return _doubted(
             "perhaps",
             "The model was trained on as many rows as these, and keeps none to compare them "
-            "with, so the held-out bound is not given."
+            "with, so the held-out bound is not given.",
         )
     copies, is_natural, example = overlap_of(X, support.vectors, model.n_rows)
     if not copies:
@@ -101,7 +101,7 @@ def provenance_of(model: Model, X: Matrix, codes: Array | None) -> Provenance:
         "some",
         f"{found}; row {example} (counted from 0) is one. So some seem to have been used in "
         "training, and the held-out bound is not given. The leave-one-out bounds need the "
-        "training set in its order."
+        "training set in its order.",
     )
 
 

@@ -17,6 +17,7 @@ from maxmargin import __version__
 from maxmargin.cli.console import FAILED, INTERRUPTED, MISUSED, abandon_output, say
 from maxmargin.cli.convert import convert
 from maxmargin.cli.evaluate import evaluate
+from maxmargin.cli.explain import explain
 from maxmargin.cli.predict import predict
 from maxmargin.cli.report import report
 from maxmargin.cli.signals import ignore_stop_signals, interruptible
@@ -57,7 +58,7 @@ class _Command(TyperCommand):
 
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings=_HELP)
-for _command in (train, predict, evaluate, report, convert):
+for _command in (train, predict, evaluate, explain, report, convert):
     app.command(cls=_Command, context_settings=_HELP)(_command)
 
 

@@ -61,6 +61,14 @@ Labels = Annotated[
     str | None,
     option(None, "The column of true labels, if not the one in training.", metavar="COLUMN"),
 ]
+Skipped = Annotated[
+    str | None,
+    option(None, "A column of labels to skip, if the model names no columns.", metavar="COLUMN"),
+]
+Keep = Annotated[
+    list[str] | None,
+    option(None, "Copy it to the front, as it is written. May be repeated.", metavar="COLUMN"),
+]
 
 
 def table_options(

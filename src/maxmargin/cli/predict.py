@@ -21,16 +21,8 @@ def predict(
     rank: Annotated[
         bool, option(None, "Add ranks: 1 is the most anomalous, or the most positive.", "--rank")
     ] = False,
-    keep: Annotated[
-        list[str] | None,
-        option(None, "Copy it to the front, as it is written. May be repeated.", metavar="COLUMN"),
-    ] = None,
-    target: Annotated[
-        str | None,
-        option(
-            None, "A column of labels to skip, if the model names no columns.", metavar="COLUMN"
-        ),
-    ] = None,
+    keep: shared.Keep = None,
+    target: shared.Skipped = None,
     jobs: shared.Jobs = None,
     reading: TableOptions,
 ) -> None:

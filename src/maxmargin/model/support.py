@@ -105,22 +105,28 @@ class Support:
         ends = np.cumsum(self.counts)
         return [slice(end - count, end) for end, count in zip(ends, self.counts, strict=True)]
 
-    def linear_weights(self) -> Matrix:
+    def linear_weights(self, problems: Array | None = None) -> Matrix:
         """Each problem's Σ coefficient × vector. Sparse, if they would be mostly zeros."""
         assert self.vectors is not None
-        by_problem = list(self.by_problem())
+        mixture = self.unpacked(problems)
+        return combinations_of(self.vectors, mixture.indptr, mixture.indices, mixture.data)
+
+    def unpacked(self, problems: Array | None = None) -> Matrix:
+        """The coefficients as CSR, with a row for each problem and a column for each vector."""
+        by_problem = list(self.by_problem(problems))
         positions, values = map(np.concatenate, zip(*by_problem, strict=True))
         starts = np.cumsum([0, *(len(own) for own, _ in by_problem)])
-        return combinations_of(self.vectors, starts, positions, values)
+        return csr_array((values, positions, starts), shape=(len(by_problem), len(self)))
 
-    def by_problem(self) -> Iterator[tuple[Array, Array]]:
-        """For each problem, the positions among the vectors that may take part, and their
-        coefficients."""
-        positions = np.arange(len(self))
+    def by_problem(self, problems: Array | None = None) -> Iterator[tuple[Array, Array]]:
+        """For each problem, or each of these, the positions among the vectors that may take part,
+        and their coefficients."""
+        positions, chosen = np.arange(len(self)), slice(None) if problems is None else problems
         if self.counts is None:
-            yield from ((positions, row) for row in self.coefficients)
+            yield from ((positions, row) for row in self.coefficients[chosen])
             return
         spans = self.class_spans()
-        for i, j in class_pairs(len(spans)):
+        first, second = (members[chosen].tolist() for members in pair_members(len(spans)))
+        for i, j in zip(first, second, strict=True):
             lines = self.coefficients[j - 1, spans[i]], self.coefficients[i, spans[j]]
             yield np.concatenate([positions[spans[i]], positions[spans[j]]]), np.concatenate(lines)

@@ -50,12 +50,12 @@ def scored_batches(
     """Every row of a file. `target` names a column to skip."""
     with notes.once_each() as first_notes:
         for rows in batches_for_model(model, path, options, target, first_notes):
-            kept = _kept(rows, keep)
+            kept = kept_columns(rows, keep)
             for batch, scores in rows.model.scored_batches(rows.X, n_jobs):
                 yield Scored(scores, {name: cells[batch] for name, cells in kept.items()})
 
 
-def _kept(rows: ModelData, keep: Sequence[str]) -> dict[str, Any]:
+def kept_columns(rows: ModelData, keep: Sequence[str]) -> dict[str, Any]:
     if not keep:
         return {}
     if (table := rows.table) is None:
@@ -73,11 +73,11 @@ def write_predictions(path: str, model: Model, batches: Iterable[Scored], extras
                 file.write("".join(" ".join(x.splitlines()) + "\n" for x in labels).encode())
                 continue
             if (columns or kept) and number == 0:
-                file.write((",".join(map(_cell, _header(model, kept, columns))) + "\n").encode())
+                file.write((",".join(map(csv_cell, _header(model, kept, columns))) + "\n").encode())
             for rows in spans(len(labels), ROWS_AT_ONCE):
                 texts = [*(cells[rows].to_list() for cells in kept.values()), labels[rows]]
                 numbers = (map(repr, column[rows].tolist()) for column in columns.values())
-                lines = zip(*(map(_cell, cells) for cells in texts), *numbers, strict=True)
+                lines = zip(*(map(csv_cell, cells) for cells in texts), *numbers, strict=True)
                 file.write("".join(",".join(line) + "\n" for line in lines).encode())
 
 
@@ -119,7 +119,7 @@ def _columns(model: Model, scores: Array, extras: Extras) -> dict[str, Array]:
     return columns
 
 
-def _cell(label: str) -> str:
+def csv_cell(label: str) -> str:
     """An apostrophe stops a spreadsheet from evaluating it, and quotes from splitting it, also
     in the locales that split at semicolons."""
     text = "'" + label if _FORMULA.match(label) else label

@@ -2,8 +2,10 @@
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 from maxmargin.selection.search import Watcher
 from maxmargin.solvers.control import Observer, Progress
@@ -28,10 +30,26 @@ def gap_lines() -> Observer:
 
 
 @contextmanager
+def counting_bar(total: int, title: str) -> Iterator[Callable[[float], None]]:
+    """It is told how many more are done."""
+    with _bar(title) as bar:
+        job = bar.add_task("", total=total)
+        yield partial(bar.advance, job)
+        bar.update(job, completed=total)  # fractions may add up to a little less
+
+
+@contextmanager
 def search_bar(fits: int, title: str = "Searching") -> Iterator[Watcher]:
+    """It is told the share that is done."""
+    with _bar(title) as bar:
+        job = bar.add_task("", total=fits)
+        yield lambda share: bar.update(job, completed=round(share * fits))
+
+
+def _bar(title: str) -> Any:
     from rich import console, progress
 
     columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
-    with progress.Progress(title, *columns, console=console.Console(stderr=True)) as bar:
-        job = bar.add_task("", total=fits)
-        yield lambda share: bar.update(job, completed=round(share * fits))
+    # Rich would send all that is printed meanwhile to standard error.
+    stderr = console.Console(stderr=True)
+    return progress.Progress(title, *columns, console=stderr, redirect_stdout=False)

@@ -1,0 +1,1 @@
+from tests.analysis.conftest import _close_figures, maxmargin  # noqa: F401
