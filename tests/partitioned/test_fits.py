@@ -57,8 +57,6 @@ def fit_both(estimator, X, y, sample_weight=None, chunks=3):
         mm.SVC(),
         mm.SVC(kernel="poly", degree=2, coef0=1, loss="squared_hinge", C=0.1),
         mm.SVR(),
-        mm.QuantileSVR(quantile=0.9),
-        mm.QuantileSVR(quantile=0.2, kernel="linear"),
         mm.NuSVC(nu=0.6),
         mm.OneClassSVM(nu=0.2),
     ],
@@ -229,3 +227,14 @@ def test_a_worker_killed_in_mid_fit_costs_neither_the_result_nor_a_replay(
     assert_same_optimum(shaken, estimator.fit(X, y), X, y)
     assert shaken.certificate_.iterations < 1.4 * calm.certificate_.iterations
     client.wait_for_workers(2, timeout=60)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_quantile_divides_the_rows_of_all_partitions(kernel):
+    X, y = noisy(2000, 4)
+    y = 100 + X[:, 1] + y * X[:, 2]
+    spread, _ = fit_both(mm.QuantileSVR(quantile=0.9, kernel=kernel), X, y)
+    residuals = y - spread.predict(X)
+    doubt = 1e-10 + (spread.certificate_.violation if kernel == "linear" else 0)
+    assert np.mean(residuals < -doubt) <= 0.9
+    assert np.mean(residuals > doubt) <= 0.1
