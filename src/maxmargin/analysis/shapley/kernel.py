@@ -69,10 +69,8 @@ def add_kernel_values(
                 own = rows_in(coefficients, span)
                 scores = np.unique(own.indices)  # in one-vs-one, few of them
                 shares = _shares(game, block, rows_in(vectors, span), workers)
-                weighted = np.tensordot(
-                    shares, in_packs(own[:, scores].toarray()), ((0, 3), (0, 2))
-                )
-                values[rows, block.players[:, None], scores] += weighted / count
+                weighted = np.tensordot(own[:, scores].toarray(), shares, (0, 0)) / count
+                values[rows, block.players[:, None], scores] += weighted.transpose(1, 2, 0)
             advance(n_rows * n_others / count * (span.stop - span.start) / vectors.shape[0])
 
 
@@ -84,16 +82,16 @@ def _blocks(X: Matrix, background: Matrix) -> Iterator[tuple[slice, slice]]:
 
 
 def _shares(game: Game, block: Block, vectors: Matrix, workers: Workers) -> Array:
+    """Of shape (vectors, rows, players)."""
     panels, outside = block.panels(vectors), in_packs(game.outside(block, vectors)[:, None])
-    matches, shape = (
-        block.matches,
-        (len(panels), len(block.matches.rows), len(block.players), LANES),
-    )
-    shares = workers.scratch.array("shares", shape, float)
+    matches, shape = block.matches, (len(block.matches.rows), len(block.players))
+    shares = workers.scratch.array("shares", (len(panels), LANES, *shape), float)
 
     def play(packs: slice) -> None:
-        shares[packs] = 0
-        game.play(matches, panels[packs], outside[packs], shares[packs], workers.scratch)
+        own = workers.scratch.array("packed shares", (len(panels[packs]), *shape, LANES), float)
+        own.fill(0)
+        game.play(matches, panels[packs], outside[packs], own, workers.scratch)
+        shares[packs] = own.transpose(0, 3, 1, 2)
 
     workers.map(play, spans(len(panels), max(1, TURN // (LANES * matches.lineups.size))))
-    return shares
+    return shares.reshape(-1, *shape)[: vectors.shape[0]]

@@ -17,7 +17,11 @@ from maxmargin.analysis.shapley.players import NoClosedFormError
 from maxmargin.compute.arrays import EPSILON, Array, Matrix, is_sparse
 from maxmargin.compute.jit import compiled, compiled_part
 from maxmargin.compute.scratch import Scratch
-from maxmargin.compute.simd import LANES
+from maxmargin.compute.simd import LANES, fill, load, store
+
+# The lines of `work`: the bits of s; P and Q at the background row; what P gains on the way to the
+# row; and Q's steps.
+SIZE, BOTH, EITHER, SLOPE, UPS, DOWNS = range(6)
 
 
 class TanimotoGame:
@@ -42,7 +46,8 @@ class TanimotoGame:
         # Against an empty vector the kernel is 1 at Q = 0, and 0 elsewhere.
         steps = np.diff([reciprocals, levels == 0])
         rows, background, _, lineups, sizes = matches
-        _play(rows, background, lineups, sizes, panels, outside, reciprocals, steps, shares)
+        tables = reciprocals, steps, np.empty((DOWNS + 1, LANES)), np.empty((2, 2, LANES))
+        _play(rows, background, lineups, sizes, panels, outside, *tables, shares)
 
 
 @compiled
@@ -55,33 +60,49 @@ def _play(
     outside: Array,
     reciprocals: Array,
     steps: Array,
+    work: Array,
+    kinds: Array,
     shares: Array,
 ) -> None:
-    for vector in range(len(panels) * LANES):
-        pack, lane = divmod(vector, LANES)
-        s, size = panels[pack, :, lane], outside[pack, 0, lane]
-        for bit in range(len(s)):
-            size += s[bit]
+    for pack in range(len(panels)):
+        panel, size = panels[pack], load(outside, pack * LANES)
+        for bit in range(len(panel)):
+            size = size + load(panel, bit * LANES)
+        store(work, SIZE * LANES, size)
         for z in range(len(background)):
-            both, either = 0.0, size
-            for bit in range(len(s)):
-                both += s[bit] * background[z, bit]
-                either += (1 - s[bit]) * background[z, bit]
-            P, Q, step = both if size else 1.0, int(either), steps[int(size == 0)]
+            both, either = fill(panel, 0), size
+            for bit in range(len(panel)):
+                s = load(panel, bit * LANES)
+                both, either = both + background[z, bit] * s, either + background[z, bit] * (1 - s)
+            store(work, BOTH * LANES, both)
+            store(work, EITHER * LANES, either)
             for x in range(len(rows)):
-                differing, row = lineups[x, z, : sizes[x, z]], rows[x]
-                slope = rises = falls = 0.0
+                differing, row, own = lineups[x, z, : sizes[x, z]], rows[x], shares[pack, x]
+                slope = ups = downs = fill(panel, 0)
                 for bit in differing:
-                    slope += s[bit] * (2 * row[bit] - 1)
-                    rises += (1 - s[bit]) * row[bit]
-                    falls += (1 - s[bit]) * (1 - row[bit])
-                ups, downs = int(rises), int(falls)
-                shared = _along_walk(Q, ups, downs, reciprocals, 1.0, 0.0)
-                up = _along_walk(Q, ups - 1, downs, step, P, slope) if ups else 0.0
-                down = _along_walk(Q - 1, ups, downs - 1, step, P, slope) if downs else 0.0
-                values = -down, up, -shared, shared
+                    s, is_set = load(panel, bit * LANES), row[bit]
+                    slope = slope + (2 * is_set - 1) * s
+                    ups, downs = ups + is_set * (1 - s), downs + (1 - is_set) * (1 - s)
+                store(work, SLOPE * LANES, slope)
+                store(work, UPS * LANES, ups)
+                store(work, DOWNS * LANES, downs)
+                for lane in range(LANES):
+                    _four_values(work[:, lane], reciprocals, steps, kinds[:, :, lane])
                 for bit in differing:
-                    shares[pack, x, bit, lane] += values[int(2 * s[bit] + row[bit])]
+                    s, kind = load(panel, bit * LANES), 2 * LANES * int(row[bit])
+                    value = (1 - s) * load(kinds, kind) + s * load(kinds, kind + LANES)
+                    store(own, bit * LANES, load(own, bit * LANES) + value)
+
+
+@compiled_part
+def _four_values(counts: Array, reciprocals: Array, steps: Array, out: Array) -> None:
+    """`out[i, j]` is for a bit that is i in the row, and j in the vector."""
+    Q, ups, downs = int(counts[EITHER]), int(counts[UPS]), int(counts[DOWNS])
+    P, step = (counts[BOTH], steps[0]) if counts[SIZE] else (1.0, steps[1])
+    out[1, 1] = _along_walk(Q, ups, downs, reciprocals, 1.0, 0.0)
+    out[0, 1] = -out[1, 1]
+    out[1, 0] = _along_walk(Q, ups - 1, downs, step, P, counts[SLOPE]) if ups else 0.0
+    out[0, 0] = -_along_walk(Q - 1, ups, downs - 1, step, P, counts[SLOPE]) if downs else 0.0
 
 
 @compiled_part
