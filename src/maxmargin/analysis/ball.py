@@ -47,7 +47,7 @@ def check_feature_space(kernel: Kernel) -> None:
 
 def squared_lengths(kernel: Kernel, X: Matrix) -> Array:
     """K(x, x) for each row. For a precomputed kernel, X is the square matrix of the rows."""
-    if kernel.family.is_stationary:
+    if kernel.family.decays:
         return np.broadcast_to(1.0, X.shape[0])
     if kernel.is_precomputed:
         return np.asarray(X.diagonal(), np.float64)

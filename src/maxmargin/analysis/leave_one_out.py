@@ -76,7 +76,7 @@ def xi_alpha_estimate(model: Model, problem: Geometry, alphas: Array) -> Bound:
     """For the hinge loss."""
     offset = offset_scaling(model.parameters)
     # Twice the range of the kernel's values, about the ball's centre or, for RBF, as they are.
-    spread = min(4 * problem.radius**2, 2.0 if model.kernel.family.is_stationary else math.inf)
+    spread = min(4 * problem.radius**2, 2.0 if model.kernel.family.decays else math.inf)
     influence = spread if offset == math.inf else problem.lengths + offset**2
     return Bound(
         "Joachims's xi-alpha estimate",

@@ -15,7 +15,12 @@ from maxmargin.workflow.train import Trained
 # Beyond this, a listing no longer fits a screen, and is left to --json.
 LISTED_COLUMNS = 60
 
-_SCALES = {"none": "not scaled", "standard": "standardised", "minmax": "scaled to [-1, 1]"}
+_SCALES = {
+    "none": "not scaled",
+    "standard": "standardised",
+    "minmax": "scaled to [-1, 1]",
+    "maxabs": "divided by their largest",
+}
 _SPLITS = {
     "shuffled": "",
     "group": " by group",

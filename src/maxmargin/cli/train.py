@@ -6,6 +6,7 @@ from maxmargin.cli import options as shared
 from maxmargin.cli.console import say, show, show_json, spoken_notes, with_flags
 from maxmargin.cli.model_flags import DECISION, ModelFlags, Positive, number
 from maxmargin.cli.options import option
+from maxmargin.compute.kernels.kernel import FAMILIES
 from maxmargin.formats.tables.options import TableOptions
 
 DATA, VALIDATION, LARGE = "Data", "Validation", "Large data"
@@ -38,10 +39,11 @@ def train(
         option(DATA, "classification, regression or one-class.", metavar="NAME"),
     ] = None,
     scale: Annotated[
-        Literal["auto", "none", "standard", "minmax"],
+        Literal["auto", "none", "standard", "minmax", "maxabs"],
         option(
             DATA,
-            "none, standard, minmax, or auto: standard for a table and none for LIBSVM text.",
+            "none, standard, minmax, maxabs, or auto: none for LIBSVM text; for a table standard, "
+            "but maxabs under chi2 and none under tanimoto.",
             metavar="NAME",
         ),
     ] = "auto",
@@ -146,6 +148,7 @@ def train(
         reading=reading,
         task="one_class" if task == "one-class" else task or implied,
         scale=None if scale == "auto" else scale,
+        table_scale=FAMILIES[flags.kernel or "rbf"].scaling,
         zero_based=zero_based,
         target=target,
         weight=weight,

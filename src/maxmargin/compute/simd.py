@@ -2,7 +2,8 @@
 
 LLVM's own vectoriser handles neither an exponential nor an argmax, and will not keep sums in
 registers across a loop over sparse entries. A `Pack` is an LLVM vector of floats, which LLVM maps
-onto the registers that the host has. It supports + − × ÷ and negation, with packs or scalars.
+onto the registers that the host has. It supports + − × ÷, negation and `abs`, with packs or
+scalars. A pack of unsigned integers supports & | ^ << >> instead.
 
 Loads and stores take a flat offset into a C-contiguous array, and check no bounds.
 """
@@ -18,7 +19,14 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    overload,
+    register_model,
+    type_callable,
+)
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
@@ -97,6 +105,10 @@ def _stub(name: str) -> Any:
     return stub
 
 
+def _are_numbers(*kinds: Any) -> bool:
+    return all(isinstance(kind, types.Number) for kind in kinds)
+
+
 def _bits(vector: Any) -> int:
     return 32 if isinstance(vector.type.element, ir.FloatType) else 64
 
@@ -107,6 +119,20 @@ def _where_greater(builder: Any, a: Any, b: Any, chosen: Any, otherwise: Any) ->
 
 def _maximum(builder: Any, a: Any, b: Any) -> Any:
     return _where_greater(builder, a, b, a, b)
+
+
+def _minimum(builder: Any, a: Any, b: Any) -> Any:
+    return _where_greater(builder, b, a, a, b)
+
+
+def _absolute(builder: Any, vector: Any) -> Any:
+    name = f"llvm.fabs.v{vector.type.count}f{_bits(vector)}"
+    kind = ir.FunctionType(vector.type, [vector.type])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
+
+
+def _least_normal(builder: Any, vector: Any) -> Any:
+    return vector.type(float(np.finfo(f"float{_bits(vector)}").tiny))
 
 
 def _largest(builder: Any, vector: Any) -> Any:
@@ -149,6 +175,9 @@ def _exp2(builder: Any, x: Any) -> Any:
 _FUSE = ("contract",)
 exp2 = _stub("exp2")
 maximum = _stub("maximum")
+minimum = _stub("minimum")
+#: The least positive number that is not subnormal, in a pack of the same kind as the argument.
+least_normal = _stub("least_normal")
 #: The largest lane, as a scalar.
 largest = _stub("largest")
 #: where_greater(a, b, chosen, otherwise)
@@ -161,8 +190,18 @@ _lanewise(operator.sub, 2, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE)
 _lanewise(operator.mul, 2, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
 _lanewise(operator.truediv, 2, lambda builder, a, b: builder.fdiv(a, b))
 _lanewise(operator.neg, 1, lambda builder, a: builder.fneg(a))
+_lanewise(operator.and_, 2, lambda builder, a, b: builder.and_(a, b))
+_lanewise(operator.or_, 2, lambda builder, a, b: builder.or_(a, b))
+_lanewise(operator.xor, 2, lambda builder, a, b: builder.xor(a, b))
+_lanewise(operator.lshift, 2, lambda builder, a, b: builder.shl(a, b))
+_lanewise(operator.rshift, 2, lambda builder, a, b: builder.lshr(a, b))
+_lanewise(abs, 1, _absolute)
+_lanewise(least_normal, 1, _least_normal)
+_lanewise(minimum, 2, _minimum)
 _lanewise(exp2, 1, _exp2)
 _lanewise(maximum, 2, _maximum)
+overload(minimum)(lambda a, b: (lambda a, b: min(a, b)) if _are_numbers(a, b) else None)
+overload(maximum)(lambda a, b: (lambda a, b: max(a, b)) if _are_numbers(a, b) else None)
 _lanewise(largest, 1, _largest, scalar=True)
 _lanewise(where_greater, 4, _where_greater)
 _lanewise(lane_numbers, 1, lambda builder, a: a.type([float(i) for i in range(a.type.count)]))

@@ -85,10 +85,11 @@ def prepare_for_model(
     first = int(reads_index_0(model) and not model.zero_based)
     scorer, X, count = on_known_columns(model, source.X, first)
     if count and not model.kernel.is_precomputed:
+        counted_in = "RBF distance, as in LIBSVM" if model.kernel.family.is_gaussian else "kernel"
         notes.add(
             f"{source.name}: {counted(count, 'row')} with entries outside the "
             f"model's {counted(model.n_features, 'column')}; those "
-            + ("are ignored" if scorer is model else "count in the RBF distance, as in LIBSVM"),
+            + ("are ignored" if scorer is model else f"count in the {counted_in}"),
             "unseen columns",
         )
     X = model.preprocessing.transform(X) if model.preprocessing else X

@@ -26,6 +26,8 @@ class TrainingOptions:
     reading: TableOptions = TableOptions()  # noqa: RUF009  (frozen)
     task: Task | None = None
     scale: Scale | None = None
+    #: What a table gets without `scale`: its kernel's `Family.scaling`.
+    table_scale: Scale = "standard"
     #: For LIBSVM text.
     zero_based: bool = False
     #: For a table: the names of its columns.

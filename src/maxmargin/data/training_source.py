@@ -61,7 +61,7 @@ def _from_libsvm(source: LibsvmData, options: TrainingOptions, notes: Notes) -> 
         notes.add(f"{name} has index 0, so this model counts columns from 0")
     elif not zero_based:
         X = csr_matrix((X.data, X.indices - 1, X.indptr), shape=(X.shape[0], X.shape[1] - 1))
-    if scale != "none" and stays_sparse(math.prod(X.shape), X.nnz):
+    if scale in ("standard", "minmax") and stays_sparse(math.prod(X.shape), X.nnz):
         notes.add("the columns are scaled but not centred, so that the data stays sparse")
     task = options.task or infer_task(y, f"the label of {name}", numbers_name_classes=True)
     labels: Array | None = None if task == "one_class" else np.asarray(y)

@@ -76,7 +76,7 @@ def from_table(table: Table, choices: TrainingOptions, notes: Notes) -> Training
         task=task or "one_class",
         raw=frame,
         y=y,
-        scale=choices.scale or "standard",
+        scale=choices.scale or choices.table_scale,
         sample_weights=None if weight is None else sample_weights_of(reader, weight),
         target=target,
         missing=reader.missing,

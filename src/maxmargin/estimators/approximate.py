@@ -58,7 +58,7 @@ class ApproximateSVC(_Approximate, Classifier):
     ----------
     n_landmarks : int
         More come closer to `SVC`; as many as there are rows give its optimum.
-    kernel : {"rbf", "poly"}
+    kernel : {"rbf", "poly", "laplacian", "chi2", "tanimoto"}
     random_state
         Seeds the choice of landmarks, and the folds of `probability`.
     tol : float

@@ -18,11 +18,13 @@ class SVC(PairwiseClassifier):
         The cost of slack. `math.inf` is the hard margin, and raises `NotSeparableError` if the
         classes overlap.
     loss : {"hinge", "squared_hinge"}
-    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable
-        A callable takes two sets of rows and returns their matrix of kernel values.
+    kernel : str or callable
+        "rbf", "linear", "poly", "sigmoid", "laplacian", "chi2", "tanimoto" or "precomputed". A
+        callable takes two sets of rows and returns their matrix of kernel values.
     degree, gamma, coef0
-        The kernel's parameters. `gamma="scale"` is 1 / (n_features × the weighted variance of X),
-        and `"auto"` is 1 / n_features.
+        The kernel's parameters. `gamma="scale"` is 1 / (n_features × the weighted variance of X);
+        for "laplacian" and "chi2", 1 / the rows' mean distance from their mean.
+        `"auto"` is 1 / n_features.
     fit_intercept, penalized_intercept : bool
         The offset is free by default. It can be left out, or penalised like a weight.
     class_weight : dict, "balanced" or None

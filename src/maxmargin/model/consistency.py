@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin.compute.arrays import Array, is_sparse
+from maxmargin.compute.kernels.distances.domain import negative_column
 from maxmargin.messages import label_text
 from maxmargin.model.model import Model
 from maxmargin.model.support import Support
@@ -106,6 +107,8 @@ def _check_support(model: Model, support: Support, n_problems: int) -> None:
         _require(fits, "its support indices do not fit its precomputed kernel")
     elif support.vectors is not None or model.weights is None:
         _check_numbers("support vectors", support.vectors, (size, model.n_features), "fiub")
+        in_range = model.kernel.family.takes_negatives or negative_column(support.vectors) is None
+        _require(in_range, f"its {model.kernel.name} kernel has a negative support vector")
 
 
 def _check_numbers(name: str, matrix: Any, shape: tuple[int, ...], kinds: str = "f") -> None:

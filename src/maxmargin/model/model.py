@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense
+from maxmargin.compute.kernels.distances.domain import check_entries
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.threads import Workers, team
 from maxmargin.messages import label_text
@@ -101,6 +102,7 @@ class Model:
         return max(1, max(batches.BATCH_SCORES, coefficients) // max(len(self.intercepts), 1))
 
     def _scores_of_batch(self, X: Matrix, n_jobs: int | None) -> Array:
+        check_entries(self.kernel, X, self.feature_names)
         if self.weights is None and self.support is not None and len(self.support) == 0:
             return np.tile(self.intercepts, (X.shape[0], 1))
         # A user's kernel function keeps its own threads.

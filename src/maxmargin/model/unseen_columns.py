@@ -1,9 +1,10 @@
-"""LIBSVM's rule for columns that training never saw: they count in an RBF distance, and no more."""
+"""LIBSVM's rule for columns that training never saw: they count in distances and norms alone."""
 
 import numpy as np
 import scipy.sparse
 
 from maxmargin.compute.arrays import Matrix
+from maxmargin.compute.kernels.distances.domain import NegativeEntryError, negative_column
 from maxmargin.model.model import Model
 
 
@@ -13,13 +14,18 @@ def on_known_columns(model: Model, X: Matrix, first: int) -> tuple[Model, Matrix
     Returns the model to score with, the rows for it, and how many have entries in other columns.
     """
     (n_rows, _), width = X.shape, model.n_features
-    norms = np.zeros(n_rows)
+    norms, family = np.zeros(n_rows), model.kernel.family
     if first or X.shape[1] > width:
         outside = np.flatnonzero((X.indices < first) | (X.indices >= first + width))
-        np.hypot.at(norms, np.searchsorted(X.indptr, outside, "right") - 1, X.data[outside])
+        if not family.takes_negatives and (column := negative_column(X)) is not None:
+            raise NegativeEntryError(model.kernel, max(column - first, 0), None)
+        # Against zeros, the Laplacian and χ² distances are both Σ |x|.
+        add = np.add if family.own_distance else np.hypot
+        add.at(norms, np.searchsorted(X.indptr, outside, "right") - 1, np.abs(X.data[outside]))
         X = X[:, first : first + width]
     X = scipy.sparse.csr_matrix((X.data, X.indices, X.indptr), shape=(n_rows, width))
-    if norms.any() and model.kernel.family.is_gaussian and model.preprocessing is None:
+    takes_norm = family.is_gaussian or family.own_distance or family.is_tanimoto
+    if norms.any() and takes_norm and model.preprocessing is None:
         # Against support vectors that are zero there, any number of columns act as their norm.
         X = scipy.sparse.hstack([X, scipy.sparse.csr_matrix(norms[:, None])], format="csr")
     return model.widened(X.shape[1]), X, int(np.count_nonzero(norms))

@@ -10,10 +10,11 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.compute.kernels.choice import kernel_matrix
-from maxmargin.compute.kernels.kernel import Family, Kernel
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.moments import column_moments
 from maxmargin.compute.threads import Workers
 from maxmargin.training.recipe import Recipe
+from maxmargin.training.statistics import scale_gamma
 from maxmargin.training.subproblems import Dataset
 
 # The first and last exponents. A stationary kernel goes from nearly flat to nearly the identity.
@@ -31,8 +32,10 @@ STEP = 2
 SAMPLE = 256
 
 
-def default_gammas(data: Dataset, family: Family, count: int | None) -> Array:
+def default_gammas(data: Dataset, kernel: Kernel, count: int | None) -> Array:
     """The unit makes the kernel's argument about 1 for two typical rows."""
+    if (family := kernel.family).own_distance:
+        return _grid(1 / scale_gamma(kernel, data.X, data.sample_weights), STATIONARY_GAMMAS, count)
     assert family.gamma_unit is not None
     unit = family.gamma_unit(*_moments(data.X, data.sample_weights))
     return _grid(unit, STATIONARY_GAMMAS if family.is_stationary else OTHER_GAMMAS, count)

@@ -56,7 +56,7 @@ def _hints(model: Model, data: Dataset, gram: Gram | None) -> list[str]:
         )
     if certificate.limit and (note := _long_rows(data, kernel)):
         notes.append(note)
-    if not kernel.family.is_stationary or not len(varying):
+    if not kernel.family.decays or not len(varying):
         return notes
     if kernel.family.is_gaussian and np.exp(-kernel.gamma * (ranges @ ranges)) > FLAT:
         notes.append("Hint: the kernel is nearly constant. Raise gamma, or scale the columns.")

@@ -5,31 +5,77 @@ from typing import Any
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from maxmargin.compute.arrays import Array, Matrix, dense
+from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, small_batches
+from maxmargin.compute.kernels.choice import negated_distances
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.moments import entry_moments
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.partitioned.shard import Shard
+from maxmargin.compute.threads import Workers
+from maxmargin.compute.used_columns import is_mostly_empty, narrowed
 
 # Enough rows to show a distance matrix or a misaligned one, and few enough to take no time.
 KERNEL_PROBE_ROWS = 48
 # Well above the rounding of values that were stored as float32, or printed to six digits.
 KERNEL_ROUNDING = 1e-4
+# A distance below this share of the terms that cancel in it is rounding.
+LEAST_DISTANCE = 1e-14
 
 
-def scale_gamma(X: Matrix, sample_weights: Array) -> float:
-    """1 / (columns × the variance of all entries), or 1 if that variance is 0."""
+def scale_gamma(kernel: Kernel, X: Matrix, sample_weights: Array) -> float:
+    """1 / (columns × the variance of all entries), or 1 if that variance is 0.
+
+    For a kernel with a distance of its own, 1 / the rows' mean distance from their mean.
+    """
+    if isinstance(X, PartitionedRows) and kernel.family.own_distance:
+        totals, sums = zip(*X.each(_shard_sums), strict=True)
+        mean = sum(sums) / sum(totals)
+        return float(_inverse(sum(X.each(_shard_distances, kernel, mean)) / sum(totals)))
     if isinstance(X, PartitionedRows):
         means, spreads, totals = np.transpose([*filter(None, X.each(_shard_moments))])
         apart = means - np.average(means, weights=totals)
         spread = np.average(spreads + X.shape[1] * apart**2, weights=totals)
         return float(_inverse(spread))
-    return float(scale_gammas(X, sample_weights))
+    return float(scale_gammas(kernel, X, sample_weights))
 
 
-def scale_gammas(X: Matrix, sample_weights: Array) -> Array:
+def scale_gammas(kernel: Kernel, X: Matrix, sample_weights: Array) -> Array:
     """One for each line of weights."""
-    return _inverse(entry_moments(X, sample_weights)[1])
+    if not kernel.family.own_distance:
+        return _inverse(entry_moments(X, sample_weights)[1])
+    X = narrowed(X)[1] if is_mostly_empty(X) else X
+    shares = np.atleast_2d(sample_weights / sample_weights.sum(axis=-1, keepdims=True))
+    distances = _distances(kernel, X, _means(X, shares))
+    return _inverse(np.einsum("ij,ji->i", shares, distances)).reshape(sample_weights.shape[:-1])
+
+
+def _means(X: Matrix, shares: Array) -> Array:
+    """shares @ X. Dense rows are taken from one of them, so that equal ones are their own mean."""
+    if is_sparse(X):
+        return np.asarray(shares @ X)
+    origin = X[shares[0].argmax()].astype(np.float64)
+    means = origin + sum(shares[:, rows] @ (X[rows] - origin) for rows in small_batches(X))
+    return np.asarray(np.maximum(means, X.min(axis=0)))  # rounding must not take one below 0
+
+
+def _distances(kernel: Kernel, X: Matrix, centres: Array) -> Array:
+    """A line for each row, with 0 for what is only the rounding of terms that cancel."""
+    values, workers = np.empty((X.shape[0], len(centres))), Workers()
+    matrix, size = negated_distances(kernel, X, workers)
+    rows, columns = np.arange(len(values)), np.arange(len(centres))
+    matrix.against(centres, workers).block(rows, columns, values, workers)
+    return np.where(values < -LEAST_DISTANCE * size, -values, 0)
+
+
+def _shard_sums(shard: Shard) -> tuple[float, Any]:
+    weights = shard.sample_weights
+    total = weights.sum()
+    return total, total * _means(shard.X, weights[None] / total) if total else 0
+
+
+def _shard_distances(shard: Shard, kernel: Kernel, mean: Array) -> float:
+    weights = shard.sample_weights
+    return float(weights @ _distances(kernel, shard.X, mean)[:, 0]) if weights.any() else 0.0
 
 
 def _inverse(spread: Any) -> Array:

@@ -6,7 +6,8 @@ Whatever can be refused is refused before the fit, and the model is saved right 
 import secrets
 import tempfile
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix
+from maxmargin.compute.kernels.distances.domain import NegativeEntryError, check_entries
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.data.files import LibsvmData, read_data
 from maxmargin.data.model_data import ModelData, expecting, prepare_for_model
@@ -88,7 +90,36 @@ def train(
         if goal.needs_probabilities:
             estimator.set_params(probability=True)
         splits = _splits(estimator, data, steps, folded_option, notes)
-        return _train(estimator, data, options.reading, steps, splits, notes, bars)
+        _check_signs(estimator, data)
+        rows = Prepared.of(data)
+        with _naming_columns(rows):
+            return _train(estimator, rows, options.reading, steps, splits, notes, bars)
+
+
+def _kernel_of(estimator: Any) -> Kernel:
+    return Kernel(getattr(estimator, "kernel", "linear"))
+
+
+def _check_signs(estimator: Any, data: TrainingData) -> None:
+    """That our own preprocessing makes no negative entries for a kernel that takes none."""
+    if (kernel := _kernel_of(estimator)).family.takes_negatives:
+        return
+    fault = f"negative entries, which the {kernel.name} kernel does not take"
+    if data.scale in ("standard", "minmax"):
+        raise ValueError(f"`scale={data.scale}` makes {fault}; use `scale=maxabs`, or `scale=none`")
+    if dates := [each.column for each in data.decisions if each.role == "date"]:
+        raise ValueError(f"the `date` column {dates[0]!r} makes {fault}; take another kernel")
+
+
+@contextmanager
+def _naming_columns(rows: Prepared) -> Iterator[None]:
+    """An estimator knows a table's features by their positions alone."""
+    try:
+        yield
+    except NegativeEntryError as error:
+        kernel, column, names = error.args
+        names = names or (rows.steps.feature_names() if rows.steps else None)
+        raise NegativeEntryError(kernel, column, names) from None
 
 
 def _splits(
@@ -107,15 +138,16 @@ def _splits(
 
 def _train(
     estimator: Any,
-    data: TrainingData,
+    rows: Prepared,
     reading: TableOptions,
     steps: Steps,
     splits: Folds,
     notes: Notes,
     bars: Bars,
 ) -> Trained:
-    goal, test, scores = steps.goal, steps.test, {}
-    rows = Prepared.of(data)
+    data, goal, test, scores = rows.data, steps.goal, steps.test, {}
+    if not is_dask(rows.X):  # here, since a fold's features may stand elsewhere
+        check_entries(_kernel_of(estimator), rows.X)
     held_out = None if test is None else _test_rows(test, reading, estimator, rows, goal, notes)
     if steps.tune:
         metric = goal.tuning_metric(estimator, data)
@@ -168,7 +200,7 @@ def _test_rows(
     training, classes = rows.data, rows.data.classes
     blank = Model(
         task=training.task,
-        kernel=Kernel(getattr(estimator, "kernel", "linear")),
+        kernel=_kernel_of(estimator),
         n_features=rows.X.shape[1],
         intercepts=np.zeros(0),
         certificate=uncertified("It is not fitted yet."),

@@ -161,16 +161,16 @@ class SharedRows:
 
     def _gammas(self, weights: Array, subsets: Sequence[Array]) -> Array | None:
         """Where γ follows from the data, each fit learns its own."""
-        X, gamma = self.data.X, getattr(self._estimator, "gamma", None)
-        if "gamma" not in self._recipe.kernel.family.parameters or not isinstance(gamma, str):
+        X, kernel, gamma = self.data.X, self._recipe.kernel, getattr(self._estimator, "gamma", None)
+        if "gamma" not in kernel.family.parameters or not isinstance(gamma, str):
             return None
         if not subsets:
-            return scale_gammas(X, weights) if gamma == "scale" else None
+            return scale_gammas(kernel, X, weights) if gamma == "scale" else None
         shares = np.split(weights, len(subsets))
         if gamma == "auto":
             return np.array([1 / len(columns) for columns in subsets]).repeat(len(shares[0]))
         return np.concatenate(
-            [scale_gammas(X[:, c], w) for c, w in zip(subsets, shares, strict=True)]
+            [scale_gammas(kernel, X[:, c], w) for c, w in zip(subsets, shares, strict=True)]
         )
 
     def _by_models(

@@ -6,9 +6,13 @@ product moves it by at most η times the size of its terms. Then
     RBF      |Δu| ≤ δ = η (‖z‖ + ‖z′‖)² / 2     |ΔK| ≤ (2^δ − 1) K
     poly     |Δu| ≤ η a a′                      |ΔK| ≤ ((1 + η)^degree − 1) (a a′)^degree
     sigmoid  |Δu| ≤ η a a′                      |ΔK| ≤ η a a′
+    Tanimoto |Δu| ≤ η ‖z‖ ‖z′‖ ≤ η q            |ΔK| ≤ 2η / (1 − η)
 
-with a² = ‖z‖² + |coef0|. Evaluating f and summing add a share ρ of each term. Values that were
-skipped as too small add their bound. Nothing is assumed to cancel.
+with a² = ‖z‖² + |coef0|, and Tanimoto's denominator q = ‖z‖² + ‖z′‖² − u. The Laplacian and χ²
+terms come to no more than ‖z‖₁ + ‖z′‖₁, which the RBF's bound covers by their "squared norms".
+
+Evaluating f and summing add a share ρ of each term. Values that were skipped as too small add their
+bound. Nothing is assumed to cancel.
 """
 
 import math
@@ -27,6 +31,8 @@ UNIT = 2.0**-24
 ARGUMENT_ROUNDINGS, FUNCTION_ROUNDINGS = 8, 16
 # `exp2` returns no less than this in float32.
 SMALLEST_VALUE = 2.0**-64
+#: The `form` of a kernel that is Tanimoto's ratio of the inner products.
+TANIMOTO = -3
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +73,8 @@ class Accuracy:
     def errors(self, rows: Array, sizes: Array, columns: Array, sums: Array | None = None) -> Array:
         """For coefficients of these sizes on K[rows, columns]. `sums` is their computed product."""
         own, others, total = self.lengths[rows], self.lengths[columns], sizes.sum()
+        if self.form == TANIMOTO:
+            return np.full(len(columns), 2 * (self.eta / (1 - self.eta) + self.rho) * total)
         if self.form == SIGMOID:
             return np.asarray(self.eta * (sizes @ own) * others + 2 * self.rho * total)
         if self.form != RBF:

@@ -5,8 +5,13 @@
     sigmoid  f = tanh u     scale² = γ           h = coef0 / 2
 
 The shift changes no RBF value, and saves the expansion of ‖x − x′‖² from cancellation.
+
+The Laplacian and χ² kernels have the RBF's form too, with scale = γ log₂e, and with the sum of the
+columns' overlaps (`distances/column.py`) in place of z·z′. So their "squared norm" is 2‖z‖₁. A
+shift would change χ², so it has none.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +19,8 @@ import numpy as np
 from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.compute.centring import column_medians, shifted
 from maxmargin.compute.kernels.kernel import RBF, SIGMOID, Kernel
+from maxmargin.compute.ragged import sums
+from maxmargin.compute.threads import Workers
 
 # The largest `sensitivity` for float32. Values then have three good digits at worst, which still
 # makes a useful first solution.
@@ -31,9 +38,14 @@ class Expansion:
     scale: float
     coef0: float
     shift: Matrix | None
+    #: If set, the columns' overlaps under this distance stand for the inner product.
+    distance: int | None = None
 
     @classmethod
     def of(cls, kernel: Kernel, X: Matrix) -> "Expansion":
+        if distance := kernel.family.own_distance:
+            shift = column_medians(X) if kernel.family.is_stationary else None
+            return cls(RBF, kernel.gamma / math.log(2), 0.0, shift, distance)
         assert kernel.family.expansion is not None
         form, scale, coef0 = kernel.family.expansion(kernel)
         return cls(form, scale, coef0, column_medians(X) if form == RBF else None)
@@ -47,9 +59,18 @@ class Expansion:
         Z *= self.scale
         return Z
 
+    def compressed(self, X: Matrix, workers: Workers) -> tuple[Array, Array, Array, Array]:
+        """z for each row of X, as `compress` gives it."""
+        from maxmargin.compute.packing import compress  # it loads Numba, which few rows do without
+
+        starts, features, values, squared_norms = compress(X, self.shift, self.scale, workers)
+        if self.distance:
+            squared_norms = 2 * sums(np.abs(values), starts.astype(np.intp))
+        return starts, features, values, squared_norms
+
     def biases(self, squared_norms: Array) -> Array:
         """h for each row."""
-        if self.form == RBF:
+        if self.form == RBF or self.distance:
             return -0.5 * squared_norms
         return np.full(len(squared_norms), 0.5 * self.coef0)
 

@@ -1,9 +1,11 @@
 """A matrix in memory that gives the kernel's values at any γ: K = f(γ × unit × values + bias).
 
-Its values are inner products; for the RBF kernel, −½‖x − x′‖²; and for a kernel without an
-expansion, that kernel's own values. It can have a layer for each of several sets of columns.
+Its values are inner products; for the RBF kernel, −½‖x − x′‖²; for the Laplacian and χ², minus
+their distance; and for any other kernel without an expansion, that kernel's own values. It can have
+a layer for each of several sets of columns.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
@@ -22,7 +24,7 @@ from maxmargin.compute.arrays import (
 )
 from maxmargin.compute.centring import sample_rows
 from maxmargin.compute.jit import compiled, compiled_part, inlined
-from maxmargin.compute.kernels.choice import EXPANSION_SENSITIVITY, kernel_matrix
+from maxmargin.compute.kernels.choice import EXPANSION_SENSITIVITY, kernel_matrix, negated_distances
 from maxmargin.compute.kernels.kernel import RBF, SIGMOID, Kernel
 from maxmargin.compute.kernels.loops import kernel_function
 from maxmargin.compute.kernels.supplied import values_of
@@ -114,7 +116,7 @@ def gamma_of(kernel: Kernel) -> float:
 
 def varies_with_gamma(kernel: Kernel) -> bool:
     family = kernel.family
-    return family.expansion is not None and "gamma" in family.parameters
+    return bool(family.expansion or family.own_distance) and "gamma" in family.parameters
 
 
 def gram_of(
@@ -128,11 +130,15 @@ def gram_of(
 
     A temporary one is valid until this thread makes its next.
     """
-    if kernel.family.expansion is None:
+    if not (kernel.family.expansion or kernel.family.own_distance):
         return _evaluated(kernel, X, workers, rows)
     X = X if rows is None else X[rows]
     shape = 1, X.shape[0], X.shape[0]
     values = workers.scratch.array("gram", shape, np.float64) if is_temporary else np.empty(shape)
+    if kernel.family.own_distance:
+        (matrix, longest), every = negated_distances(kernel, X, workers), np.arange(X.shape[0])
+        matrix.block(every, every, values[0], workers)
+        return Gram(plain(values), RBF, 1 / math.log(2), 0.0, longest)
     is_rbf = _form(kernel)[0] == RBF
     if X.shape[1] <= ONE_PASS_COLUMNS and X.shape[0] > TILE // 2:
         return Gram(plain(values), *_form(kernel), _in_one_pass(X, is_rbf, workers, values[0]))

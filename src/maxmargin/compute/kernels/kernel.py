@@ -6,7 +6,7 @@ It loads no numerical library, since the command line's help lists the families.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 # The function f of an `Expansion` is a power, given by its degree, or one of these.
 RBF, SIGMOID = -1, -2
@@ -50,7 +50,8 @@ class Kernel:
     @property
     def is_supplied(self) -> bool:
         """Whether the user computes the values, so that we must assume them valid."""
-        return not (self.family.expansion or self.family.values)
+        family = self.family
+        return not (family.expansion or family.values or family.own_distance or family.is_tanimoto)
 
     @property
     def is_indefinite(self) -> bool:
@@ -68,6 +69,8 @@ class Family(NamedTuple):
     #: expansion's γ must act through scale² alone, and in proportion.
     expansion: Callable[[Kernel], tuple[int, float, float]] | None = None
     values: Callable[[Kernel, Any, Any], Any] | None = None
+    #: With neither, it has the loops of its `column_distance`, or those of Tanimoto's ratio.
+    is_tanimoto: bool = False
     #: Whether its matrices are positive semidefinite. None is certified unless they are.
     is_definite: Callable[[Kernel], bool] = lambda kernel: True
     #: The typical size of what γ multiplies, from the columns' means and variances.
@@ -80,10 +83,24 @@ class Family(NamedTuple):
     is_gaussian: bool = False
     #: If it is exp(−γ Σ d(x_l, x′_l)), and so a product over the columns, that d.
     column_distance: int | None = None
+    #: Whether it is defined on negative entries.
+    takes_negatives: bool = True
+    #: How the command line scales a table's numbers for it, unless it is told.
+    scaling: Literal["standard", "maxabs", "none"] = "standard"
     #: If its models are polynomials in the columns, their degree.
     polynomial_degree: Callable[[Kernel], int] | None = None
     #: (kernel, X, support vectors) to its values, in the operators of an ONNX graph's tensor X.
     onnx: Callable[[Kernel, Any, Any], Any] | None = None
+
+    @property
+    def own_distance(self) -> int | None:
+        """Its `column_distance`, unless inner products give that."""
+        return None if self.column_distance == SQUARED else self.column_distance
+
+    @property
+    def decays(self) -> bool:
+        """Whether it is 1 for equal rows, and falls towards 0 with some distance between them."""
+        return self.is_stationary or self.column_distance is not None
 
 
 def _mean_square(means: Any, variances: Any) -> float:
@@ -101,25 +118,11 @@ def _onnx_rbf(kernel: Kernel, X: Any, vectors: Any) -> Any:
     return (X @ (2 * kernel.gamma * vectors.T) - norms).apply("Exp")
 
 
-def _by_columns(kernel: Kernel, A: Any, B: Any) -> Any:
-    import numpy as np
-
-    from maxmargin.compute.arrays import dense
-
-    total = np.zeros((A.shape[0], B.shape[0]))
-    for x, z in zip(dense(A).astype(float).T, dense(B).astype(float).T, strict=True):
-        gap = np.abs(x[:, None] - z)
-        total += gap if kernel.name == "laplacian" else gap**2 / (x[:, None] + z + 1e-300)
-    return np.exp(-kernel.gamma * total)
-
-
-def _tanimoto(kernel: Kernel, A: Any, B: Any) -> Any:
-    from maxmargin.compute.arrays import dense
-
-    A, B = dense(A).astype(float), dense(B).astype(float)
-    shared = A @ B.T
-    either = (A * A).sum(axis=1)[:, None] + (B * B).sum(axis=1) - shared
-    return (shared + (either == 0)) / (either + (either == 0))
+def _onnx_tanimoto(kernel: Kernel, X: Any, vectors: Any) -> Any:
+    shared = X @ vectors.T
+    either = (X * X).sum() + (vectors**2).sum(axis=1) - shared
+    are_empty = either.apply("LessOrEqual", 0.0).as_float()
+    return (shared + are_empty) / (either + are_empty)
 
 
 FAMILIES = {
@@ -161,8 +164,6 @@ FAMILIES = {
     # exp(−γ Σ |x − x′|)
     "laplacian": Family(
         ("gamma",),
-        values=_by_columns,
-        gamma_unit=lambda means, variances: (variances**0.5).sum(),
         is_bounded=True,
         is_stationary=True,
         column_distance=ABSOLUTE,
@@ -170,13 +171,14 @@ FAMILIES = {
     # exp(−γ Σ (x − x′)² / (x + x′))
     "chi2": Family(
         ("gamma",),
-        values=_by_columns,
-        gamma_unit=lambda means, variances: (variances**0.5).sum(),
         is_bounded=True,
         column_distance=CHI_SQUARED,
+        takes_negatives=False,
+        scaling="maxabs",
     ),
-    # x·x′ / (‖x‖² + ‖x′‖² − x·x′)
-    "tanimoto": Family(values=_tanimoto, is_bounded=True),
+    # x·x′ / (‖x‖² + ‖x′‖² − x·x′). It is definite on all real rows (Tripp and others, 2023). An
+    # empty row has 1 with its like and 0 with any other, which only adds a block of ones.
+    "tanimoto": Family(is_tanimoto=True, is_bounded=True, scaling="none", onnx=_onnx_tanimoto),
     "precomputed": Family(),
     "callable": Family(),
 }

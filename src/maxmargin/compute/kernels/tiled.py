@@ -85,7 +85,7 @@ class TiledKernel(KernelMatrix):
     def strips(self, columns: Array, n_rows: int, workers: Workers) -> Strips:
         """For calls with about `n_rows` rows each."""
         cuts = fixed_spans(len(columns), self._span_width(n_rows, len(columns), workers.count))
-        parts = workers.map(lambda span: (span, self._strip(columns[span], Scratch())), cuts)
+        parts = workers.map(lambda span: (span, self.strip(columns[span], Scratch())), cuts)
         return Strips(len(columns), parts)
 
     def block(
@@ -127,7 +127,7 @@ class TiledKernel(KernelMatrix):
         def sum_from(first: int) -> Array:
             total = np.zeros(len(rows))
             for span in column_spans[first::SYMMETRIC_SUMS]:
-                strip = self._strip(rows[span], workers.scratch)
+                strip = self.strip(rows[span], workers.scratch)
                 self._add_product(rows[span], coefficients[span], strip, total[span], workers)
                 for above, values in self._tiles(rows[: span.start], strip, workers):
                     total[span] += np.dot(coefficients[above], values)
@@ -157,7 +157,7 @@ class TiledKernel(KernelMatrix):
         threads = at_once or workers.count
         width = self.tile[1] if fixed else self._span_width(n_rows, len(columns), threads)
         cuts, scratch = fixed_spans(len(columns), width), workers.scratch
-        workers.map(lambda span: work(span, self._strip(columns[span], scratch)), cuts, at_once)
+        workers.map(lambda span: work(span, self.strip(columns[span], scratch)), cuts, at_once)
 
     def _suits_float32(self) -> bool:
         return False
@@ -181,7 +181,7 @@ class TiledKernel(KernelMatrix):
         totals *= unit
         return totals
 
-    def _strip(self, columns: Array, scratch: Scratch) -> Strip:
+    def strip(self, columns: Array, scratch: Scratch) -> Strip:
         """It is valid until the next that is made in the same `scratch`."""
         return Strip(columns)
 

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from maxmargin.compute.arrays import Array, Matrix, is_sparse
+from maxmargin.compute.kernels.distances.domain import check_entries
 from maxmargin.compute.kernels.kernel import FAMILIES, Kernel
 from maxmargin.compute.kernels.supplied import values_of
 from maxmargin.compute.partitioned.rows import PartitionedRows
@@ -56,12 +57,16 @@ class KernelEstimator(Estimator):
             return replace(recipe, weights_are_implied=True)
         if "gamma" not in kernel.family.parameters or not isinstance(self.gamma, str):
             return recipe
-        gamma = scale_gamma(X, data.sample_weights) if self.gamma == "scale" else 1 / X.shape[1]
+        is_auto = self.gamma == "auto"
+        gamma = 1 / X.shape[1] if is_auto else scale_gamma(kernel, X, data.sample_weights)
         return replace(recipe, kernel=replace(kernel, gamma=gamma))
 
     def _checked_rows(self, X: Any, reset: bool) -> Matrix:
         if not (callable(self.kernel) if reset else self._fitted().kernel.function):
-            return super()._checked_rows(X, reset)
+            rows, model = super()._checked_rows(X, reset), None if reset else self._fitted()
+            names = model.feature_names if model else getattr(self, "feature_names_in_", None)
+            check_entries(model.kernel if model else self._kernel(), rows, names)
+            return rows
         rows = opaque_rows(X)
         # Only the function knows what a row is: lists of tokens need not be as long as the first.
         if rows.ndim == 2 and (reset or hasattr(X, "columns")):

@@ -32,7 +32,7 @@ _COLUMN_LISTS = "drop", "numeric", "categorical", "text", "date"
 _NAMES = Rule("a name or a list of names", lambda value: hasattr(value, "__len__"))
 _RULES = {
     **dict.fromkeys((*_COLUMN_LISTS, "missing"), _NAMES | instance_of("a number", Real)),
-    "scale": one_of("standard", "minmax", "none"),
+    "scale": one_of("standard", "minmax", "maxabs", "none"),
     "case": NONE | one_of("keep", "fold"),
     "decimal": NONE | one_of("point", "comma"),
 }
@@ -47,8 +47,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    scale : {"standard", "minmax", "none"}
-        How columns of numbers are scaled. "minmax" is to [−1, 1].
+    scale : {"standard", "minmax", "maxabs", "none"}
+        How columns of numbers are scaled. "minmax" is to [−1, 1]. "maxabs" divides by the largest
+        size, and so makes nothing negative, as the "chi2" kernel needs.
     drop, numeric, categorical : list of str
         Columns to leave out, to take as numbers, and to take as categories.
     text : list of str

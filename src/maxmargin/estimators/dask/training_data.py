@@ -15,6 +15,7 @@ import numpy as np
 from sklearn.utils.validation import check_array
 
 from maxmargin.compute.arrays import Array, is_sparse
+from maxmargin.compute.kernels.distances.domain import NegativeEntryError, negative_column
 from maxmargin.compute.partitioned.rows import PartitionedRows
 from maxmargin.compute.partitioned.shard import Shard
 from maxmargin.estimators.dask.collections import (
@@ -88,6 +89,8 @@ def held_on_cluster(X: Any, y: Any, sample_weights: Any, recipe: Recipe) -> Iter
         layout = _common(layouts, X)
         starts = np.cumsum([0, *(each.rows for each in layouts)])
         rows = PartitionedRows(cluster, starts, layout.width)
+        if not recipe.kernel.family.takes_negatives:
+            _refuse_negatives(rows, recipe, layout.names)
         found = rows.each(_summary, has_classes) if is_summary else rows.each(_labels)
         labels, totals = zip(*filter(None, found), strict=True)
         sample_weights = inputs.checked_weights(np.concatenate(totals), sum(map(len, totals)))
@@ -95,6 +98,15 @@ def held_on_cluster(X: Any, y: Any, sample_weights: Any, recipe: Recipe) -> Iter
         yield HeldData(rows, layout.names, y, sample_weights, is_summary)
     finally:
         cluster.close()
+
+
+def _refuse_negatives(rows: PartitionedRows, recipe: Recipe, names: tuple[Any, ...] | None) -> None:
+    if columns := [column for column in rows.each(_negative_column) if column is not None]:
+        raise NegativeEntryError(recipe.kernel, min(columns), names)
+
+
+def _negative_column(shard: Shard) -> int | None:
+    return negative_column(shard.X)
 
 
 class _Partition:

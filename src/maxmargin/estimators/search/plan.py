@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from maxmargin.compute.arrays import Array
-from maxmargin.compute.kernels.kernel import FAMILIES
+from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.estimators.core.access import recipe_of
 from maxmargin.estimators.core.base import Estimator
 from maxmargin.estimators.core.verbose import search_bar
@@ -39,14 +39,14 @@ class Grid:
     @classmethod
     def of(cls, estimator: Estimator, data: Dataset, Cs: Any, gammas: Any) -> "Grid":
         """Each of `Cs` and `gammas` is None, a count, or the values themselves."""
-        kernel = getattr(estimator, "kernel", "linear")
-        family = FAMILIES["callable" if callable(kernel) else kernel]
-        if "gamma" not in family.parameters:
+        given = getattr(estimator, "kernel", "linear")
+        kernel = Kernel("callable" if callable(given) else given)
+        if "gamma" not in kernel.family.parameters:
             if gammas is not None:
-                raise ValueError(f"gammas was given, but the kernel {kernel!r} has no gamma.")
+                raise ValueError(f"gammas was given, but the kernel {given!r} has no gamma.")
             return cls.over_C(estimator, data, Cs)
         if _is_count("gammas", gammas):
-            gammas = default_gammas(data, family, gammas)
+            gammas = default_gammas(data, kernel, gammas)
         gammas = _values("gammas", gammas, RULES["gamma"])
         typical = copy(estimator).set_params(gamma=gammas[len(gammas) // 2])
         return cls(cls.over_C(typical, data, Cs).Cs, gammas)

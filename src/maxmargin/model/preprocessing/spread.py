@@ -9,8 +9,9 @@ import numpy as np
 from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.compute.moments import column_moments
 
-#: "standard" gives mean 0 and variance 1; "minmax" gives the range [−1, 1], as svm-scale does.
-Scale = Literal["none", "standard", "minmax"]
+#: "standard" gives mean 0 and variance 1; "minmax" gives the range [−1, 1], as svm-scale does;
+#: "maxabs" divides by the largest size, which keeps zeros and signs.
+Scale = Literal["none", "standard", "minmax", "maxabs"]
 TINY = np.finfo(float).tiny
 # Values this near to their middle, as a share of it, differ by a few roundings: 0.3 and 0.1 + 0.2.
 ROUNDING = 4 * np.finfo(float).eps
@@ -63,4 +64,6 @@ class ColumnSpread:
         varies = ~is_constant(self.low, self.high)
         if scale == "standard":
             center, spread = self.mean, self.deviation
+        elif scale == "maxabs":
+            center, spread = np.zeros(len(self.low)), np.maximum(self.high, -self.low)
         return center, np.divide(1, spread, out=np.zeros_like(spread), where=varies)

@@ -77,7 +77,7 @@ class IntegerKernel(TiledKernel):
         biases = self._expansion.biases(rows.squared_norms)
         return words, addends, rows.steps.astype(self.dtype), biases.astype(self.dtype)
 
-    def _strip(self, columns: Array, scratch: Scratch) -> Strip:
+    def strip(self, columns: Array, scratch: Scratch) -> Strip:
         words, *vectors = self._column_operand
         count = -(-len(columns) // COLUMNS)
         panels = scratch.array("words", (count, self._width, COLUMNS), np.int32)

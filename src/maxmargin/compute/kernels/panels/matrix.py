@@ -14,7 +14,7 @@ import numpy as np
 from maxmargin.compute.arrays import EPSILON, Array, Matrix
 from maxmargin.compute.kernels.accuracy import Accuracy
 from maxmargin.compute.kernels.expansion import Expansion
-from maxmargin.compute.kernels.kernel import RBF
+from maxmargin.compute.kernels.kernel import ABSOLUTE, CHI_SQUARED, RBF
 from maxmargin.compute.kernels.loops import TERMS_IN_FLOAT32
 from maxmargin.compute.kernels.matrix import KernelMatrix
 from maxmargin.compute.kernels.panels import pruning
@@ -27,7 +27,6 @@ from maxmargin.compute.kernels.panels.sweep import (
     sweep_panels,
 )
 from maxmargin.compute.kernels.tiled import Factors, Strip, Strips, TiledKernel, fixed_spans
-from maxmargin.compute.packing import compress
 from maxmargin.compute.scratch import Scratch
 from maxmargin.compute.simd import WIDE_BYTES
 from maxmargin.compute.threads import Workers
@@ -35,6 +34,8 @@ from maxmargin.compute.threads import Workers
 # Measured: the loop reads this much of a panel in a cycle, and the kernel function costs as much as
 # this many more entries.
 BYTES_PER_CYCLE, FUNCTION_ENTRIES = 96, 12
+# An overlap costs this many multiply-adds.
+ENTRY_COSTS = {None: 1, ABSOLUTE: 2, CHI_SQUARED: 6}
 # Wide rows wait on the second-level cache, and each entry takes this many times as long.
 WIDE_SLOWDOWN = 2
 # Below this, storing tiles to use their symmetry costs more than computing both halves.
@@ -54,7 +55,6 @@ class PanelKernel(TiledKernel):
     """Both operands are held compressed, and `sweep_panels` computes every value."""
 
     tile = (512, 256)
-    is_expanded = True
 
     def __init__(
         self,
@@ -68,11 +68,13 @@ class PanelKernel(TiledKernel):
         """`width` counts the features that go into panels. `exact` is what this one rounds."""
         self._expansion, self._width, self._vocabulary = expansion, width, vocabulary
         self._rows, self._columns, self._exact = rows, columns, exact
+        self.is_expanded = expansion.distance is None
         self.dtype, n = rows.operand[2].dtype, len(rows.squared_norms)
         # By Cauchy and Schwarz, the skipped values add this many roundings to a score at most.
         skipped = math.sqrt(n) * 2.0 ** -pruning.SKIPPED_BITS[8] / EPSILON
         self.sensitivity = expansion.sensitivity(rows.squared_norms) + skipped
         entries = (len(rows.operand[2]) + (len(rows.rare[2]) if rows.rare else 0)) / max(n, 1)
+        entries *= ENTRY_COSTS[expansion.distance]
         self.cost = (entries + FUNCTION_ENTRIES) * self.dtype.itemsize / BYTES_PER_CYCLE
         self.cost *= WIDE_SLOWDOWN if vocabulary else 1
         self._lanes = WIDE_BYTES // self.dtype.itemsize
@@ -85,18 +87,21 @@ class PanelKernel(TiledKernel):
 
     @classmethod
     def of(cls, expansion: Expansion, X: Matrix, workers: Workers) -> "PanelKernel":
-        compressed, width = compress(X, expansion.shift, expansion.scale, workers), X.shape[1]
+        compressed, width = expansion.compressed(X, workers), X.shape[1]
         vocabulary = Vocabulary.of(compressed[:3], width) if width > WIDE else None
         rows = PanelRows.of(expansion, compressed, vocabulary)
         return cls(expansion, vocabulary.n_common if vocabulary else width, vocabulary, rows, rows)
+
+    @property
+    def squared_norms(self) -> Array:
+        return self._rows.squared_norms
 
     def _diagonal(self) -> Array:
         return self._expansion.diagonal(self._rows.squared_norms)
 
     def against(self, X: Matrix, workers: Workers) -> KernelMatrix:
         expansion, vocabulary = self._expansion, self._vocabulary
-        compressed = compress(X, expansion.shift, expansion.scale, workers)
-        columns = PanelRows.of(expansion, compressed, vocabulary)
+        columns = PanelRows.of(expansion, expansion.compressed(X, workers), vocabulary)
         return PanelKernel(expansion, self._width, vocabulary, self._rows, columns)
 
     def _suits_float32(self) -> bool:
@@ -117,7 +122,7 @@ class PanelKernel(TiledKernel):
         is_square = self._rows is self._columns
         if not (self._expansion.form == RBF and is_square and is_narrow and n >= PRUNED_ROWS):
             return False
-        if not self._suits_float32():
+        if not (self.is_expanded and self._suits_float32()):
             return False
         sample = np.arange(2 * PRUNING_SAMPLE) * (n // (2 * PRUNING_SAMPLE))
         values = np.empty((PRUNING_SAMPLE, PRUNING_SAMPLE), self.dtype)
@@ -179,7 +184,7 @@ class PanelKernel(TiledKernel):
             return self._even_width(1, n_columns, threads, self._lanes, RARE_COLUMNS)
         return self._even_width(n_rows, n_columns, threads, self._lanes, STRIP_COLUMNS)
 
-    def _strip(self, columns: Array, scratch: Scratch) -> Strip:
+    def strip(self, columns: Array, scratch: Scratch) -> Strip:
         operand, count = self._columns.operand, -(-len(columns) // self._lanes)
         layout, size = _Layout(None, self._no_entries), (self._width + 1) * self._lanes
         if self._vocabulary and self._columns.rare:
@@ -199,14 +204,15 @@ class PanelKernel(TiledKernel):
         self, rows: Array, strip: Strip, near: Array, results: tuple[Any, ...], workers: Workers
     ) -> None:
         scratch, layout, rare = workers.scratch, strip.layout, self._no_values
+        form, distance = self._expansion.form, self._expansion.distance
         if layout.lists and self._rows.rare:
             rare = scratch.array("rare", (len(rows), len(strip) + self._lanes), self.dtype)
-            rare_products(self._rows.rare, rows, layout.lists, rare)
+            rare_products(self._rows.rare, rows, layout.lists, distance, rare)
         if (panels := layout.panels) is None:
             panels = scratch.array("zeros", (1, (self._width + 1) * self._lanes), self.dtype)
         sides = self._rows.operand, rows, len(strip), panels, layout.entries
         work = np.empty(len(rows), np.uint32), np.empty(self._lanes, self.dtype)
-        sweep_panels(*sides, self._expansion.form, near, rare, work, *results)
+        sweep_panels(*sides, form, distance, near, rare, work, *results)
 
 
 @dataclass(eq=False)

@@ -10,6 +10,7 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.jit import compiled
+from maxmargin.compute.kernels.distances.column import column_overlap
 from maxmargin.compute.kernels.panels.sweep import Entries
 from maxmargin.compute.scratch import Scratch
 from maxmargin.compute.simd import prefetch
@@ -116,8 +117,10 @@ def _transpose(
 
 
 @compiled
-def rare_products(rare: Entries, rows: Array, lists: Entries, out: Array) -> None:
-    """Each row's inner products with a strip's columns, over the rare features."""
+def rare_products(
+    rare: Entries, rows: Array, lists: Entries, distance: int | None, out: Array
+) -> None:
+    """Each row's inner products or overlaps with a strip's columns, over the rare features."""
     starts, features, values = rare
     list_starts, members, weights = lists
     ends = list_starts[1:]
@@ -133,4 +136,7 @@ def rare_products(rare: Entries, rows: Array, lists: Entries, out: Array) -> Non
             prefetch(weights, coming)
             value = values[entry]
             for at in range(list_starts[features[entry]], ends[features[entry]]):
-                line[members[at]] += value * weights[at]
+                if distance is None:
+                    line[members[at]] += value * weights[at]
+                else:
+                    line[members[at]] += column_overlap(value, weights[at], distance)

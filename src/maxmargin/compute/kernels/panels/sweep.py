@@ -10,6 +10,7 @@ import numpy as np
 
 from maxmargin.compute.arrays import Array
 from maxmargin.compute.jit import compiled
+from maxmargin.compute.kernels.distances.column import column_overlap
 from maxmargin.compute.kernels.loops import TERMS_IN_FLOAT32, kernel_function
 from maxmargin.compute.simd import fill_wide, load_wide, prefetch, store, wide_lanes
 
@@ -58,6 +59,7 @@ def sweep_panels(
     panels: Array,
     entries: Entries,
     form: int,
+    distance: int | None,
     near: Array,
     rare: Array,
     work: tuple[Array, Array],
@@ -70,7 +72,8 @@ def sweep_panels(
 
     Either the `panels` are laid out, or they are one panel of zeros that takes the `entries` in
     turn. `near` and `rare` may be empty. The first has a bit for each panel that a row is not to
-    skip (see `pruning`), and the second is added to the inner products (see `rare`).
+    skip (see `pruning`), and the second is added to the inner products (see `rare`). Without a
+    `distance`, the loops for overlaps are not compiled.
     """
     starts, features, values, biases = row_operand
     taken, spare = work
@@ -100,7 +103,11 @@ def sweep_panels(
                 if len(rare):
                     u = u + load_wide(rare, np.intp(k) * rare.shape[1] + first)
                 for entry in range(starts[row], starts[row + np.uint64(1)]):
-                    u = u + values[entry] * load_wide(panel, (features[entry] + 1) * lanes)
+                    others = load_wide(panel, (features[entry] + 1) * lanes)
+                    if distance is None:
+                        u = u + values[entry] * others
+                    else:
+                        u = u + column_overlap(values[entry], others, distance)
                 kernel_values = kernel_function(u, form)
                 if len(coefficients):
                     partial = partial + coefficients[k] * kernel_values

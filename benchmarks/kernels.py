@@ -1,0 +1,144 @@
+"""The Laplacian, χ² and Tanimoto kernels, against their matrix and scikit-learn's `SVC` on it.
+
+python -m benchmarks.kernels [WORD ...]     # only the cases whose names hold every word
+"""
+
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse
+from sklearn import svm
+from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel
+
+import maxmargin as mm
+from benchmarks.measure import resident_megabytes
+
+ROWS, NEW_ROWS = 10_000, 2_000
+# The share of the labels that is flipped, so that many rows are support vectors.
+NOISE = 0.05
+# A call is repeated until it has taken this long, or this many times.
+SECONDS, REPEATS = 2.0, 5
+
+
+def labelled(X, random):
+    """By a random plane, with some noise."""
+    scores = X @ random.normal(size=X.shape[1])
+    return X, (scores > np.median(scores)) ^ (random.random(X.shape[0]) < NOISE)
+
+
+def histograms(width, random):
+    X = random.gamma(2.0, size=(ROWS + NEW_ROWS, width))
+    return labelled(X / X.sum(axis=1, keepdims=True), random)
+
+
+def counts(width, random):
+    """Sparse, with 25 entries a row."""
+    shape = ROWS + NEW_ROWS, width
+    X = (random.random(shape) < 25 / width) * random.integers(1, 6, shape).astype(float)
+    return labelled(scipy.sparse.csr_matrix(X), random)
+
+
+def fingerprints(bits, random):
+    """Of 2,048 bits, as bytes. Each is one of 200 scaffolds, with half of its bits drawn anew."""
+    rates = random.gamma(0.5, size=2048)
+    for _ in range(20):
+        rates = np.minimum(rates * bits / rates.sum(), 0.9)
+    shape = ROWS + NEW_ROWS, 2048
+    scaffolds = (random.random((200, 2048)) < rates)[random.integers(200, size=shape[0])]
+    own = random.random(shape, np.float32) < rates
+    return labelled(
+        np.where(random.random(shape, np.float32) < 0.5, scaffolds, own).view("u1"), random
+    )
+
+
+CASES = {
+    "laplacian, 10 columns": ("laplacian", histograms, 10),
+    "laplacian, 128 columns": ("laplacian", histograms, 128),
+    "laplacian, sparse, 25 of 200": ("laplacian", counts, 200),
+    "chi2, 10 columns": ("chi2", histograms, 10),
+    "chi2, 128 columns": ("chi2", histograms, 128),
+    "chi2, sparse, 25 of 200": ("chi2", counts, 200),
+    "tanimoto, 50 of 2,048 bits": ("tanimoto", fingerprints, 50),
+    "tanimoto, 600 of 2,048 bits": ("tanimoto", fingerprints, 600),
+}
+
+
+def matrix(kernel, gamma, A, B=None):
+    """The usual way to each. Without B, BLAS computes half of a symmetric product."""
+    if kernel == "laplacian":
+        return laplacian_kernel(A, B, gamma=gamma)
+    if kernel == "chi2":
+        A, B = (M.toarray() if scipy.sparse.issparse(M) else M for M in (A, B))
+        return chi2_kernel(A, B, gamma=gamma)
+    A = A.astype(np.float32)
+    B = A if B is None else B.astype(np.float32)
+    shared = A @ B.T
+    either = A.sum(axis=1)[:, None] + B.sum(axis=1)
+    either -= shared
+    shared /= either
+    return shared
+
+
+def timed(call):
+    """Its least time, and its result."""
+    times, result = [], None
+    while sum(times) < SECONDS and len(times) < REPEATS:
+        start, result = time.perf_counter(), None
+        result = call()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def measured(name, gamma=None):
+    """Ours; or, given the γ that ours took, scikit-learn's. In a process of its own."""
+    kernel, make, size = CASES[name]
+    X, y = make(size, np.random.default_rng(0))
+    X, y, new = X[:ROWS], y[:ROWS], X[ROWS:]
+    if gamma is None:
+        mm.SVC(kernel=kernel).fit(X, y).predict(new)  # loads the compiled loops
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = resident_megabytes("VmRSS")
+    if gamma is None:
+        fit, model = timed(lambda: mm.SVC(kernel=kernel).fit(X, y))
+    else:
+        fit, model = timed(lambda: svm.SVC(kernel="precomputed").fit(matrix(kernel, gamma, X), y))
+    megabytes = resident_megabytes("VmHWM") - before
+    if gamma is None:
+        predict, scores = timed(lambda: model.decision_function(new))
+    else:
+        predict, scores = timed(lambda: model.decision_function(matrix(kernel, gamma, new, X)))
+    return fit, predict, megabytes, scores, model._gamma, len(model.support_)
+
+
+def apart(*arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(measured, *arguments).result()
+
+
+def main(words):
+    print(
+        "| Case | Support vectors | Fit, s | Peer, s | Ratio | Predict ratio | MB | Peer MB |",
+        end="",
+    )
+    print(" Scores differ by |\n" + "|---" * 9 + "|")
+    for name in (name for name in CASES if all(word in name for word in words)):
+        fit, predict, megabytes, scores, gamma, vectors = apart(name)
+        their_fit, their_predict, their_megabytes, their_scores, _, _ = apart(name, gamma)
+        cells = name, f"{vectors:,}", f"{fit:.2f}", f"{their_fit:.1f}", f"{their_fit / fit:.1f}"
+        more = f"{their_predict / predict:.0f}", f"{megabytes:.0f}", f"{their_megabytes:,.0f}"
+        print(
+            "|",
+            " | ".join([*cells, *more, f"{np.abs(scores - their_scores).max():.0e}"]),
+            "|",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
