@@ -40,7 +40,7 @@ SAMPLES = {
     "--seed": ["99999999999"],
     "--target": ["size", "kind"],
     "--task": ["one-class", "regression --target size", "classification"],
-    "--scale": ["none", "minmax", "standard", "auto"],
+    "--scale": ["none", "minmax", "maxabs", "standard", "auto"],
     "--weight": ["weight"],
     "--drop": ["b"],
     "--numeric": ["grade"],

@@ -11,6 +11,8 @@ from tests.data import ROOT
 
 TESTS = [
     "tests/compute/test_kernels.py",
+    "tests/compute/test_more_kernels.py::test_bits_are_counted",
+    "tests/compute/test_more_kernels.py::test_far_clusters_lose_no_digits",
     "tests/solvers/test_large.py::test_the_certificate_is_the_float64_one[panels]",
     "tests/solvers/test_large.py::test_the_certificate_is_the_float64_one[blas]",
     "tests/solvers/test_large.py::test_pairs_that_share_kernel_values_reach_their_own_optima",

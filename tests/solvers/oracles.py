@@ -20,11 +20,33 @@ def dense(X):
     return np.asarray(X.toarray() if scipy.sparse.issparse(X) else X)
 
 
+def distances(kernel, A, B):
+    """Those under the Laplacian's or χ²'s exponential."""
+    if kernel == "laplacian":
+        return np.array([np.abs(B - row).sum(axis=1) for row in A])
+    return np.array([((B - row) ** 2 / np.where(B + row, B + row, 1)).sum(axis=1) for row in A])
+
+
+def tanimoto(A, B):
+    """As x·z / (x·z + ‖x − z‖²)."""
+    shared = A @ B.T
+    either = shared + np.array([((B - row) ** 2).sum(axis=1) for row in A])
+    return np.divide(shared, either, out=np.ones_like(shared), where=either > 0)
+
+
 def gram(model, X, weights):
     X, kernel = dense(X).astype(WIDE), getattr(model, "kernel", "linear")
     if kernel == "linear":
         return X @ X.T
+    if kernel == "tanimoto":
+        return tanimoto(X, X)
     gamma = model.gamma
+    if kernel in ("laplacian", "chi2"):
+        if gamma == "scale":
+            centre = np.average(X, axis=0, weights=weights)
+            spread = np.average(distances(kernel, [centre], X)[0], weights=weights)
+            gamma = 1 / spread if np.ptp(X, axis=0).any() else 1.0
+        return np.exp(-gamma * distances(kernel, X, X))
     if gamma == "scale":
         mean = np.average(X.mean(axis=1), weights=weights)
         variance = np.average(((X - mean) ** 2).mean(axis=1), weights=weights)

@@ -25,6 +25,8 @@ from tests.solvers.verdicts import SLACK, assert_divides_the_rows, assert_true_v
 SECONDS = 20
 # One problem in this many brings a quantile regression with it.
 QUANTILE_EVERY = 10
+# One in this many is solved again under each of these kernels.
+MORE_KERNELS, KERNEL_EVERY = ("laplacian", "chi2", "tanimoto"), 9
 
 
 def random_data(random):
@@ -114,9 +116,22 @@ def problem(seed):
     return model, X, y, weights
 
 
-def outcome(seed):
+def with_kernel(kernel, model, X, y, weights):
+    """The same problem under another kernel: on sizes for χ², and at times on bits for Tanimoto."""
+    if kernel == "chi2":
+        X = abs(X)
+    if kernel == "tanimoto" and len(y) % 2:
+        X = (X > 0).astype(np.uint8)
+    return model.set_params(kernel=kernel), X, y, weights
+
+
+def outcome(seed, kernel=None):
     """How the fit ended. Raises if it crashed, hung or gave a false certificate."""
     model, X, y, weights = problem(seed)
+    if kernel:
+        if not hasattr(model, "kernel"):
+            return "no kernel"
+        model, X, y, weights = with_kernel(kernel, model, X, y, weights)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         warnings.simplefilter("error", RuntimeWarning)
@@ -148,13 +163,16 @@ def outcome(seed):
 def main(count, first=0):
     outcomes, slowest, failed = Counter(), 0.0, []
     seeds = range(first, first + count)
-    for seed in [*seeds, *(-seed for seed in seeds if seed > 0 and seed % QUANTILE_EVERY == 0)]:
+    seeds = [*seeds, *(-seed for seed in seeds if seed > 0 and seed % QUANTILE_EVERY == 0)]
+    again = [(seed, k) for seed in seeds if seed % KERNEL_EVERY == 0 for k in MORE_KERNELS]
+    for seed, kernel in [*((seed, None) for seed in seeds), *again]:
         start = time.perf_counter()
         try:
-            outcomes[outcome(seed)] += 1
+            outcomes[outcome(seed, kernel)] += 1
         except Exception:
             failed.append(seed)
-            print(f"seed {seed}, {problem(seed)[0]}:", traceback.format_exc(limit=-1), flush=True)
+            name = f"seed {seed}, {problem(seed)[0]}" + f" under {kernel}" * bool(kernel)
+            print(f"{name}:", traceback.format_exc(limit=-1), flush=True)
         slowest = max(slowest, time.perf_counter() - start)
     print(dict(outcomes), f"slowest {slowest:.1f} s; failed: {failed}")
     return bool(failed)

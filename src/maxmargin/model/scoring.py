@@ -71,6 +71,9 @@ class KernelScorer:
             np.arange(len(support)),
             np.arange(n_rows),
         )
+        if n_rows <= MOST_ROWS:  # one call, in place of one for each class
+            matrix.block(vectors, columns, values := np.empty((len(vectors), n_rows)), workers)
+            return self._from_values(values.T, workers)
         if len(coefficients) == 1:
             return matrix.product(vectors, coefficients[0], columns, workers)[:, None]
         if self._has_small_classes:

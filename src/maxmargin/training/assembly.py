@@ -111,7 +111,9 @@ def _support(
     vectors = None
     if recipe.keeps_vectors and not recipe.kernel.is_precomputed:
         vectors = data.X[indices]
-        if recipe.kernel.function is None:
+        if recipe.kernel.family.is_tanimoto and vectors.dtype in (np.bool_, np.uint8):
+            vectors = vectors.astype(np.uint8, copy=False)  # fingerprints would grow eightfold
+        elif recipe.kernel.function is None:
             vectors = vectors.astype(np.float64, copy=False)
     return Support(indices, vectors, table.take(indices, axis=1), counts)
 

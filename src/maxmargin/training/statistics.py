@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse, small_batches
+from maxmargin.compute.arrays import Array, Matrix, dense, small_batches
+from maxmargin.compute.centring import shifted
 from maxmargin.compute.kernels.choice import negated_distances
 from maxmargin.compute.kernels.kernel import Kernel
 from maxmargin.compute.moments import entry_moments
@@ -28,7 +29,7 @@ def scale_gamma(kernel: Kernel, X: Matrix, sample_weights: Array) -> float:
     For a kernel with a distance of its own, 1 / the rows' mean distance from their mean.
     """
     if isinstance(X, PartitionedRows) and kernel.family.own_distance:
-        totals, sums = zip(*X.each(_shard_sums), strict=True)
+        totals, sums = zip(*X.each(_shard_sums, kernel), strict=True)
         mean = sum(sums) / sum(totals)
         return float(_inverse(sum(X.each(_shard_distances, kernel, mean)) / sum(totals)))
     if isinstance(X, PartitionedRows):
@@ -45,17 +46,15 @@ def scale_gammas(kernel: Kernel, X: Matrix, sample_weights: Array) -> Array:
         return _inverse(entry_moments(X, sample_weights)[1])
     X = narrowed(X)[1] if is_mostly_empty(X) else X
     shares = np.atleast_2d(sample_weights / sample_weights.sum(axis=-1, keepdims=True))
-    distances = _distances(kernel, X, _means(X, shares))
+    distances = _distances(kernel, X, _means(kernel, X, shares))
     return _inverse(np.einsum("ij,ji->i", shares, distances)).reshape(sample_weights.shape[:-1])
 
 
-def _means(X: Matrix, shares: Array) -> Array:
-    """shares @ X. Dense rows are taken from one of them, so that equal ones are their own mean."""
-    if is_sparse(X):
-        return np.asarray(shares @ X)
-    origin = X[shares[0].argmax()].astype(np.float64)
-    means = origin + sum(shares[:, rows] @ (X[rows] - origin) for rows in small_batches(X))
-    return np.asarray(np.maximum(means, X.min(axis=0)))  # rounding must not take one below 0
+def _means(kernel: Kernel, X: Matrix, shares: Array) -> Array:
+    """shares @ X, measured from one of the rows, so that equal rows are their own mean."""
+    origin = X[[shares[0].argmax()]].astype(np.float64)
+    means = dense(origin) + sum(shares[:, at] @ shifted(X[at], origin) for at in small_batches(X))
+    return np.asarray(means if kernel.family.takes_negatives else np.maximum(means, 0))
 
 
 def _distances(kernel: Kernel, X: Matrix, centres: Array) -> Array:
@@ -67,10 +66,10 @@ def _distances(kernel: Kernel, X: Matrix, centres: Array) -> Array:
     return np.where(values < -LEAST_DISTANCE * size, -values, 0)
 
 
-def _shard_sums(shard: Shard) -> tuple[float, Any]:
+def _shard_sums(shard: Shard, kernel: Kernel) -> tuple[float, Any]:
     weights = shard.sample_weights
     total = weights.sum()
-    return total, total * _means(shard.X, weights[None] / total) if total else 0
+    return total, total * _means(kernel, shard.X, weights[None] / total) if total else 0
 
 
 def _shard_distances(shard: Shard, kernel: Kernel, mean: Array) -> float:

@@ -213,6 +213,7 @@ def _test_rows(
     if isinstance(source, LibsvmData) == bool(training.decisions):
         raise ValueError(f"{training.name} and {source.name} must both be tables, or both LIBSVM")
     held_out = prepare_for_model(blank, source, reading, notes, labelled=True)
+    check_entries(blank.kernel, held_out.X, blank.feature_names)
     check_labels(training.task, classes, held_out.y)
     return for_scoring(held_out, notes)
 
