@@ -104,6 +104,19 @@ def test_many_columns_against_a_rule_that_is_exact(gamma):
     assert np.abs(expected).max() > 1e-4
 
 
+def test_hundreds_of_factors_that_underflow_share_the_score_equally():
+    model = mm.OneClassSVM(gamma=1000).fit(np.zeros((1, 400)))
+    found = mm.explain(model, np.zeros((1, 400)), np.ones((1, 400)))
+    assert_allclose(found.values, model.dual_coef_[0, 0] / 400, rtol=1e-10)
+
+
+def test_the_mean_of_sparse_float32_rows_is_taken_in_float64():
+    X, y = rows("linear")
+    X = scipy.sparse.csr_matrix(X.astype(np.float32))
+    model = mm.LinearSVC().fit(X, np.array(["a", "b", "c"], object)[np.digitize(y, [0.1, 0.5])])
+    assert check(model, X[:3], X).output_names[1] == "b vs the rest"
+
+
 @pytest.mark.parametrize("share", [0.03, 0.5])
 def test_long_fingerprints_add_up(share):
     X = np.random.default_rng(0).random((40, 1024)) < share

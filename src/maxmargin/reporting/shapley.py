@@ -21,7 +21,7 @@ LONGEST_CELL, LONGEST_SCORE = 16, 40
 def draw_importances(ax: Axes, names: Sequence[str], sizes: Array, most: int = MOST_BARS) -> Axes:
     shown, rest = _largest(sizes, most)
     bars = ax.barh(range(len(shown)), sizes[shown], color=BLUE)
-    ax.bar_label(bars, fmt="%.3g", padding=3, fontsize="small")
+    ax.bar_label(bars, fmt=_number, padding=3, fontsize="small")
     ax.set_yticks(range(len(shown)), [style.literal(names[j]) for j in shown])
     ax.margins(x=0.15)
     title = "What moves the score most"
@@ -52,7 +52,7 @@ def draw_contributions(
     ax.barh(places, steps, left=edges[:-1], color=[ORANGE if step > 0 else BLUE for step in steps])
     for place, step, end in zip(places, steps, np.maximum(edges[:-1], edges[1:]), strict=True):
         offset: Any = {"xytext": (3, 0), "textcoords": "offset points"}
-        ax.annotate(f"{step:+.3g}", (end, place), va="center", fontsize="small", **offset)
+        ax.annotate(_number(step, "+"), (end, place), va="center", fontsize="small", **offset)
     ax.vlines(
         edges,
         np.append(-0.6, places - 0.4),
@@ -64,8 +64,8 @@ def draw_contributions(
     ax.set_yticks(places, labels)
     reach = np.ptp(edges) or 1.0
     ax.set_xlim(edges.min() - 0.05 * reach, edges.max() + 0.25 * reach)
-    title = f"From the usual {base:.4g} to {edges[-1]:.4g}"
-    return _finish(ax, title, style.literal(score_name, LONGEST_SCORE))
+    title = f"From the usual {_number(base)} to {_number(edges[-1])}"
+    return _finish(ax, title, f"Score: {style.literal(score_name, LONGEST_SCORE)}")
 
 
 def _largest(sizes: Array, most: int) -> tuple[Array, Array]:
@@ -76,11 +76,16 @@ def _largest(sizes: Array, most: int) -> tuple[Array, Array]:
     return order[:most], order[most:]
 
 
+def _number(value: float, sign: str = "") -> str:
+    """Prices and counts are written out, as their readers would."""
+    return f"{value:{sign},.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:{sign}.3g}"
+
+
 def _cell(cell: Any) -> str:
     if cell is None or str(cell) in ("nan", "<NA>", "NaT", ""):
         return "(missing)"
     is_fraction = isinstance(cell, Real) and not float(cell).is_integer()
-    return f"{cell:.4g}" if is_fraction else style.literal(cell, LONGEST_CELL)
+    return _number(float(cell)) if is_fraction else style.literal(cell, LONGEST_CELL)
 
 
 def _finish(ax: Axes, title: str, xlabel: str) -> Axes:

@@ -10,7 +10,7 @@ from maxmargin.analysis.shapley.background import Background
 from maxmargin.analysis.shapley.linear import add_linear_values
 from maxmargin.analysis.shapley.players import NoClosedFormError, Players
 from maxmargin.analysis.shapley.words import Words
-from maxmargin.compute.arrays import Array, Matrix
+from maxmargin.compute.arrays import Array, Matrix, is_sparse
 from maxmargin.compute.kernels.kernel import FAMILIES, Kernel
 from maxmargin.compute.threads import team
 from maxmargin.messages import label_text
@@ -122,7 +122,7 @@ class Explainer:
             target = model.preprocessing and model.preprocessing.target
             return target or "prediction" if model.task == "regression" else "normal vs anomalous"
         if len(model.classes) != 2 and model.scheme == "one_vs_rest":
-            return f"{label_text(model.classes[problem].tolist())} vs the rest"
+            return f"{label_text(model.classes.item(problem))} vs the rest"
         pair = [members[problem] for members in pair_members(len(model.classes))]
         return " vs ".join(map(label_text, model.classes[pair[:: -int(sign)]].tolist()))
 
@@ -145,7 +145,10 @@ class Explainer:
 
     @cached_property
     def _mean(self) -> Array:
-        return np.asarray(self.background.rows.mean(axis=0, dtype=float)).ravel()
+        rows = self.background.rows
+        # SciPy would add float32 entries in float32, whatever it is asked for.
+        sums = np.ones(rows.shape[0]) @ rows if is_sparse(rows) else rows.sum(axis=0, dtype=float)
+        return np.asarray(sums / rows.shape[0])
 
     @cached_property
     def _problems_of_each_class(self) -> Array:

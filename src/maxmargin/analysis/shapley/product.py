@@ -30,6 +30,8 @@ from maxmargin.compute.simd import LANES, exp2, fill, largest, load, maximum, st
 NEGLIGIBLE = 2.0**-50
 # Nodes taken at once. Their products are independent, which hides a multiplication's latency.
 NODES = 4
+# Larger rules are needed only past D = 180, and take up to seconds to find.
+USUAL_NODES = 64
 # No factor or product falls below 2 to this power, since subnormal numbers are slow.
 LEAST_EXPONENT = -200.0
 LEAST = 2.0**LEAST_EXPONENT
@@ -51,16 +53,18 @@ class ProductGame:
         n_rows, _, n_players = matches.lineups.shape
         factors = scratch.array("factors", (n_rows + 1, n_players, LANES), float)
         work = scratch.array("work", (n_players, 2 + NODES, LANES), float)
-        rules, scale = _rules(n_players.bit_length()), -self._gamma / math.log(2)
-        _play(*matches, panels, outside, self._distance, scale, *rules, factors, work, shares)
+        game = *matches, panels, outside, self._distance, -self._gamma / math.log(2)
+        if not _play(*game, *_rules(USUAL_NODES), factors, work, shares):
+            shares.fill(0)
+            _play(*game, *_rules(2 ** (n_players // 2).bit_length()), factors, work, shares)
 
 
 @cache
-def _rules(player_bits: int) -> tuple[Array, Array, Array, Array]:
-    """Rules of growing size, end to end: their starts, nodes and weights, and the largest D of
-    each. The last is exact for 2^player_bits players."""
+def _rules(n_nodes: int) -> tuple[Array, Array, Array, Array]:
+    """Rules of growing size, up to that many nodes or more, end to end: their starts, nodes and
+    weights, and the largest D of each."""
     counts = [NODES]
-    while 2 * counts[-1] < 2**player_bits:
+    while counts[-1] < n_nodes:
         counts.append(NODES * math.ceil(1.3 * counts[-1] / NODES))
     nodes, weights = map(np.concatenate, zip(*map(roots_sh_legendre, counts), strict=True))
     return starts_of(np.array(counts)), nodes, weights, np.array(list(map(_reach, counts)))
@@ -89,7 +93,8 @@ def _play(
     factors: Array,
     work: Array,
     shares: Array,
-) -> None:
+) -> bool:
+    """Whether the rules were large enough."""
     b = factors[len(rows)]
     for pack in range(len(panels)):
         for x in range(len(rows)):
@@ -109,10 +114,13 @@ def _play(
                     and 2 * (rule_starts[rule + 1] - rule_starts[rule]) < size
                 ):
                     rule += 1
+                    if rule == len(reaches):
+                        return False
                 for q in range(rule_starts[rule], rule_starts[rule + 1], NODES):
                     _integrate(
                         nodes[q:], weights[q:], constant, lineup, size, work, shares[pack, x]
                     )
+    return True
 
 
 @compiled_part
