@@ -4,6 +4,7 @@ python -m benchmarks.working_memory
 """
 
 import gc
+import os
 import tracemalloc
 
 import matplotlib
@@ -11,11 +12,6 @@ import numpy as np
 from matplotlib import pyplot
 
 import maxmargin as mm
-from maxmargin.data.model_data import ModelData
-from maxmargin.estimators.core.access import model_of
-from maxmargin.reporting.findings import Subject
-from maxmargin.reporting.page import page
-from maxmargin.workflow.metrics import metrics, predictions_of
 
 COLUMNS = 20
 #: The model, its classes, and the smaller number of rows.
@@ -33,11 +29,7 @@ def blobs(n, classes, seed=0):
 
 
 def report(estimator, X, y):
-    """`maxmargin report`, once its file is read."""
-    model = model_of(estimator)
-    said = predictions_of(model, X)
-    subject = Subject(model, "", "", ModelData(model, X, y, y), y, said.labels, metrics(said, y))
-    return page(subject, 0.05, refit=False, n_jobs=None)
+    mm.report(estimator, X, y, os.devnull)
 
 
 def working_bytes(method, *arguments):

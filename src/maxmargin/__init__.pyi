@@ -40,5 +40,6 @@ from .formats.svmlight.write import write_svmlight as write_svmlight
 from .selection.path import RegularizationPath as RegularizationPath
 from .solvers.certificate import Certificate as Certificate
 from .solvers.separability import NotSeparableError as NotSeparableError
+from .write_report import report as report
 
 __version__: str

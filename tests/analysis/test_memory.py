@@ -11,14 +11,15 @@ from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardSca
 import maxmargin as mm
 from benchmarks.working_memory import blobs, report, working_bytes
 from maxmargin.model import batches
-from maxmargin.reporting import findings
+from maxmargin.reporting import outcome
+from maxmargin.reporting.questions import drivers
 from maxmargin.workflow import metrics
 
 ROWS = 2500
 # For each added row. One float64 for each of 20 columns would take 160, and of 300 classes 2,400.
 LABEL_BYTES = 4
-# A report holds the margins of the problems that it lists, however many classes there are.
-REPORT_BYTES = 24 * findings.LISTED_ROWS
+# A report holds a few numbers for each row, however many classes there are.
+REPORT_BYTES = 200
 
 
 @pytest.fixture
@@ -52,7 +53,9 @@ def test_300_classes(method, of_300_classes):
 
 
 @pytest.mark.usefixtures("small_batches")
-def test_a_report_keeps_nothing_for_each_row_and_class(of_300_classes):
+def test_a_report_keeps_nothing_for_each_row_and_class(of_300_classes, monkeypatch):
+    monkeypatch.setattr(outcome, "CURVE_ROWS", 620)
+    monkeypatch.setattr(drivers, "MOST_LINEAR_ROWS", 620)
     assert growth(report, of_300_classes, 300, rows=620) < REPORT_BYTES
 
 

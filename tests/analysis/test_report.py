@@ -1,38 +1,47 @@
-import base64
-import csv
+import re
+import subprocess
 import sys
-from html.parser import HTMLParser
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+import scipy.sparse
+from scipy.stats import beta
+from sklearn import metrics
+from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 import maxmargin as mm
 from benchmarks.guarantees import signal
+from maxmargin.reporting import error_charts, outcome, wording
+from maxmargin.reporting.questions import failures, margins
+from tests.analysis.pages import Page, page_of, value, write_table
 from tests.data import ROOT, noisy
 
 PENGUINS = ROOT / "examples" / "penguins.csv"
 
 
-class Page(HTMLParser):
-    def __init__(self, path="page.html"):
-        super().__init__()
-        self.tags, self.addresses, self.headings, self.pieces = [], [], [], []
-        self.feed(Path(path).read_text(encoding="utf-8"))
-        self.text = " ".join(" ".join(self.pieces).split())
-        pictures = (base64.b64decode(address.split(",")[1]) for address in self.addresses)
-        self.pictures = ["".join(ElementTree.fromstring(svg).itertext()) for svg in pictures]
+@pytest.fixture(autouse=True)
+def _in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.addresses += [value for name, value in attributes if name in ("src", "href")]
 
-    def handle_data(self, data):
-        self.pieces.append(data)
-        if self.tags[-1:] == ["h2"] and data.strip():
-            self.headings.append(data)
+@pytest.fixture
+def drawn(monkeypatch):
+    """Drawing takes most of a small report's time. This keeps each plot's arguments instead."""
+    arguments = {}
+    for question in (failures, margins):
+        monkeypatch.setattr(
+            question, "picture", lambda draw, *given, **_: arguments.update({draw: given})
+        )
+    return arguments
+
+
+needs_no_pictures = pytest.mark.usefixtures("drawn")
 
 
 def report(maxmargin, data, *flags, test=None):
@@ -41,39 +50,43 @@ def report(maxmargin, data, *flags, test=None):
     return Page()
 
 
-def write_table(rows, name="data.csv"):
-    with Path(name).open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
-    return name
+def rounded_up(bound):
+    return f"at most {np.ceil(1000 * float(bound)) / 10}%"
 
 
-def test_the_verdict_comes_first_and_the_page_stands_alone(maxmargin):
-    page = report(maxmargin, PENGUINS, "--target", "species", "--kernel", "linear")
-    correct = maxmargin.json("evaluate", "model", PENGUINS)["correct"]
-    assert f"{correct} of 344 rows correctly" in page.headings[0]
-    assert page.headings[1:6] == [
-        "Scores",
-        "Margins",
-        "Bounds",
-        "Suspicious rows",
-        "Largest weights",
-    ]
-    assert "These are the training rows" in page.text
-    assert "Chinstrap; negative, Adelie bill_length_mm" in page.text
-    assert len(page.pictures) >= 2
-    assert all(address.startswith("data:image/svg+xml") for address in page.addresses)
+def test_five_questions_in_order_on_a_page_that_stands_alone(maxmargin):
+    page = report(maxmargin, PENGUINS, "--target", "sex", "--kernel", "linear", "--probability")
+    scores = maxmargin.json("evaluate", "model", PENGUINS)
+    assert page.sections == ["quality", "failures", "drivers", "suspects", "margins"]
+    assert page["header"].count("These are the training rows") == 1
+    assert f"labels {scores['correct']} of 333 rows correctly" in page["quality"]
+    assert f"would get {168 / 333:.1%}" in page["quality"]
+    assert f" {scores['auc']:.3f} " in page["failures"]
+    titles = "ROC", "Precision and recall", "Calibration", "The slab", "How far the rows lie"
+    assert all(title in picture for title, picture in zip(titles, page.pictures, strict=False))
+    assert len(page.pictures) >= len(titles)
+    assert all(address.startswith(("data:image/svg+xml", "#")) for address in page.addresses)
+    assert "script" not in page.tags
 
 
-def test_held_out_rows_get_the_binomial_bound(maxmargin):
-    for name, seed in (("train.svm", 0), ("test.svm", 1)):
-        mm.write_svmlight(*noisy(200, 3, seed), name)
-    page = report(maxmargin, "train.svm", test="test.svm")
-    analysis = mm.analyze(mm.load("model"), *mm.read_svmlight("test.svm"))
-    assert f"at most {np.ceil(1000 * analysis.bounds['held_out'].value) / 10}%" in page.text
-    assert f"Functional margin {analysis.suspects[0] + 1} " in page.text
-    assert "Largest weights" not in page.headings
+@needs_no_pictures
+@pytest.mark.parametrize("kind", [mm.SVC, mm.SVR, mm.OneClassSVM, mm.LinearSVC, mm.LinearSVR])
+def test_the_top_says_whose_rows_these_are(kind):
+    X, y = noisy(200, 3)
+    model, keeps_rows = kind().fit(X[:80], 1 * y[:80]), "Linear" not in kind.__name__
+    expected = {
+        (0, 80, 1): "These are the training rows",
+        (0, 200, 1): "Training rows are among",
+        (79, None, -1): "Training rows are among" if keeps_rows else "may be the training rows",
+        (80, 200, 1): "look new" if keeps_rows else "cannot be known",
+    }
+    for span, words in expected.items():
+        page = page_of(model, X[slice(*span)], 1 * y[slice(*span)])
+        assert words in page["provenance"]
+        assert ("On new rows" in page.text) == ("SVC" in kind.__name__ and span[0] == 80)
 
 
+@needs_no_pictures
 def test_a_tables_headline_bound_shares_delta_and_pays_for_the_preprocessing(maxmargin):
     X, y = signal(np.random.default_rng(0), 2500, 2)
     rows = ([*x, "pq"[at % 2], "ab"[k]] for at, (x, k) in enumerate(zip(X, y, strict=True)))
@@ -81,11 +94,44 @@ def test_a_tables_headline_bound_shares_delta_and_pays_for_the_preprocessing(max
     table = pd.read_csv("data.csv")
     found = mm.analyze(mm.load("model"), table, table["y"], delta=0.05 / 2).bounds
     least = min(found["rademacher"].value, found["pac_bayes"].value)
-    assert f"new rows is at most {np.ceil(1000 * least) / 10}%, with 95% confidence" in page.text
+    assert f"{rounded_up(least)} of new rows, with 95% confidence. guarantee" in page["bounds"]
     assert "the kernel, the encoding and the scaling" in page.text
     assert "leaving out a row does not change the encoding, the scaling and gamma" in page.text
 
 
+@needs_no_pictures
+def test_a_vacuous_bound_is_no_percentage():
+    X, y = noisy(40, 30)
+    model = mm.SVC(gamma=5).fit(X, y)
+    assert all(mm.analyze(model, X, y).bounds[key].vacuous for key in ("best", "leave_one_out"))
+    assert "too few rows for a guarantee" in (bounds := page_of(model, X, y)["bounds"])
+    assert "%" not in bounds
+    X, y = np.repeat([[-1.0], [1.0]], 5, axis=0), np.repeat([0, 1], 5)
+    all_wrong = page_of(mm.SVC().fit(X, y), 1.5 * X[1:], 1 - y[1:])
+    assert "gets nearly every row wrong" in all_wrong["bounds"]
+    assert "at most" not in all_wrong.text
+
+
+@needs_no_pictures
+def test_a_sample_is_announced_and_its_bounds_stay_true(monkeypatch):
+    monkeypatch.setattr(margins, "SAMPLED_ROWS", 1500)
+    X, y = signal(np.random.default_rng(0), 5000, 2)
+    model = mm.LinearSVC().fit(X[:2000], y[:2000])
+    sample = np.random.default_rng(0).choice(2000, 1500, replace=False)
+    # Alone, the sample would pass for held-out rows.
+    alone = mm.analyze(model, X[sample], y[sample]).bounds
+    assert "held_out" in alone
+    page = page_of(model, X[:2000], y[:2000])
+    assert re.findall(r"at most [\d.]+%", page.text) == [rounded_up(alone["best"])]
+    assert "a random 1,500 of the 2,000 rows" in page["margins"]
+
+    errors = (model.predict(X[2000:]) != y[2000:]).sum()
+    limit = beta.ppf(0.9, errors + 1, 3000 - errors)
+    page = page_of(model, X[2000:], y[2000:], delta=0.1)
+    assert f"{rounded_up(limit)} of new rows like them, with 90% confidence" in page["quality"]
+
+
+@needs_no_pictures
 def test_a_model_with_class_weights_is_judged_by_balanced_accuracy(maxmargin):
     y = np.arange(400) % 40 == 0
     X = np.random.default_rng(0).normal(size=(400, 1)) + 2.5 * y[:, None]
@@ -93,72 +139,247 @@ def test_a_model_with_class_weights_is_judged_by_balanced_accuracy(maxmargin):
     page = report(maxmargin, "data.svm", "--class-weight", "balanced")
     scores = maxmargin.json("evaluate", "model", "data.svm")
     assert scores["accuracy"] < 39 / 40
-    assert f"balanced accuracy: {scores['balanced_accuracy']:.2%}, where" in page.text
+    assert f"It gets {scores['balanced_accuracy']:.1%} of a class right" in page["quality"]
     assert "no better" not in page.text
     assert "commonest" not in page.text
-    assert "no better on these rows than chance" in str(mm.analyze(mm.load("model"), -X, y))
+    assert "no better on these rows than chance" in page_of(mm.load("model"), -X, y)["quality"]
+
+
+@pytest.mark.parametrize("kind", [mm.SVC, mm.LinearSVC, mm.ApproximateSVC])
+def test_the_hardest_pair_is_the_one_that_the_matrix_shows(kind, drawn):
+    """A small pair has the larger share of errors, and a large one the most."""
+    sizes, centres = [300, 300, 8, 8], np.array([[0, 0, 0], [2, 0, 0], [0, 9, 0], [0, 9, 0]])
+    codes, names = np.repeat(range(4), sizes), np.array(["ant", "bee", "cat", "dog"])
+    X, y = centres[codes] + np.random.default_rng(0).normal(size=(616, 3)), names[codes]
+    page = page_of(model := kind().fit(X, y), X, y)
+    matrix = metrics.confusion_matrix(y, model.predict(X))
+    assert [list(map(int, row[1:])) for row in page.tables["confusion"][1:]] == matrix.tolist()
+    pairs = re.findall(r"hardest pair(?: is|,) (\w+) and (\w+)", page.text)
+    assert list(map(sorted, pairs)) == [["ant", "bee"]] * 2
+    assert sorted(re.findall(r"A typical row of (\w+)", page.text)) == ["ant", "bee"]
+    pair_model, shown, _, norm = drawn[margins.charts.draw_distances]
+    assert shown.labels(pair_model) == ("bee", "ant")
+    assert (shown.margins <= 0).sum() == matrix[0, 1] + matrix[1, 0]
+    assert norm > 0
+
+
+def test_many_classes_show_the_most_confused_and_say_what_was_sampled(monkeypatch, drawn):
+    monkeypatch.setattr(outcome, "CURVE_ROWS", 200)
+    y = np.arange(300) // 10
+    X = np.column_stack([np.cos(y / 5), np.sin(y / 5)])
+    model, labels = mm.SVC(gamma=20).fit(X, y), y.copy()
+    labels[[170, 171, 172, 50]] = 23, 23, 23, 4
+    page = page_of(model, X + 1e-3, labels)
+    assert "hardest pair is class 23 and class 17" in page["failures"]
+    assert page.tables["confusion"][1:3] == [
+        ["23", "10", "3", "0", "0", "0"],
+        ["17", "0", "7", "0", "0", "0"],
+    ]
+    assert "All 30 classes" in page["details"]
+    assert "curves are from a random 200 of the 300 rows" in page["failures"]
+
+
+def test_the_curves_and_the_calibration_are_those_of_the_positive_class(drawn):
+    X, y = noisy(600, 3)
+    model = mm.LinearSVC(loss="logistic").fit(X[:200], 1 * y[:200])
+    page = page_of(model, X, 1 * y, positive=0)
+    ((roc,),) = drawn[error_charts.draw_roc]
+    given = model.predict_proba(X)[:, 0]
+    assert np.trapezoid(roc.y, roc.x) == pytest.approx(metrics.roc_auc_score(~y, given))
+    assert drawn[error_charts.draw_precision_recall][1] == np.mean(~y)
+    bins = pd.DataFrame({"given": given, "true": ~y}).groupby((10 * given).astype(int)).mean()
+    claimed, observed, _ = drawn[error_charts.draw_calibration]
+    assert np.column_stack([claimed, observed]) == pytest.approx(bins.to_numpy())
+    assert f"F1 {metrics.f1_score(~y, model.predict(X) == 0):.3f} for class 0" in page["quality"]
+
+
+def test_a_regression_shows_where_its_interval_holds(maxmargin):
+    random = np.random.default_rng(0)
+    x = random.uniform(1, 9, 500)
+    y = 10 * x + x * random.normal(size=500)
+    data = write_table([["x", "y"], *zip(x, y, strict=True)])
+    page = report(maxmargin, data, "--target", "y", "--kernel", "linear", "--interval", "0.8")
+    low, high = mm.load("model").predict_interval(pd.DataFrame({"x": x})).T
+    held = ((low <= y) & (y <= high))[np.argsort(x)].reshape(5, 100).mean(axis=1)
+    assert [value(row[-1]) for row in page.tables["bands"][1:]] == pytest.approx(held)
+    assert f"would be off by {np.abs(y - y.mean()).mean():.4g}" in page["quality"]
+    assert page.tables["suspect-rows"][1][0] == str(np.abs(y - (low + high) / 2).argmax() + 2)
+    assert "Residuals" in page.pictures[1]
+
+
+@needs_no_pictures
+def test_a_quantile_is_judged_by_its_coverage_and_its_own_loss():
+    X, _ = noisy(300, 2)
+    y = X[:, 0] + np.random.default_rng(1).normal(size=300)
+    y[[7, 8]] += [-9, 5]
+    model = mm.QuantileSVR(quantile=0.9, kernel="linear").fit(X[50:], y[50:])
+    page, said = page_of(model, X, y), model.predict(X)
+    assert f"in 90% of rows, and does in {np.mean(y <= said):.1%}" in page["quality"]
+    assert f"This model {metrics.mean_pinball_loss(y, said, alpha=0.9):.4g}" in page["quality"]
+    assert page.tables["suspect-rows"][1][0] == "8"
+
+
+def test_anomalies_are_ranked(drawn):
+    X, _ = noisy(400, 3)
+    X[-20:] *= 3
+    model, is_odd = mm.OneClassSVM(nu=0.1).fit(X[:200]), np.arange(200) >= 180
+    order = np.argsort(model.decision_function(X[200:]))
+    for y in (np.where(is_odd, -1, 1), np.where(is_odd, "worn", "ok")):
+        page = page_of(model, X[200:], y)
+        depths = [(int(row[0]), int(row[2])) for row in page.tables["ranking"][1:]]
+        assert depths == [(depth, is_odd[order[:depth]].sum()) for depth in (10, 30, 100)]
+        assert f"finds {(model.predict(X[-20:]) < 0).sum()} of the 20" in page["quality"]
+    page = page_of(model, X[200:], None)
+    assert "cannot be compared with guessing" in page["quality"]
+    assert [int(row[0]) for row in page.tables["suspect-rows"][1:]] == order[:15].tolist()
+    assert error_charts.draw_typicality in drawn
+
+
+@needs_no_pictures
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("form", ["pandas", "polars", "loaded"])
+def test_a_row_is_explained_in_the_users_own_cells_and_found_by_its_id(form):
+    X, y = noisy(50, 2)
+    frame = pd.DataFrame({"age": (40 + 9 * X[:, 0]).round(1), "town": np.where(y, "Ayr", "Rye")})
+    frame.insert(0, "PassengerId", 700 + np.arange(50))
+    frame.index, y[3] = pd.Index([f"r{k}" for k in range(50)], name="key"), not y[3]
+    rows = pl.DataFrame(frame) if form == "polars" else frame
+    model = make_pipeline(mm.TableEncoder(), mm.SVC()).fit(rows, y)
+    if form == "loaded":
+        mm.save(model, "model")
+    page = page_of(mm.load("model") if form == "loaded" else model, rows, y)
+    keys = {"Row": "3", "key": "r3", "PassengerId": "703"}
+    keys = {name: cell for name, cell in keys.items() if form != "polars" or name != "key"}
+    assert dict(zip(*(row[:-3] for row in page.tables["suspect-rows"][:2]), strict=True)) == keys
+
+    found = mm.explain(model, rows, background=rows)
+    shown = {row[0]: value(row[2]) for row in page.tables["importances"]}
+    sizes = np.abs(found.values).mean(axis=0)
+    assert shown == pytest.approx({"age": sizes[1], "town": sizes[2]}, rel=5e-3)
+    suspect = page["drivers"].partition("The first row to check")[2]
+    town = re.search(rf"town = {frame.town.iloc[3]} (\S+)", suspect)
+    assert value(town[1]) == pytest.approx(found.values[3, 2], rel=5e-3)
+    assert f"age = {frame.age.iloc[3]} " in suspect
+    score = value(re.search(r"This row's score (\S+)", suspect)[1])
+    assert score == pytest.approx(model.decision_function(rows)[3], rel=5e-3)
+
+
+@needs_no_pictures
+def test_a_linear_text_model_shows_its_heaviest_words():
+    texts = [f"the film was {'superb' if k % 2 else 'dreadful'} part{k % 5}" for k in range(40)]
+    y = np.array(["bad", "good"] * 20)
+    page = page_of(make_pipeline(TfidfVectorizer(), mm.LinearSVC()).fit(texts, y), texts, y)
+    words = page["drivers"].partition("The words that weigh most ← bad good → ")[2].split()
+    assert {words[0]: words[1][0], words[2]: words[3][0]} == {"superb": "+", "dreadful": "−"}
+    assert "text = the film was superb" in page["drivers"]
+
+
+def shared_letters(A, B):
+    return np.array([[len(set(a) & set(b)) for b in B] for a in A], float)
+
+
+@needs_no_pictures
+@pytest.mark.parametrize(
+    ("model", "rows", "part", "reason"),
+    [
+        (make_pipeline(PCA(2), mm.SVC()), np.asarray, "drivers", "PCA may mix several columns"),
+        (mm.SVC(kernel="sigmoid"), np.asarray, "drivers", "sigmoid kernel has no closed form"),
+        (mm.SVC(kernel="sigmoid"), np.asarray, "margins", "no feature space"),
+        (mm.SVC(kernel="precomputed"), lambda X: X @ X.T, "margins", "Slab width"),
+        (mm.SVC(kernel=shared_letters), lambda X: list(map(str, X)), "margins", "not vectors"),
+        (GridSearchCV(mm.SVC(), {"C": [1]}, cv=2), scipy.sparse.coo_array, "drivers", "x0 = "),
+    ],
+)
+def test_any_model_gets_a_page_that_says_what_it_lacks(model, rows, part, reason):
+    X, y = noisy(45, 3)
+    X, y = rows(X), np.where(np.arange(45) < 9, 2, y)
+    page = page_of(model.fit(X, y), X, y)
+    assert f"labels {(model.predict(X) == y).sum()} of 45 rows" in page["quality"]
+    assert "These are the training rows" in page["provenance"]
+    assert reason in page[part]
+
+
+def test_the_plane_of_a_kernel_that_takes_no_negatives():
+    X, y = noisy(40, 2)
+    X -= X.min(axis=0)
+    page = page_of(mm.SVC(kernel="chi2").fit(X, y), X, y)
+    assert "The boundary and its slab" in page.pictures[2]
 
 
 def test_labels_and_names_stay_text(maxmargin):
-    labels, name = ["<script>alert(1)</script>", r"{{ 7*7 }} $\x$ 猫"], '<img src="x">&amp;'
+    labels, name = ["<script>alert(1)</script>", r"{{7}} $\x$ 猫"], '<img src="x">&amp;'
     X, y = noisy(40, 2)
-    data = write_table(
-        [[name, "b", "y"], *([*x, labels[k]] for x, k in zip(X, 1 * y, strict=True))], "a&b.csv"
-    )
+    rows = ([*x, labels[k], f'"><b>{x[0]:.4f}'] for x, k in zip(X, 1 * y, strict=True))
+    data = write_table([[name, "b", "y", "<i>id"], *rows], "a&b.csv")
     page = report(maxmargin, data, "--target", "y", "--kernel", "linear")
     assert "script" not in page.tags
     assert page.tags.count("img") == len(page.pictures)
     assert all(text in page.text for text in [*labels, name, "a&b.csv"])
-    assert labels[1] in page.pictures[0]
-    assert name in page.pictures[0]
+    assert page.tables["suspect-rows"][0][1] == "<i>id"
+    assert page.tables["suspect-rows"][1][1].startswith('"><b>')
+    assert labels[1] in page.pictures[2]
+    assert name in page.pictures[2]
 
 
+@needs_no_pictures
 def test_a_suspect_is_named_by_its_line_despite_rows_left_out(maxmargin):
-    rows = [["x", "y"], *([x, "ab"[x > 20]] for x in range(40))]
+    rows = [["x", "y", "guest"], *([x / 2, "ab"[x > 20], f"G{x}"] for x in range(40))]
     data = write_table(rows, "clean.csv")
     rows[3][1], rows[5][1], rows[38][1] = "", "stranger", "a"
     page = report(maxmargin, data, "--target", "y", test=write_table(rows))
-    assert "Functional margin 39 a b" in page.text
-    assert "no class for the label of 1 of the rows" in page.text
+    assert page.tables["suspect-rows"][1][:4] == ["39", "G37", "a", "b"]
+    assert page.tables["strangers"][1] == ["6", "G4", "stranger", "a"]
+    assert "no class for the label of 1 of the rows" in page["quality"]
+
+    Path("parts").mkdir()
+    write_table(rows[:31], "parts/1.csv"), write_table([rows[0], *rows[31:]], "parts/2.csv")
+    maxmargin("report", "model", "parts", "-o", "page.html")
+    assert Page().tables["suspect-rows"][1][:3] == ["2.csv", "9", "G37"]
 
 
-@pytest.mark.parametrize(
-    ("flags", "expected"),
-    [
-        (["--target", "body_mass_g", "--kernel", "linear"], "root-mean-square error is"),
-        (["--task", "one-class"], "of 344 rows outliers"),
-        (["--target", "sex", "--kernel", "sigmoid"], "no feature space"),
-    ],
-)
-def test_models_without_margins(maxmargin, flags, expected):
-    page = report(maxmargin, PENGUINS, *flags)
-    assert expected in page.text
-    assert "Margins" not in page.headings
-
-
-def test_many_classes_list_their_largest_confusions(maxmargin):
-    mm.write_svmlight(np.arange(90.0)[:, None], np.arange(90) // 3, "data.svm")
-    page = report(maxmargin, "data.svm")
-    assert "too many classes to show it whole" in page.text
-    assert "435 such boundaries" in page.text
-
-
+@needs_no_pictures
 @pytest.mark.filterwarnings("ignore:.*cannot hold")
-def test_an_imported_model(maxmargin):
-    X, y = noisy(60, 3)
-    mm.write_svmlight(X, y, "data.svm")
-    mm.save(mm.SVC().fit(X, 1 * y), "model", format="libsvm")
+def test_an_imported_model_on_libsvm_text_with_comments(maxmargin):
+    x = np.arange(-10.0, 10)
+    mm.save(mm.SVC().fit(x[:, None], 1 * (x > 0)), "model", format="libsvm")
+    lines = [f"{int(at > 0 or at == -6)} 1:{at + 0.37} # row" for at in x]
+    Path("data.svm").write_text("\n".join(["# 2 comments", "", "# 1:1", *lines]))
     maxmargin("report", "model", "data.svm", "-o", "page.html")
-    assert "If the model was trained on these rows" in Page().text
-    assert "Uncertified" in Page().text
+    assert Page().tables["suspect-rows"][1][:3] == ["8", "1", "0"]
+    assert "feature 1 = −5.63" in Page()["drivers"]
+    assert "Uncertified" in Page()["margins"]
 
 
-def test_refitting_adds_the_curves(maxmargin):
+@needs_no_pictures
+def test_refitting_adds_the_curves_but_no_vacuous_bound(maxmargin):
     maxmargin("train", PENGUINS, "--target", "sex", "-o", "model")
     maxmargin("report", "model", PENGUINS, "-o", "page.html", "--refit")
-    pictures = " ".join(Page().pictures)
-    assert "Error against C" in pictures
-    assert "What more data would buy" in pictures
+    path, learning = Page().pictures
+    assert "Error against C" in path
+    assert max(map(value, re.findall(r"[\d,.]+%", path))) < 1
+    assert "What more data would buy" in learning
+
+
+def test_a_few_rows_are_not_rounded_away():
+    shares = 0, 2e-5, 0.004, 0.5, 0.9996, 1
+    assert list(map(wording.percent, shares)) == ["0%", "0.002%", "0.4%", "50.0%", "99.96%", "100%"]
+
+
+def test_a_mistake_in_python_names_its_cause():
+    X, y = noisy(30, 2)
+    model = mm.SVC().fit(X, y)
+    for arguments, cause in {
+        (mm.SVC(), lambda: y): "not fitted",
+        (model, lambda: None): "needs y",
+        (model, lambda: y[:9]): "30",
+        (model, lambda: np.full(30, 7)): "not the model's classes",
+        (mm.LinearSVR().fit(X, X), lambda: X): "one output",
+    }.items():
+        with pytest.raises(ValueError, match=cause):
+            mm.report(arguments[0], X, arguments[1](), "page.html")
+    with pytest.raises(TypeError, match="path"):
+        mm.report(model, X, y)
+    assert not Path("page.html").exists()
 
 
 def test_a_mistake_is_one_line_and_loses_nothing(maxmargin, monkeypatch):
@@ -176,4 +397,16 @@ def test_a_mistake_is_one_line_and_loses_nothing(maxmargin, monkeypatch):
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "jinja2", None)
     assert 'pip install ".[plot]"' in maxmargin.error(*command, "page.html")
+    with pytest.raises(ImportError, match="plot extra"):
+        mm.report(mm.load("model"), *noisy(30, 2), "page.html")
     assert Path("page.html").read_text() == "earlier"
+
+
+def test_importing_everything_needs_no_extra():
+    program = """
+import pydoc, sys
+sys.modules.update(matplotlib=None, jinja2=None)
+from maxmargin import *
+assert "Write an HTML page" in pydoc.render_doc(sys.modules["maxmargin"]) + report.__doc__
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse
@@ -10,7 +10,7 @@ import scipy.sparse
 from maxmargin.analysis.division import SignedRows
 from maxmargin.analysis.overlap import overlap_of
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
-from maxmargin.model.batches import row_batches
+from maxmargin.model.batches import PreparedRows, row_batches
 from maxmargin.model.model import Model
 
 # Rows that went through float32, or through a text file, are still the same rows.
@@ -82,7 +82,7 @@ def provenance_of(model: Model, X: Matrix, codes: Array | None) -> Provenance:
             f"The first {model.n_rows:,} of these rows are the training rows, so the held-out "
             "bound is not given. Pass only the others.",
         )
-    if support is None or support.vectors is None or not len(support):
+    if support is None or support.vectors is None or not len(support) or not holds_numbers(X):
         if not same_count:
             return Provenance(may_be_held_out=model.n_rows is not None)
         return _doubted(
@@ -103,6 +103,11 @@ def provenance_of(model: Model, X: Matrix, codes: Array | None) -> Provenance:
         "training, and the held-out bound is not given. The leave-one-out bounds need the "
         "training set in its order.",
     )
+
+
+def holds_numbers(X: Any) -> bool:
+    """A kernel function may compare other things, such as strings or images."""
+    return isinstance(X, PreparedRows) or (X.ndim == 2 and X.dtype.kind in "fiub")
 
 
 def _begins_with_the_training_rows(model: Model, X: Matrix) -> bool:
@@ -135,6 +140,8 @@ def _has_the_support_vectors(model: Model, X: Matrix) -> bool:
 
 
 def _agree(A: Matrix, B: Matrix) -> bool:
+    if not holds_numbers(A):
+        return all(map(np.array_equal, A, B))
     if is_sparse(A) or is_sparse(B):
         A, B = scipy.sparse.csr_array(A), scipy.sparse.csr_array(B)
     A, B = A.astype(np.float64, copy=False), B.astype(np.float64, copy=False)

@@ -1,6 +1,5 @@
 """`maxmargin report`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from maxmargin.cli import options as shared
@@ -32,23 +31,18 @@ def report(
     jobs: shared.Jobs = None,
     reading: TableOptions,
 ) -> None:
-    """Write one HTML page on a model: its scores, margins, bounds and suspicious rows."""
+    """Write one HTML page: how good a model is, where it fails, why, and which rows to check."""
     from maxmargin.cli.outputs import check_output
     from maxmargin.formats.models.files import read_model
-    from maxmargin.formats.streams import atomic_write, display_name
-    from maxmargin.reporting.findings import Subject
-    from maxmargin.reporting.page import page
+    from maxmargin.reporting.page import write_page
+    from maxmargin.reporting.subject import read_subject
     from maxmargin.workflow.classes import with_positive
-    from maxmargin.workflow.evaluate import evaluate
 
     if not 0 < delta < 1:
         raise ValueError(f"--delta must lie between 0 and 1; got {delta:g}")
     check_output(output, model, data)
     fitted = with_positive(read_model(model), positive)
-    evaluation = evaluate(fitted, data, reading, target, jobs, spoken_notes())
-    subject = Subject.of(evaluation, *(Path(display_name(path)).name for path in (model, data)))
-    text = page(subject, delta, refit, jobs)
-    with atomic_write(output) as file:
-        file.write(text.encode("utf-8", "replace"))
+    subject = read_subject(fitted, model, data, reading, target, jobs, spoken_notes())
+    write_page(subject, output, delta, refit)
     if output != "-":
         say("note", f"wrote {output}")

@@ -88,7 +88,9 @@ def draw_regions(ax: Axes, division: Division) -> Axes:
     roles[roles == "misclassified"] = "inside_margin"
     roles[census.is_wrong] = "misclassified"
     named = zip(palette[:LISTED_CLASSES], classes.tolist(), strict=False)
-    keys: list[Any] = [Patch(color=colour, label=f"class {literal(x)}") for colour, x in named]
+    keys: list[Any] = [
+        Patch(color=colour, label=f"class {literal(x, style.LONGEST_KEY)}") for colour, x in named
+    ]
     keys += _scatter(ax, points, np.array(palette)[codes[shown]], roles)
     xs, ys = _frame(ax, model, points, keys)
     said = _field(model, xs, ys, lambda scores: classes.searchsorted(model.decide(scores)))
@@ -154,6 +156,7 @@ def _frame(
         low[0], high[0] = min(low[0], -reach), max(high[0], reach)
     span = np.where(high > low, high - low, np.maximum(np.abs(high), 1))
     low, high = low - 0.06 * span, high + 0.06 * span
+    low = low if model.kernel.family.takes_negatives or reach else low.clip(0)
     high[1] += 0.095 * span[1] * -(-len(keys) // LEGEND_COLUMNS)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     legend(ax, handles=keys, ncols=LEGEND_COLUMNS, loc="upper center")

@@ -7,10 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from maxmargin.analysis.division import SignedRows
-from maxmargin.compute.arrays import Array
 from maxmargin.model.model import Model
 from maxmargin.reporting import style
-from maxmargin.reporting.choice import sampled, shown_places
 from maxmargin.reporting.style import BLUE, GREEN, GREY, INK, ORANGE, PINK, SIDE_COLOURS
 from maxmargin.solvers.certificate import Certificate
 
@@ -95,20 +93,3 @@ def draw_gap(ax: Axes, certificate: Certificate) -> Axes:
     style.legend(ax, loc="best")
     title = "How the fit closed in on the optimum"
     return style.finish(ax, title, "Seconds", "Relative duality gap")
-
-
-def draw_predictions(ax: Axes, y: Array, predicted: Array) -> Axes:
-    shown = shown_places(len(y))
-    ax.scatter(y[shown], predicted[shown], s=12, color=BLUE, alpha=0.5, linewidths=0)
-    ax.axline((y[0], y[0]), slope=1, color=INK, linewidth=1, label="exact prediction")
-    style.legend(ax, loc="upper left")
-    title = "Predictions against the truth" + sampled(len(shown), len(y))
-    return style.finish(ax, title, "True value", "Predicted value")
-
-
-def draw_inlier_scores(ax: Axes, scores: Array) -> Axes:
-    ax.hist(scores, BINS, color=BLUE, alpha=0.6)
-    ax.axvline(0, color=INK, label="boundary: outliers lie to its left")
-    ax.margins(y=0.15)
-    style.legend(ax, loc="upper left")
-    return style.finish(ax, "How typical the rows are", "Score", "Rows")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin.analysis.division import Division, SignedRows
+from maxmargin.analysis.shapley.background import sample_of
 from maxmargin.compute.arrays import Array
 from maxmargin.model.model import Model
 
@@ -28,7 +29,7 @@ def chosen_problem(model: Model, division: Division, classes: Any) -> int:
 
 
 def shown_places(count: int) -> Array:
-    return np.sort(np.random.default_rng(0).choice(count, min(count, MOST_POINTS), replace=False))
+    return sample_of(count, MOST_POINTS)
 
 
 def sampled(shown: int, count: int) -> str:

@@ -18,6 +18,8 @@ INK, GREY = "#222222", "#6b6b6b"
 FIGURE_SIZE = (6.4, 4.4)
 # A longer label would push the plot out of its figure.
 LONGEST_LABEL = 24
+# Beside two more columns of a legend.
+LONGEST_KEY = 14
 
 
 def class_colours(count: int) -> list[str]:
@@ -26,17 +28,22 @@ def class_colours(count: int) -> list[str]:
     return [to_hex(colour) for colour in colormaps["turbo"].resampled(count)(range(count))]
 
 
-def literal(label: Any, longest: int = LONGEST_LABEL) -> str:
-    """A user's label as text that Matplotlib draws as it is, and not as mathematics."""
-    text = "".join(c if c.isprintable() else " " for c in label_text(label))
+def clipped(label: Any, longest: int) -> str:
+    """A user's label on one line. Long names often differ only at one end, so both are kept."""
+    text = label_text(label)
     if len(text) > longest:
         text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
-    return text.replace("$", r"\$")
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def literal(label: Any, longest: int = LONGEST_LABEL) -> str:
+    """A user's label as text that Matplotlib draws as it is, and not as mathematics."""
+    return clipped(label, longest).replace("$", r"\$")
 
 
 def side_names(positive: Any, negative: Any) -> tuple[str, str]:
-    other = "the rest" if negative is None else f"class {literal(negative)}"
-    return f"class {literal(positive)}", other
+    other = "the rest" if negative is None else f"class {literal(negative, LONGEST_KEY)}"
+    return f"class {literal(positive, LONGEST_KEY)}", other
 
 
 def finish(ax: Axes, title: str, xlabel: str, ylabel: str) -> Axes:

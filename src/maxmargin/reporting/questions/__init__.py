@@ -1,0 +1,1 @@
+"""The report's five questions, one module each. `answer` gives what its template puts in words."""

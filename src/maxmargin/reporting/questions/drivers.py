@@ -1,0 +1,145 @@
+"""What drives it? Exact Shapley values of a sample of the rows, and of a few in full."""
+
+from typing import Any
+
+import numpy as np
+
+from maxmargin.analysis.shapley.background import SAMPLED_ROWS, background_from, sample_of
+from maxmargin.analysis.shapley.explainer import Explainer
+from maxmargin.analysis.shapley.players import NoClosedFormError
+from maxmargin.compute.arrays import Array, spans
+from maxmargin.model.batches import BATCH_SCORES
+from maxmargin.reporting.outcome import Labelled, Outcome, Ranked
+from maxmargin.reporting.questions.suspects import described
+from maxmargin.reporting.subject import Subject
+
+# One core's time for this question. It goes by an estimate, so the samples are the same each time.
+SECONDS = 2.0
+# 200 rows give an importance to about a tenth of its size. A linear model's rows cost next to
+# nothing. With the fewest, the time still grows more slowly with the model than predicting's does.
+FEWEST_ROWS, MOST_ROWS, MOST_LINEAR_ROWS = 20, 200, 2000
+FEWEST_IN_BACKGROUND = 10
+# What a reader takes in at a glance.
+LISTED_COLUMNS, COLUMNS_A_ROW, LISTED_WORDS, WORDS_A_ROW, EXAMPLES = 12, 6, 14, 6, 3
+# The columns that the answer names. One with less than this share of the first's push is left out;
+# and if all the listed ones have less than this share of the total, none leads.
+LEADERS, LEADING_SHARE = 3, 0.2
+# A high and a low prediction that are not yet freaks.
+HIGH_AND_LOW = {"high": 0.95, "low": 0.05}
+
+
+def answer(subject: Subject, outcome: Outcome, doubtful: Array) -> dict[str, Any]:
+    try:
+        explainer = _explainer(subject)
+        found = _importances(subject, explainer)
+        examples = _examples(subject, outcome, explainer, _chosen(outcome, doubtful))
+    except NoClosedFormError as error:
+        return {"obstacle": str(error)}
+    return found | {
+        "obstacle": None,
+        "examples": examples,
+        "words": _heaviest_words(outcome, explainer),
+        "n_background": explainer.background.rows.shape[0],
+    }
+
+
+def _explainer(subject: Subject) -> Explainer:
+    """With a smaller background, if even the fewest rows would take too long."""
+    model, X, players = subject.model, subject.X, subject.players()
+    usual = Explainer(model, players, background_from(model, X, ""), subject.n_jobs)
+    seconds = FEWEST_ROWS * usual.seconds_a_row(X)
+    if model.kernel.is_linear or seconds <= SECONDS:
+        return usual
+    most = max(FEWEST_IN_BACKGROUND, int(SAMPLED_ROWS * SECONDS / seconds))
+    return Explainer(model, players, background_from(model, X, "", most), subject.n_jobs)
+
+
+def _importances(subject: Subject, explainer: Explainer) -> dict[str, Any]:
+    X, names = subject.X, explainer.players.names
+    most = MOST_ROWS if subject.model.weights is None else MOST_LINEAR_ROWS
+    affordable = SECONDS / (explainer.seconds_a_row(X) or SECONDS / most)
+    rows = sample_of(subject.n_rows, int(np.clip(affordable, FEWEST_ROWS, most)))
+    sizes = np.zeros(len(names))
+    for batch in spans(len(rows), max(1, BATCH_SCORES // len(names))):
+        sizes += np.abs(explainer.reasons(X[rows[batch]]).values).sum(axis=0) / len(rows)
+    largest = _largest(sizes, LISTED_COLUMNS)
+    listed = [(names[j], float(sizes[j])) for j in largest]
+    share = float(sizes[largest].sum() / (sizes.sum() or 1))
+    return {
+        "importances": listed,
+        "leading": [own for own in listed[:LEADERS] if own[1] >= LEADING_SHARE * listed[0][1]],
+        "listed_share": share,
+        "has_leaders": share >= LEADING_SHARE,
+        "n_others": np.count_nonzero(sizes) - len(largest),
+        "n_sampled": len(rows),
+    }
+
+
+def _largest(values: Array, count: int) -> Array:
+    """Their positions, without any zeros."""
+    return np.argsort(-np.abs(values), kind="stable")[: min(count, np.count_nonzero(values))]
+
+
+def _chosen(outcome: Outcome, doubtful: Array) -> dict[int, str]:
+    """The rows to explain, each with the kind of example that it is."""
+    if isinstance(outcome, Ranked):
+        unusual = np.argsort(outcome.typicality, kind="stable")[:EXAMPLES]
+        return dict.fromkeys(unusual.tolist(), "unusual")
+    chosen = {}
+    if isinstance(outcome, Labelled):
+        for code in _compared_classes(outcome):
+            if len(right := np.flatnonzero((outcome.codes == code) & (outcome.said == code))):
+                chosen[int(right[np.argsort(outcome.margins[right])[len(right) // 2]])] = "typical"
+    else:
+        order = np.argsort(outcome.predicted, kind="stable")
+        chosen = {int(order[int(len(order) * at)]): kind for kind, at in HIGH_AND_LOW.items()}
+    return chosen | dict.fromkeys(doubtful[:1].tolist(), "suspect")
+
+
+def _compared_classes(outcome: Labelled) -> tuple[int, int]:
+    """The hardest pair; or without one, the two commonest classes."""
+    first, second = np.argsort(-outcome.confusion.sum(axis=1), kind="stable")[:2].tolist()
+    return (outcome.confused_pairs or [(first, second)])[0]
+
+
+def _examples(
+    subject: Subject, outcome: Outcome, explainer: Explainer, chosen: dict[int, str]
+) -> list[dict[str, Any]]:
+    rows, names = np.array(list(chosen)), explainer.players.names
+    examples, X = described(subject, outcome, rows), subject.X[rows]
+    for place, (values, base, problem, sign) in enumerate(zip(*explainer.reasons(X), strict=True)):
+        row, largest = int(rows[place]), _largest(values, COLUMNS_A_ROW).tolist()
+        words = explainer.words and explainer.words.in_row(X, place, problem, sign, WORDS_A_ROW)
+        examples[place] |= {
+            "kind": chosen[row],
+            "sides": _sides(explainer, problem, sign),
+            "base": base,
+            "pushes": [
+                (names[j], subject.register.cell(row, j, names[j]), values[j]) for j in largest
+            ],
+            "n_others": np.count_nonzero(values) - len(largest),
+            "others": np.delete(values, largest).sum(),
+            "score": base + values.sum(),
+            "words": words,
+        }
+    return examples
+
+
+def _sides(explainer: Explainer, problem: int, sign: float) -> tuple[int | None, ...]:
+    """The classes that a higher and a lower score favour. None stands for the rest."""
+    model = explainer.model
+    return () if model.classes is None else model.problem_classes()[problem][:: int(sign)]
+
+
+def _heaviest_words(outcome: Outcome, explainer: Explainer) -> list[dict[str, Any]]:
+    """For each score that decides between the compared classes."""
+    if explainer.words is None:
+        return []
+    problems = [0]
+    if isinstance(outcome, Labelled):
+        pair = {*_compared_classes(outcome), None}
+        problems = [k for k, own in enumerate(explainer.model.problem_classes()) if pair >= {*own}]
+    return [
+        {"sides": _sides(explainer, k, 1), "weights": explainer.words.heaviest(k, 1, LISTED_WORDS)}
+        for k in problems
+    ]

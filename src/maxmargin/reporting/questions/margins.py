@@ -1,0 +1,160 @@
+"""How wide are its margins, and what can be proved? And how the fit itself went.
+
+The theorems hold for every boundary at once, on independent rows. A sample that is drawn without
+looking at the rows is such a set too. So a bound from it is true as it stands, only weaker.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxmargin.analysis.analyze import Analyzer
+from maxmargin.analysis.ball import NoGeometryError
+from maxmargin.analysis.bound import Bound, percent_up
+from maxmargin.analysis.division import SignedRows
+from maxmargin.analysis.provenance import Provenance, holds_numbers
+from maxmargin.analysis.result import Analysis
+from maxmargin.analysis.shapley.background import sample_of
+from maxmargin.compute.arrays import Array, dense
+from maxmargin.model.model import Model
+from maxmargin.reporting import charts
+from maxmargin.reporting.boundary import draw_regions, draw_slab, has_regions
+from maxmargin.reporting.outcome import Labelled, Outcome
+from maxmargin.reporting.picture import LARGE, picture
+from maxmargin.reporting.questions.quality import held_out
+from maxmargin.reporting.subject import Subject
+
+# The rows whose enclosing ball is found in about a second: for one problem, and for many.
+SAMPLED_ROWS, SAMPLED_AMONG_CLASSES = 20_000, 5_000
+# The whole model's bound sums its problems'. With more classes they are too many to measure.
+MEASURED_CLASSES = 10
+# "best" shares delta among the theorems. Shown one by one, they would invite picking the least.
+SHOWN_BOUNDS = "best", "leave_one_out"
+# A fit of fewer rounds makes no curve.
+FEWEST_ROUNDS = 3
+
+
+def answer(subject: Subject, outcome: Outcome, delta: float) -> dict[str, Any]:
+    certificate = subject.model.certificate
+    found: dict[str, Any] = {"gap": None, "problem": None, "bounds": {}, "obstacle": None}
+    if charts.recorded_rounds(certificate) >= FEWEST_ROUNDS:
+        found["gap"] = picture(charts.draw_gap, certificate, size=LARGE)
+    if not isinstance(outcome, Labelled):
+        return found
+    try:
+        found |= _measured(subject, outcome, delta)
+    except NoGeometryError as error:
+        found["obstacle"] = str(error)
+    if bound := held_out(outcome, delta):
+        found["bounds"] = {"held_out": bound} | found["bounds"]
+    return found
+
+
+def says_nothing(bound: Bound) -> bool:
+    """Whether it is vacuous, or would be printed as if it were."""
+    return bound.vacuous or percent_up(bound.value) == "100.0%"
+
+
+def _measured(subject: Subject, outcome: Labelled, delta: float) -> dict[str, Any]:
+    model, count = subject.model, outcome.n_classes
+    if not holds_numbers(subject.X):
+        raise NoGeometryError("The rows are not vectors of numbers.")
+    measure = partial(_measurement, subject, outcome, delta)
+    whole, bounds = None, {}
+    if count <= MEASURED_CLASSES:
+        problems = range(len(model.intercepts))
+        whole = measure(model, outcome.known, outcome.codes[outcome.known], problems)
+        bounds = {key: whole.bounds[key] for key in SHOWN_BOUNDS if key in whole.bounds}
+    pair = (outcome.confused_pairs or [_closest_pair(subject, outcome)])[0]
+    own = whole if whole and count == 2 else _of_pair(model, outcome, sorted(pair), measure)
+
+    division, signed = own.analyzer.division, own.first
+    problem = own.analyzer.with_roles(own.problem)
+    if whole and has_regions(model):
+        boundary = picture(draw_regions, whole.analyzer.division, size=LARGE)
+    else:
+        boundary = picture(draw_slab, division, signed.index, False, size=LARGE)
+    distances = None
+    if problem.norm:
+        arguments = division.model, signed, [signed], problem.norm
+        distances = picture(charts.draw_distances, *arguments, size=LARGE)
+    found = {"problem": problem, "pair": pair, "own": own, "whole": whole, "bounds": bounds}
+    return found | {"boundary": boundary, "distances": distances}
+
+
+class Measurement(NamedTuple):
+    """Some problems of a model, analysed on some rows or on a sample of them."""
+
+    analyzer: Analyzer
+    bounds: Mapping[str, Bound]
+    #: The first of the problems, and its rows.
+    problem: Analysis
+    first: SignedRows
+    n_sampled: int
+    n_rows: int
+
+
+def _measurement(
+    subject: Subject,
+    outcome: Labelled,
+    delta: float,
+    model: Model,
+    rows: Array,
+    codes: Array,
+    problems: Sequence[int],
+) -> Measurement:
+    most = SAMPLED_ROWS if len(problems) == 1 else SAMPLED_AMONG_CLASSES
+    chosen = sample_of(len(rows), len(rows) if model.kernel.is_precomputed else most)
+    is_whole = len(chosen) == subject.n_rows
+    X = subject.X if is_whole else subject.X[rows[chosen]]
+    # The multipliers describe neither a part of the rows nor another model.
+    provenance = outcome.provenance if is_whole and model is subject.model else Provenance()
+    steps, n_jobs = subject.preparation, subject.n_jobs
+    analyzer = Analyzer(model, X, codes[chosen], steps, delta, n_jobs, provenance)
+    census, divided = analyzer.division.census(problems)
+    found = analyzer.of(census, divided)
+    return Measurement(
+        analyzer, found.bounds, found.problems[0], divided[0], len(chosen), len(rows)
+    )
+
+
+def _of_pair(
+    model: Model, outcome: Labelled, pair: list[int], measure: Callable[..., Measurement]
+) -> Measurement:
+    """Of the boundary between two classes, which are in ascending order."""
+    rows = np.flatnonzero(np.isin(outcome.codes, pair))
+    if model.scheme == "one_vs_rest":
+        return measure(_between(model, pair), rows, 1 * (outcome.codes[rows] == pair[1]), [0])
+    rows = outcome.known if model.kernel.is_precomputed else rows
+    problem = model.problem_classes().index((pair[1], pair[0]))
+    return measure(model, rows, outcome.codes[rows], [problem])
+
+
+def _between(model: Model, pair: list[int]) -> Model:
+    """In one-vs-rest, the higher score wins, so two classes meet where theirs are equal. Half the
+    difference is ±1 where both are at their own margins. Crammer–Singer's margin is all of it."""
+    assert model.classes is not None
+    is_joint = model.parameters.get("multi_class") == "crammer_singer"
+    mixture = np.array([[-1.0, 1.0]]) / (1 if is_joint else 2)
+    weights = None if model.weights is None else mixture @ dense(model.weights[pair])
+    if (support := model.support) is not None:
+        support = replace(support, coefficients=mixture @ support.coefficients[pair])
+    return replace(
+        model,
+        classes=model.classes[pair],
+        intercepts=mixture @ model.intercepts[pair],
+        weights=weights,
+        support=support,
+        class_order=None,
+    )
+
+
+def _closest_pair(subject: Subject, outcome: Labelled) -> tuple[int, int]:
+    """Where nothing is confused: the class of the row with the least margin, and its rival."""
+    row = outcome.known[outcome.margins[outcome.known].argmin()]
+    merits = subject.model.merits(subject.model.scores(subject.X[row : row + 1]))[0]
+    merits[outcome.codes[row]] = -np.inf
+    return int(outcome.codes[row]), int(merits.argmax())

@@ -1,0 +1,40 @@
+"""The plots that take more fits, which a report makes only on request."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from maxmargin.analysis.learned import stored_steps
+from maxmargin.api.path import path_behind
+from maxmargin.estimators.core.access import from_model
+from maxmargin.reporting import tuning
+from maxmargin.reporting.picture import LARGE, picture
+from maxmargin.reporting.subject import Subject
+
+# C runs over this many powers of ten on either side of the model's.
+PATH_DECADES = 2
+
+
+def pictures(subject: Subject, delta: float) -> dict[str, str | None]:
+    model, X, y = subject.model, subject.X, subject.y
+    if model.task == "one_class" or not model.knows_its_problem:
+        raise ValueError("`refit` needs a classifier or a regressor that records its C or nu")
+    estimator = from_model(replace(model, preprocessing=None)).set_params(n_jobs=subject.n_jobs)
+    if "probability" in model.parameters:
+        estimator.set_params(probability=False)
+    y = y if model.classes is None else np.unique(np.asarray(y), return_inverse=True)[1]
+    curve = picture(tuning.draw_learning_curve, estimator, X, y, tuning.FOLDS, None, size=LARGE)
+    C = model.parameters.get("C", math.inf)
+    if model.task != "classification" or math.isinf(C):
+        return {"learning": curve, "path": None}
+    Cs = C * np.logspace(-PATH_DECADES, PATH_DECADES, 4 * PATH_DECADES + 1)
+    steps = subject.preparation.steps + stored_steps(model.preprocessing)
+    path = path_behind(steps, estimator, (X, y, None, None), Cs, tuning.FOLDS, delta)
+    # A vacuous bound is no percentage to draw.
+    says_something = path.bounds < 1
+    bounds = np.where(says_something, path.bounds, np.nan)
+    path = replace(
+        path, bounds=bounds, least_bound=path.least_bound if says_something.any() else None
+    )
+    return {"learning": curve, "path": picture(tuning.draw_path, path, size=LARGE)}
