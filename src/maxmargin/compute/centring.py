@@ -45,4 +45,4 @@ def shifted(X: Matrix, shift: Matrix | None) -> Matrix:
     shift = None if shift is None else scipy.sparse.csr_array(shift)
     if shift is None or shift.nnz == 0:
         return X.copy()
-    return X - scipy.sparse.csr_array(np.ones((X.shape[0], 1))) @ shift
+    return X - shift[np.zeros(X.shape[0], np.intp)]  # a product would take memory for every column

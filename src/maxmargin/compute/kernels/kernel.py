@@ -176,8 +176,8 @@ FAMILIES = {
         takes_negatives=False,
         scaling="maxabs",
     ),
-    # x·x′ / (‖x‖² + ‖x′‖² − x·x′). It is definite on all real rows (Tripp and others, 2023). An
-    # empty row has 1 with its like and 0 with any other, which only adds a block of ones.
+    # x·x′ / (‖x‖² + ‖x′‖² − x·x′). It is definite on all real rows, being the sum of the powers
+    # of x·x′ / (‖x‖² + ‖x′‖²), which is. Empty rows, with 1 among themselves, add a block of ones.
     "tanimoto": Family(is_tanimoto=True, is_bounded=True, scaling="none", onnx=_onnx_tanimoto),
     "precomputed": Family(),
     "callable": Family(),
