@@ -3,6 +3,7 @@
 python -m benchmarks.kernels [WORD ...]     # only the cases whose names hold every word
 """
 
+import ctypes
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -22,7 +23,7 @@ ROWS, NEW_ROWS = 10_000, 2_000
 # The share of the labels that is flipped, so that many rows are support vectors.
 NOISE = 0.05
 # A call is repeated until it has taken this long, or this many times.
-SECONDS, REPEATS = 2.0, 5
+SECONDS, REPEATS = 1.5, 3
 
 
 def labelled(X, random):
@@ -37,9 +38,9 @@ def histograms(width, random):
 
 
 def counts(width, random):
-    """Sparse, with 25 entries a row."""
+    """Sparse, with 12 entries a row."""
     shape = ROWS + NEW_ROWS, width
-    X = (random.random(shape) < 25 / width) * random.integers(1, 6, shape).astype(float)
+    X = (random.random(shape) < 12 / width) * random.integers(1, 6, shape).astype(float)
     return labelled(scipy.sparse.csr_matrix(X), random)
 
 
@@ -58,11 +59,11 @@ def fingerprints(bits, random):
 
 CASES = {
     "laplacian, 10 columns": ("laplacian", histograms, 10),
-    "laplacian, 128 columns": ("laplacian", histograms, 128),
-    "laplacian, sparse, 25 of 200": ("laplacian", counts, 200),
+    "laplacian, 100 columns": ("laplacian", histograms, 100),
+    "laplacian, sparse, 12 of 60": ("laplacian", counts, 60),
     "chi2, 10 columns": ("chi2", histograms, 10),
-    "chi2, 128 columns": ("chi2", histograms, 128),
-    "chi2, sparse, 25 of 200": ("chi2", counts, 200),
+    "chi2, 100 columns": ("chi2", histograms, 100),
+    "chi2, sparse, 12 of 60": ("chi2", counts, 60),
     "tanimoto, 50 of 2,048 bits": ("tanimoto", fingerprints, 50),
     "tanimoto, 600 of 2,048 bits": ("tanimoto", fingerprints, 600),
 }
@@ -70,11 +71,9 @@ CASES = {
 
 def matrix(kernel, gamma, A, B=None):
     """The usual way to each. Without B, BLAS computes half of a symmetric product."""
-    if kernel == "laplacian":
-        return laplacian_kernel(A, B, gamma=gamma)
-    if kernel == "chi2":
+    if kernel != "tanimoto":  # one takes no sparse rows, and the other is slower on these
         A, B = (M.toarray() if scipy.sparse.issparse(M) else M for M in (A, B))
-        return chi2_kernel(A, B, gamma=gamma)
+        return (chi2_kernel if kernel == "chi2" else laplacian_kernel)(A, B, gamma=gamma)
     A = A.astype(np.float32)
     B = A if B is None else B.astype(np.float32)
     shared = A @ B.T
@@ -101,7 +100,8 @@ def measured(name, gamma=None):
     X, y, new = X[:ROWS], y[:ROWS], X[ROWS:]
     if gamma is None:
         mm.SVC(kernel=kernel).fit(X, y).predict(new)  # loads the compiled loops
-    with suppress(OSError):
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)  # or the fit would reuse what the last one freed
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = resident_megabytes("VmRSS")
     if gamma is None:

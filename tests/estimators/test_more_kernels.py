@@ -143,6 +143,11 @@ def test_each_fold_has_its_own_gamma(kernel):
     (X, y), model = counts(60), mm.SVR(kernel=kernel, tol=1e-9)
     expected = model_selection.cross_val_predict(model, X, y, cv=3)
     assert_allclose(mm.cross_val_predict(model, X, y, cv=3), expected, atol=1e-6)
+    subsets = [[0, 1, 2], [3, 5, 7, 8]]
+    expected = [
+        model_selection.cross_val_score(model, X[:, each], y, cv=3).mean() for each in subsets
+    ]
+    assert_allclose(mm.subset_scores(model, X, y, subsets, cv=3), expected, atol=1e-6)
 
 
 @every_kernel
