@@ -28,3 +28,11 @@ def test_chi2_names_the_column_of_a_negative_entry():
     frame = dd.from_pandas(pd.DataFrame(X, columns=list("abcd")), npartitions=3)
     with pytest.raises(ValueError, match="column 'c'"):
         mm.SVC(kernel="chi2").fit(frame, frame["a"] > 0)
+
+
+def test_the_command_names_it_too(maxmargin, client):
+    X, signal = counts(90, 4)
+    X[70, 2] = -1
+    pd.DataFrame(X, columns=list("abcd")).assign(y=signal).to_csv("rows.csv", index=False)
+    flags = "--target", "y", "--kernel", "chi2", "--scheduler", client.scheduler.address
+    assert "column 'c'" in maxmargin.error("train", "rows.csv", *flags)

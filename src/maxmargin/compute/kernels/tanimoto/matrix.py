@@ -27,7 +27,7 @@ class TanimotoKernel(TiledKernel):
 
     def __init__(self, products: TiledKernel, row_norms: Array, column_norms: Array) -> None:
         self._products_of_rows, self.dtype = products, products.dtype
-        self.tile = (products.tile[0], max(products.tile[1], LEAST_STRIP))
+        self.tile = products.tile[0], max(products.tile[1], LEAST_STRIP)
         self._row_norms, self._column_norms = row_norms, column_norms
         self.cost = products.cost + RATIO_COST * self.dtype.itemsize
         self.sensitivity = 2 * products.sensitivity
