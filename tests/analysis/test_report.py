@@ -87,6 +87,21 @@ def test_the_top_says_whose_rows_these_are(kind):
 
 
 @needs_no_pictures
+def test_a_sample_of_the_support_vectors_tells_a_leak_from_the_datas_own_repeats(monkeypatch):
+    for module in ("outcome", "page"):
+        monkeypatch.setattr(f"maxmargin.reporting.{module}.SOUGHT_VECTORS", 100)
+    (X, y), again = noisy(1000, 3), np.random.default_rng(0).integers(1000, size=1500)
+    model = mm.SVC(C=0.01).fit(X[:600], y[:600])
+    assert "Training rows are among" in page_of(model, X[500:], y[500:])["provenance"]
+    X, y = X[again], y[again]
+    top = page_of(model.fit(X[:900], y[:900]), X[900:], y[900:])["provenance"]
+    assert (
+        f"look new to the model. They were compared with a random 100 of the {len(model.support_)}"
+        in top
+    )
+
+
+@needs_no_pictures
 def test_a_tables_headline_bound_shares_delta_and_pays_for_the_preprocessing(maxmargin):
     X, y = signal(np.random.default_rng(0), 2500, 2)
     rows = ([*x, "pq"[at % 2], "ab"[k]] for at, (x, k) in enumerate(zip(X, y, strict=True)))

@@ -19,8 +19,10 @@ from maxmargin.model.batches import entries_a_row, row_batches
 # Rows are compared along this many random directions, which a tree still searches quickly; along
 # fewer, if the directions would hold more numbers than this.
 DIRECTIONS, DIRECTION_ENTRIES = 8, 1 << 22
-# Rows in one tree.
+# Rows in one tree. Every vector searches each, so there are never fewer rows than vectors.
 BATCH_ROWS = 1 << 13
+# In a leaf. In eight directions a search visits so many that SciPy's 10 takes a quarter longer.
+LEAF_ROWS = 32
 # In units of the vectors' spread: the same point but for the order of a sum, and a stranger.
 SAME_POINT, FARTHEST = 1e-11, 0.25
 # A copy is at most this far from its vector, beside the next row.
@@ -46,8 +48,10 @@ class Overlap(NamedTuple):
     example: int | None = None
 
 
-def overlap_of(X: Matrix, vectors: Matrix, n_trained: int | None) -> Overlap:
-    """`vectors` are some of `n_trained` training rows."""
+def overlap_of(
+    X: Matrix, vectors: Matrix, n_trained: int | None, most: int | None = None
+) -> Overlap:
+    """`vectors` are some of `n_trained` training rows. `most` of them are sought, or all."""
     width, count = X.shape[1], min(DIRECTIONS, max(1, DIRECTION_ENTRIES // X.shape[1]))
     random = np.random.default_rng(0)
     directions = np.eye(width) if width <= count else random.normal(size=(width, count))
@@ -58,9 +62,12 @@ def overlap_of(X: Matrix, vectors: Matrix, n_trained: int | None) -> Overlap:
     spread = spread or float(np.abs(points).max()) or 1.0
     same, farthest = SAME_POINT * max(spread, np.median(np.abs(points))), FARTHEST * spread
 
-    neighbour = _two_nearest(points, points, farthest)[:, 1]
+    # A sample's twins are still sought among all the vectors, or repeats would seem too rare.
+    sought = np.sort(random.permutation(len(points))[:most])
+    neighbour = _two_nearest(points, points[sought], farthest)[:, 1]
+    points, distinct, repeats = points[sought], distinct[sought], repeats[sought]
     nearest, n_single = np.full((len(points), 2), farthest), 0
-    for batch in spans(X.shape[0], BATCH_ROWS):
+    for batch in spans(X.shape[0], max(BATCH_ROWS, len(points))):
         rows, counts = np.unique(_projected(X, directions, batch), axis=0, return_counts=True)
         n_single += int((counts == 1).sum())
         both = np.hstack([nearest, _two_nearest(rows, points, farthest)])
@@ -113,7 +120,7 @@ def _is_discrete(vectors: Matrix, distinct: Array) -> bool:
 
 
 def _two_nearest(rows: Array, points: Array, farthest: float) -> Array:
-    distances = KDTree(rows).query(points, 2, distance_upper_bound=farthest)[0]
+    distances = KDTree(rows, LEAF_ROWS).query(points, 2, distance_upper_bound=farthest)[0]
     return np.asarray(np.minimum(distances, farthest))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ import scipy.sparse
 from maxmargin.analysis.division import SignedRows
 from maxmargin.analysis.overlap import overlap_of
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
-from maxmargin.model.batches import PreparedRows, row_batches
+from maxmargin.model.batches import MOST_ROWS, PreparedRows, row_batches
 from maxmargin.model.model import Model
 
 # Rows that went through float32, or through a text file, are still the same rows.
@@ -62,8 +63,13 @@ def multipliers(model: Model, problems: list[SignedRows]) -> Iterator[Array]:
         yield alphas
 
 
-def provenance_of(model: Model, X: Matrix, codes: Array | None) -> Provenance:
-    """`codes` are the rows' positions in `model.classes`. Without them, only X is compared."""
+def provenance_of(
+    model: Model, X: Matrix, codes: Array | None, most_vectors: int | None = None
+) -> Provenance:
+    """`codes` are the rows' positions in `model.classes`. Without them, only X is compared.
+
+    Among rows in another order, only a sample of `most_vectors` support vectors is sought.
+    """
     support, same_count = model.support, model.n_rows == X.shape[0]
     if same_count and _has_the_support_vectors(model, X):
         if model.threshold is not None:
@@ -90,7 +96,7 @@ def provenance_of(model: Model, X: Matrix, codes: Array | None) -> Provenance:
             "The model was trained on as many rows as these, and keeps none to compare them "
             "with, so the held-out bound is not given.",
         )
-    copies, is_natural, example = overlap_of(X, support.vectors, model.n_rows)
+    copies, is_natural, example = overlap_of(X, support.vectors, model.n_rows, most_vectors)
     if not copies:
         return Provenance(may_be_held_out=True, seen="none")
     found = f"These rows repeat {copies:,} of the model's support vectors, exactly or nearly"
@@ -127,16 +133,15 @@ def _has_the_support_vectors(model: Model, X: Matrix) -> bool:
         batches = row_batches(X, len(support))
         return all(_agree(X[support.indices[at]], support.vectors[at]) for at in batches)
     assert model.weights is not None
-    for weights, (positions, values) in zip(model.weights, support.by_problem(), strict=True):
-        total, size = np.zeros((2, len(weights)))
-        for at in row_batches(X, len(positions)):
-            chosen = X[support.indices[positions[at]]]
-            total += chosen.T @ values[at]
-            size += abs(chosen).T @ np.abs(values[at])
-        allowed = SAME_WEIGHTS * np.linalg.norm(weights) + 1e-12 * np.linalg.norm(size)
-        if not np.linalg.norm(total - weights) <= allowed:
-            return False
-    return True
+    # Only a kernel estimator's problems are packed by pairs, and it keeps its vectors.
+    total, size = np.zeros((2, *model.weights.shape))
+    for at in row_batches(X, len(support), len(support) if is_sparse(X) else MOST_ROWS):
+        chosen, values = X[support.indices[at]], support.coefficients[:, at]
+        total += values @ chosen
+        size += np.abs(values) @ abs(chosen)
+    length = partial(np.linalg.norm, axis=1)
+    allowed = SAME_WEIGHTS * length(model.weights) + 1e-12 * length(size)
+    return bool((length(total - model.weights) <= allowed).all())
 
 
 def _agree(A: Matrix, B: Matrix) -> bool:

@@ -20,6 +20,8 @@ from maxmargin.workflow.metrics import Predictions, check_labels, metrics, posit
 CURVE_ROWS, CURVE_MERITS, COUPLED_PAIRS = 20_000, 1 << 21, 1 << 22
 # Fewer would make no curve at all.
 FEWEST_CURVE_ROWS = 200
+# Looking for this many support vectors among 100,000 rows takes a second or two.
+SOUGHT_VECTORS = 20_000
 
 
 class Sample(NamedTuple):
@@ -108,7 +110,7 @@ def outcome_of(subject: Subject) -> Outcome:
     if not np.isfinite(by_row).all():
         raise ValueError("the model's scores overflow; are these rows scaled as in training?")
     scores = metrics(predictions, y)
-    found = predictions.labels, scores, provenance_of(model, X, None)
+    found = predictions.labels, scores, provenance_of(model, X, None, SOUGHT_VECTORS)
     if model.task == "regression":
         return Outcome(*found)
     is_anomaly = None
@@ -140,13 +142,7 @@ def _labelled(subject: Subject) -> Labelled:
         if probabilities is not None:
             probabilities.fill(batch, scores, model.probabilities)
     counts = metrics(Predictions(model.task, labels, model.classes, positive=model.positive), y)
-    said, provenance = model.classes.searchsorted(labels), _provenance(subject, codes)
+    # With an unknown label, these cannot be the labels that the multipliers describe.
+    provenance = provenance_of(model, X, codes if codes.max() < n_classes else None, SOUGHT_VECTORS)
+    said = model.classes.searchsorted(labels)
     return Labelled(labels, counts, provenance, codes, said, margins, merits, probabilities)
-
-
-def _provenance(subject: Subject, codes: Array) -> Provenance:
-    assert subject.model.classes is not None
-    if codes.max() < len(subject.model.classes):
-        return provenance_of(subject.model, subject.X, codes)
-    # These cannot be the labels that the multipliers describe.
-    return provenance_of(subject.model, subject.X, None)

@@ -7,7 +7,7 @@ from maxmargin.analysis.bound import percent_up
 from maxmargin.formats.streams import PathLike, atomic_write
 from maxmargin.messages import counted
 from maxmargin.model.settings import settings_of
-from maxmargin.reporting.outcome import outcome_of
+from maxmargin.reporting.outcome import SOUGHT_VECTORS, outcome_of
 from maxmargin.reporting.questions import drivers, failures, margins, quality, suspects
 from maxmargin.reporting.subject import Subject
 from maxmargin.reporting.wording import fixed, level, name, number, percent, signed
@@ -39,6 +39,7 @@ def page(subject: Subject, delta: float, refit: bool) -> str:
         suspects=suspects.answer(subject, outcome, doubtful, figures),
         margins=margins.answer(subject, outcome, delta),
         refitted=refitted,
+        sought_vectors=SOUGHT_VECTORS,
         confidence=level(1 - delta),
         version=__version__,
     )

@@ -19,6 +19,8 @@ SECONDS = 2.0
 # nothing. With the fewest, the time still grows more slowly with the model than predicting's does.
 FEWEST_ROWS, MOST_ROWS, MOST_LINEAR_ROWS = 20, 200, 2000
 FEWEST_IN_BACKGROUND = 10
+# Every row has a value for every column, however sparse it is. This many take about a second.
+MOST_VALUES = 1 << 25
 # What a reader takes in at a glance.
 LISTED_COLUMNS, COLUMNS_A_ROW, LISTED_WORDS, WORDS_A_ROW, EXAMPLES = 12, 6, 14, 6, 3
 # The columns that the answer names. One with less than this share of the first's push is left out;
@@ -57,6 +59,7 @@ def _explainer(subject: Subject) -> Explainer:
 def _importances(subject: Subject, explainer: Explainer) -> dict[str, Any]:
     X, names = subject.X, explainer.players.names
     most = MOST_ROWS if subject.model.weights is None else MOST_LINEAR_ROWS
+    most = max(FEWEST_ROWS, min(most, MOST_VALUES // len(names)))
     affordable = SECONDS / (explainer.seconds_a_row(X) or SECONDS / most)
     rows = sample_of(subject.n_rows, int(np.clip(affordable, FEWEST_ROWS, most)))
     sizes = np.zeros(len(names))
@@ -76,8 +79,9 @@ def _importances(subject: Subject, explainer: Explainer) -> dict[str, Any]:
 
 
 def _largest(values: Array, count: int) -> Array:
-    """Their positions, without any zeros."""
-    return np.argsort(-np.abs(values), kind="stable")[: min(count, np.count_nonzero(values))]
+    """Their positions, without any zeros. A lone one more takes no more room than its summary."""
+    nonzero = np.count_nonzero(values)
+    return np.argsort(-np.abs(values), kind="stable")[: nonzero if nonzero <= count + 1 else count]
 
 
 def _chosen(outcome: Outcome, doubtful: Array) -> dict[int, str]:

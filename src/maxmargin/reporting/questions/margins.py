@@ -19,6 +19,7 @@ from maxmargin.analysis.provenance import Provenance, holds_numbers
 from maxmargin.analysis.result import Analysis
 from maxmargin.analysis.shapley.background import sample_of
 from maxmargin.compute.arrays import Array, dense
+from maxmargin.model.batches import entries_a_row
 from maxmargin.model.model import Model
 from maxmargin.reporting import charts
 from maxmargin.reporting.boundary import draw_regions, draw_slab, has_regions
@@ -27,10 +28,11 @@ from maxmargin.reporting.picture import LARGE, picture
 from maxmargin.reporting.questions.quality import held_out
 from maxmargin.reporting.subject import Subject
 
-# The rows whose enclosing ball is found in about a second: for one problem, and for many.
+# The rows whose enclosing balls are found in about a second: with two classes, and with more.
 SAMPLED_ROWS, SAMPLED_AMONG_CLASSES = 20_000, 5_000
-# The whole model's bound sums its problems'. With more classes they are too many to measure.
-MEASURED_CLASSES = 10
+# The whole model's bound sums its problems'. They take too long to measure with more classes, or
+# with more entries in all the pairs' rows.
+MEASURED_CLASSES, MEASURED_ENTRIES = 10, 12_000_000
 # "best" shares delta among the theorems. Shown one by one, they would invite picking the least.
 SHOWN_BOUNDS = "best", "leave_one_out"
 # A fit of fewer rounds makes no curve.
@@ -64,7 +66,9 @@ def _measured(subject: Subject, outcome: Labelled, delta: float) -> dict[str, An
         raise NoGeometryError("The rows are not vectors of numbers.")
     measure = partial(_measurement, subject, outcome, delta)
     whole, bounds = None, {}
-    if count <= MEASURED_CLASSES:
+    pairs_a_row = count - 1 if model.scheme == "one_vs_one" else 1
+    entries = min(subject.n_rows, SAMPLED_AMONG_CLASSES) * pairs_a_row * entries_a_row(subject.X)
+    if count == 2 or (count <= MEASURED_CLASSES and entries <= MEASURED_ENTRIES):
         problems = range(len(model.intercepts))
         whole = measure(model, outcome.known, outcome.codes[outcome.known], problems)
         bounds = {key: whole.bounds[key] for key in SHOWN_BOUNDS if key in whole.bounds}
@@ -106,7 +110,7 @@ def _measurement(
     codes: Array,
     problems: Sequence[int],
 ) -> Measurement:
-    most = SAMPLED_ROWS if len(problems) == 1 else SAMPLED_AMONG_CLASSES
+    most = SAMPLED_ROWS if outcome.n_classes == 2 else SAMPLED_AMONG_CLASSES
     chosen = sample_of(len(rows), len(rows) if model.kernel.is_precomputed else most)
     is_whole = len(chosen) == subject.n_rows
     X = subject.X if is_whole else subject.X[rows[chosen]]
