@@ -46,7 +46,7 @@ def check_explainable(kernel: Kernel) -> None:
 
 def _is_explainable(kernel: Kernel) -> bool:
     is_product = kernel.family.column_distance is not None
-    return is_product or bool(kernel.family.polynomial_degree) or kernel.name == "tanimoto"
+    return is_product or bool(kernel.family.polynomial_degree) or kernel.family.is_tanimoto
 
 
 class Explainer:

@@ -73,7 +73,7 @@ class Explanation:
 
     def to_shap(self) -> Any:
         """The same as a `shap.Explanation`, for SHAP's plots. It needs the package `shap`."""
-        import shap  # type: ignore[import-untyped, import-not-found, unused-ignore]
+        import shap
 
         return shap.Explanation(
             self.values,
