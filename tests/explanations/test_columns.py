@@ -5,12 +5,14 @@ import pickle
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import preprocessing as steps
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
@@ -90,6 +92,49 @@ def test_scikit_learns_steps():
     assert_allclose(turned.values[:, ::-1], found.values, rtol=0, atol=1e-12)
 
 
+def picked(step, columns, **settings):
+    return make_column_transformer((step, columns), **settings)
+
+
+def turned(**settings):
+    scaled = picked(steps.StandardScaler(), ["c"], remainder="passthrough", **settings)
+    return scaled.set_output(transform="pandas")
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        [turned(verbose_feature_names_out=False), picked(steps.StandardScaler(), ["a", "b", "c"])],
+        [turned(verbose_feature_names_out=False), mm.TableEncoder()],
+        [turned(), mm.TableEncoder()],
+        [picked(mm.TableEncoder(), ["c", "a", "b"])],
+        [picked(turned(), ["b", "a", "c"])],
+        ["passthrough", picked(steps.StandardScaler(), ["b", "a"])],
+    ],
+)
+def test_columns_that_change_places_between_steps(front):
+    X, y = noisy(60, 3)
+    X = pd.DataFrame(X, columns=list("abc"))
+    model = make_pipeline(*front, mm.SVC()).fit(X, y)
+    check(model, X)
+    check(model, X.assign(id=1.0)[["id", "c", "b", "a"]])
+
+
+def test_columns_of_other_containers():
+    X, y = noisy(60, 3)
+    frame = pd.DataFrame(X, columns=list("abc"))
+    check(
+        make_pipeline(picked("passthrough", ["c", "a"]), mm.SVC()).fit(frame, y), frame[["a", "c"]]
+    )
+    assert check(make_pipeline(None, mm.SVC()).fit(X, y), X).feature_names == ["x0", "x1", "x2"]
+    with pytest.raises(ValueError, match="PCA may mix"):
+        mm.explain(make_pipeline("passthrough", PCA(2), mm.SVC()).fit(X, y), X.tolist())
+    records, arrow = frame.to_dict("records"), pyarrow.table(frame)
+    with pytest.raises(ValueError, match="dictionaries"):
+        mm.explain(make_pipeline(DictVectorizer(), mm.SVC()).fit(records, y), records)
+    assert mm.explain(mm.SVC().fit(arrow, y), arrow).feature_names == ["a", "b", "c"]
+
+
 def test_steps_on_an_array_and_inside_a_search():
     X, y = noisy(60, 4)
     model = make_pipeline(
@@ -144,7 +189,7 @@ def test_the_background_is_sensible_and_stated():
     assert found.background in str(found)
     assert_array_equal(found.values, mm.explain(kernel, X).values)
     assert_array_equal(found.importances, np.abs(found.values).mean(axis=0))
-    assert mm.explain(kernel, X, 7).background == "a random 7 of the 200 rows of X"
+    assert mm.explain(kernel, X[:8], 7).background == "a random 7 of the 8 rows of X"
     assert mm.explain(kernel, X[:1], X).base_values == pytest.approx(
         kernel.decision_function(X).mean()
     )
@@ -166,8 +211,8 @@ def test_mistakes_are_named(monkeypatch):
         mm.explain(model, X, 0)
     with pytest.raises(NotFittedError):
         mm.explain(mm.SVC(), X)
-    with pytest.raises(TypeError, match="got PCA"):
-        mm.explain(PCA().fit(X), X)
+    with pytest.raises(TypeError, match=r"got TransformedTargetRegressor\. Explain .* regressor_"):
+        mm.explain(TransformedTargetRegressor(mm.SVR()).fit(X, X[:, 0]), X)
     monkeypatch.setattr("maxmargin.api.explain.usable_memory", lambda: 1000)
     with pytest.raises(ValueError, match="at most 16 rows at once"):
         mm.explain(model, X)

@@ -1,6 +1,7 @@
 """Which of the user's columns each feature of a pipeline is made from."""
 
 import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from copy import copy
 from typing import Any
@@ -41,41 +42,78 @@ ROW_SCALERS = preprocessing.Normalizer, TfidfTransformer
 
 def players_of(model: Model, fronts: list[Pipeline], X: Any) -> Players:
     """X's own columns, and the model's features that these fitted steps make of each."""
+    steps = [step for front in fronts for step in _flattened(front)]
     table = model.preprocessing if model.preprocessing and model.preprocessing.columns else None
-    if hasattr(X, "columns"):
-        names = tuple(map(str, X.columns))
-    elif not fronts:
-        return Players.of(model)
-    elif (count := getattr(fronts[0], "n_features_in_", None)) is None:  # as for a list of texts
-        names = (str(getattr(X, "name", None) or "text"),)
+    names = _frame_names(X)
+    if not steps:
+        if names is None:
+            return Players.of(model)
+        if table is None:
+            return Players.one_each(names)
+        used = [column.name for column in table.columns]
+        return _through_table(table, _as_fitted(names, used), used)
+    if table is not None:
+        raise NoClosedFormError("a table's model reads its own columns; explain it without steps")
+    fitted = getattr(steps[0], "feature_names_in_", None)
+    if fitted is None:
+        players = Players.one_each(names or _positional_names(X))
     else:
-        names = tuple(getattr(fronts[0], "feature_names_in_", (f"x{j}" for j in range(count))))
-    players = Players.one_each(names)
-    for front in fronts:
-        players = _through(front, players)
-    return _of_width(_through_table(table, players, names) if table else players, model.n_features)
+        players = _as_fitted(names or tuple(fitted), list(fitted))
+    for step in steps:
+        players = _through(step, players)
+    return _of_width(players, model.n_features)
 
 
-def _through_table(steps: Preprocessing, columns: Players, names: tuple[str, ...]) -> Players:
-    """For a table's encoding, which finds its columns among `names`."""
-    from maxmargin.model.preprocessing.frames import find_columns  # only tables wait for Polars
+def _flattened(step: Any) -> list[Any]:
+    if isinstance(step, Pipeline):
+        return [each for _, inner in step.steps for each in _flattened(inner)]
+    return [] if step is None or step == "passthrough" else [step]
 
-    table, places = Players.of_table(steps), {name: place for place, name in enumerate(names)}
-    found = np.array([places[name] for name in find_columns(table.names, names, "the data")])
-    return Players(columns.names, columns.owners[found][table.owners], table.words)
+
+def _frame_names(X: Any) -> tuple[str, ...] | None:
+    names = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", None)
+    return None if names is None else tuple(map(str, names))
+
+
+def _positional_names(X: Any) -> tuple[str, ...]:
+    """A sequence of texts, or of other things that a step makes features of, is one column."""
+    shape = X.shape if hasattr(X, "shape") else np.array(X, object).shape
+    if len(shape) == 2:
+        return tuple(f"x{j}" for j in range(shape[1]))
+    if isinstance(next(iter(X)), Mapping):
+        raise NoClosedFormError("rows that are dictionaries have no columns; give a data frame")
+    return (str(getattr(X, "name", None) or "text"),)
+
+
+def _as_fitted(names: tuple[str, ...], fitted: list[str]) -> Players:
+    """A frame's columns in the order of the training frame's, which it may have more or fewer of.
+    From here on, every step is traced by position."""
+    places = {name: place for place, name in enumerate(names)}
+    if absent := [name for name in fitted if name not in places]:
+        from maxmargin.model.preprocessing.frames import find_column  # only tables wait for Polars
+
+        others = list(places.keys() - set(fitted))
+        # The rows have been through the steps, so one that is still not found is never read.
+        places |= {name: places[find_column(name, others) or names[0]] for name in absent}
+    return Players.one_each(names).of_features(np.array([places[name] for name in fitted]))
+
+
+def _through_table(steps: Preprocessing, inputs: Players, input_names: Iterable[str]) -> Players:
+    table, places = Players.of_table(steps), {name: k for k, name in enumerate(input_names)}
+    read = np.array([places[name] for name in table.names])
+    return inputs.of_features(read[table.owners])._replace(words=table.words)
 
 
 def _through(step: Any, inputs: Players) -> Players:
-    if step is None or step == "passthrough" or _is_elementwise(step):
-        return inputs
-    if isinstance(step, Pipeline):
-        for _, inner in step.steps:
+    """`inputs` has a feature for each column that the step was fitted on."""
+    if (flat := _flattened(step)) != [step]:
+        for inner in flat:
             inputs = _through(inner, inputs)
         return inputs
+    if _is_elementwise(step):
+        return inputs
     if isinstance(step, TableEncoder):
-        is_first = len(inputs.owners) == len(inputs.names)
-        names = inputs.names if is_first else step.feature_names_in_
-        return _through_table(steps_learned_by(step), inputs, tuple(names))
+        return _through_table(steps_learned_by(step), inputs, step.feature_names_in_)
     if isinstance(step, CountVectorizer):
         words = step.get_feature_names_out()
         return inputs.of_features(np.zeros(len(words), np.intp))._replace(words=words)
@@ -118,11 +156,6 @@ def _sources(step: Any) -> Any:
 
 
 def _side_by_side(transformer: ColumnTransformer, inputs: Players) -> Players:
-    if (fitted := getattr(transformer, "feature_names_in_", None)) is not None:
-        # It finds a frame's columns by name, in whatever order they now stand.
-        places = {name: place for place, name in enumerate(inputs.names)}
-        if set(fitted) <= places.keys() and len(inputs.owners) == len(places):
-            inputs = inputs.of_features(np.array([places[name] for name in fitted]))
     parts = []
     for name, inner, _ in transformer.transformers_:
         if width := (span := transformer.output_indices_[name]).stop - span.start:

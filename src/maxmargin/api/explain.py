@@ -2,7 +2,9 @@
 
 import math
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -28,6 +30,8 @@ from maxmargin.model.support import zero_padded
 MEMORY_SHARE = 0.4
 # Work that is estimated at fewer seconds than this ends before a bar could be read.
 SECONDS_FOR_A_BAR = 2.0
+# Where scikit-learn's wrappers keep the models that they have fitted.
+INNER_MODELS = "regressor_", "calibrated_classifiers_", "estimators_", "estimator_"
 
 
 def explain(
@@ -52,8 +56,8 @@ def explain(
         The rows to explain, as `predict` takes them. The values belong to its own columns.
     background : rows like X, or int, optional
         The rows to compare with, all of which are used. A number takes so many from X, at random
-        but always the same. By default that is 50, or for a linear model all of X. If X has
-        fewer than 10 rows, they come from the support vectors.
+        but always the same. By default that is 50, or for a linear model all of X; but 50 support
+        vectors if X has fewer than 10 rows.
     n_jobs : int, optional
         Threads; by default all cores.
     verbose : bool, optional
@@ -69,23 +73,10 @@ def explain(
         If the kernel or a step has no closed form, or the values would not fit in memory.
     """
     estimator, fronts, _ = taken_apart(model)
-    if not isinstance(estimator, Estimator) and type(estimator).__module__.startswith(
-        "sklearn.svm"
-    ):
-        from maxmargin.api.scikit_learn import from_sklearn
-
-        estimator = from_sklearn(estimator)
+    estimator = _as_ours(estimator)
     fitted = model_of(estimator)
     check_explainable(fitted.kernel)
-
-    def features(rows: Any) -> Matrix:
-        refuse_dask(rows)
-        for front in fronts:
-            rows = front.transform(rows)
-        for doubt in doubts_in(fitted.preprocessing, rows):
-            warn(doubt, TableWarning)
-        return rows_for(estimator, rows)
-
+    features = partial(features_of, estimator, fronts, tell=partial(warn, category=TableWarning))
     rows = features(X)
     if background is None or isinstance(background, Integral):
         if background is not None and (isinstance(background, bool) or background < 1):
@@ -107,6 +98,32 @@ def explain(
         compared = background_from(fitted, others, "the background", others.shape[0])
     explainer = Explainer(fitted, players_of(fitted, fronts, X), compared, n_jobs)
     return _explanation(explainer, X, rows, verbose)
+
+
+def features_of(
+    estimator: Estimator, fronts: list[Any], X: Any, tell: Callable[[str], None]
+) -> Matrix:
+    """The user's rows as the estimator's model scores them. `tell` hears of doubtful cells."""
+    refuse_dask(X)
+    for front in fronts:
+        X = front.transform(X)
+    for doubt in doubts_in(model_of(estimator).preprocessing, X):
+        tell(doubt)
+    return rows_for(estimator, X)
+
+
+def _as_ours(estimator: Any) -> Any:
+    if isinstance(estimator, Estimator):
+        return estimator
+    if type(estimator).__module__.startswith("sklearn.svm"):
+        from maxmargin.api.scikit_learn import from_sklearn
+
+        return from_sklearn(estimator)
+    inner = next((name for name in INNER_MODELS if hasattr(estimator, name)), None)
+    raise TypeError(
+        f"Expected a support vector machine, got {type(estimator).__name__}."
+        + f" Explain the one in its {inner}, whose scores it goes on to change." * bool(inner)
+    )
 
 
 def _explanation(explainer: Explainer, X: Any, rows: Matrix, verbose: bool | None) -> Explanation:

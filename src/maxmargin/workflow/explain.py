@@ -77,9 +77,7 @@ def explainer_for(
         data = replace(data, model=wide, X=zero_padded(data.X, wide.n_features))
         rows = zero_padded(others.X, wide.n_features)
         compared = background_from(wide, rows, display_name(background), background_rows)
-    players = Players.of(model, "feature ", int(not model.zero_based))
-    if data.model.n_features > model.n_features:
-        players = Players.one_each((*players.names, "(unseen features)"))
+    players = Players.of_file(model, data.model.n_features)
     return Explainer(data.model, players, compared, n_jobs), data
 
 

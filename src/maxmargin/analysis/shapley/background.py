@@ -37,12 +37,13 @@ def background_from(model: Model, X: Matrix, name: str, most: int | None = None)
 
 
 def default_background(model: Model, X: Matrix, name: str, most: int | None = None) -> Background:
-    """From the rows to explain; or if they are few, from the training rows that the model holds."""
-    if X.shape[0] >= FEWEST_ROWS:
+    """From the rows to explain. If they are few and no number is asked for, from the training rows
+    that the model holds."""
+    if most or X.shape[0] >= FEWEST_ROWS:
         return background_from(model, X, name, most)
     if model.support is None or model.support.vectors is None or not len(model.support):
         raise ValueError(
             f"an explanation compares with typical rows, and {name} has only "
             f"{counted(X.shape[0], 'row')}; give some, such as the training data, as `background`"
         )
-    return background_from(model, model.support.vectors, "the model's support vectors", most)
+    return background_from(model, model.support.vectors, "the model's support vectors")

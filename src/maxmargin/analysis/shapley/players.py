@@ -39,6 +39,14 @@ class Players(NamedTuple):
         numbered = (f"{prefix}{first + j}" for j in range(model.n_features))
         return cls.one_each(model.feature_names or tuple(numbered))
 
+    @classmethod
+    def of_file(cls, model: Model, width: int) -> "Players":
+        """Numbered as LIBSVM text numbers them. Rows that are wider than the model end in one
+        column for all that training never saw."""
+        known = cls.of(model, "feature ", int(not model.zero_based))
+        is_wider = width > model.n_features
+        return cls.one_each((*known.names, "(unseen features)")) if is_wider else known
+
     def of_features(self, features: Array) -> "Players":
         """For new features, each made from the one at that position."""
         return Players(self.names, self.owners[features], self.words[features])
