@@ -167,3 +167,15 @@ def test_a_model_whose_quantile_is_damaged_is_not_scored():
 
 def test_sweep():
     assert [outcome(seed) for seed in range(-30, 0)].count("optimal") >= 20
+
+
+@pytest.mark.usefixtures("each_solver")
+def test_a_fit_with_every_multiplier_on_a_bound_is_not_said_to_stall():
+    """The costs' rounding leaves one a hair inside its box, far from the offset."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3000, 3))
+    y = 1000 * (X[:, 0] + random.normal(size=3000))
+    assert mm.QuantileSVR(quantile=0.95).fit(X[:500], y[:500]).certificate_.converged
+    assert (
+        mm.SVC(C=1e-5, class_weight="balanced").fit(X, np.arange(3000) < 300).certificate_.converged
+    )

@@ -12,11 +12,14 @@ from typing import Protocol
 import numpy as np
 from scipy.special import entr, expit
 
-from maxmargin.compute.arrays import Array
-from maxmargin.compute.jit import compiled, compiled_sums
+from maxmargin.compute.arrays import EPSILON, Array
+from maxmargin.compute.jit import compiled, compiled_sums, inlined
 
 # Balancing a sum can leave a multiplier this share of its size away from the bound that it is on.
 BOUND_ROUNDING = 1e-13
+# Where all the others are on their bounds, one takes the rounding of every cost in that sum. It
+# still counts as on its own, while that is below this share of its box.
+SUMMED_ROUNDING = 1e-6
 
 
 class Smooth(Protocol):
@@ -131,6 +134,13 @@ def _within(
         near[v] = can_fall | ((beta[v] < high[v]) & (shortfall >= -reach))
 
 
+@inlined
+def bound_rounding(width: float, largest: float, count: int) -> float:
+    """How far from its bound rounding can leave one of `count` multipliers."""
+    summed = min(EPSILON * count * largest, SUMMED_ROUNDING * width)
+    return max(BOUND_ROUNDING * min(width, largest), summed) if width < np.inf else 0.0
+
+
 @compiled
 def _violation(
     targets: Array, low: Array, high: Array, softness: Array, scores: Array, beta: Array
@@ -141,8 +151,7 @@ def _violation(
     for v in range(len(scores)):
         gradient, width = targets[v] - scores[v] - softness[v] * beta[v], high[v] - low[v]
         room = high[v] - beta[v] if gradient > 0 else beta[v] - low[v]
-        movable = room > (BOUND_ROUNDING * min(width, largest) if width < np.inf else 0.0)
-        worst = max(worst, abs(gradient) * movable)
+        worst = max(worst, abs(gradient) * (room > bound_rounding(width, largest, len(beta))))
     return worst
 
 

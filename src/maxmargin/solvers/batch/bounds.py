@@ -26,7 +26,7 @@ from maxmargin.solvers.batch.terms import (
 from maxmargin.solvers.certificate import SAME_GAP
 from maxmargin.solvers.duality import THRESHOLD_CLEARANCE
 from maxmargin.solvers.feasibility import DUST
-from maxmargin.solvers.losses import BOUND_ROUNDING
+from maxmargin.solvers.losses import bound_rounding
 from maxmargin.solvers.offsets import COST_ROUNDING
 
 # The loss allows for this many times a score's likely error. Long sums of one sign exceed that
@@ -101,7 +101,7 @@ def _certify(
         dual += beta * (table[TARGET, v] - 0.5 * table[SOFTNESS, v] * beta)
         gradient = table[TARGET, v] - scale * table[SPARE, v] - table[SOFTNESS, v] * beta
         room = table[HIGH, v] - beta if gradient > 0 else beta - table[LOW, v]
-        if room > (BOUND_ROUNDING * min(width, largest) if width < np.inf else 0.0):
+        if room > bound_rounding(width, largest, count):
             violation = max(violation, abs(gradient))
         if v < size:
             coefficients[v] = beta
