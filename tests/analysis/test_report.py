@@ -196,12 +196,15 @@ def test_many_classes_show_the_most_confused_and_say_what_was_sampled(monkeypatc
 
 def test_the_curves_and_the_calibration_are_those_of_the_positive_class(drawn):
     X, y = noisy(600, 3)
+    X = X.round()  # so that scores tie
     model = mm.LinearSVC(loss="logistic").fit(X[:200], 1 * y[:200])
     page = page_of(model, X, 1 * y, positive=0)
     ((roc,),) = drawn[error_charts.draw_roc]
     given = model.predict_proba(X)[:, 0]
     assert np.trapezoid(roc.y, roc.x) == pytest.approx(metrics.roc_auc_score(~y, given))
-    assert drawn[error_charts.draw_precision_recall][1] == np.mean(~y)
+    (curve,), chance = drawn[error_charts.draw_precision_recall]
+    average = metrics.average_precision_score(~y, given)
+    assert (np.diff(curve.x) @ curve.y[1:], chance) == pytest.approx((average, np.mean(~y)))
     bins = pd.DataFrame({"given": given, "true": ~y}).groupby((10 * given).astype(int)).mean()
     claimed, observed, _ = drawn[error_charts.draw_calibration]
     assert np.column_stack([claimed, observed]) == pytest.approx(bins.to_numpy())
@@ -373,6 +376,14 @@ def test_refitting_adds_the_curves_but_no_vacuous_bound(maxmargin):
     assert "Error against C" in path
     assert max(map(value, re.findall(r"[\d,.]+%", path))) < 1
     assert "What more data would buy" in learning
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_fit_that_stopped_short_shows_its_gap(drawn):
+    X, y = noisy(1500, 3)
+    page = page_of(mm.LinearSVC(max_iter=12, tol=1e-12, loss="hinge").fit(X, y), X, y)
+    assert "It is not proved to have found the best model" in page["margins"]
+    assert margins.charts.draw_gap in drawn
 
 
 def test_a_few_rows_are_not_rounded_away():

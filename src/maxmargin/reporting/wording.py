@@ -10,6 +10,8 @@ from maxmargin.reporting.style import clipped
 
 # A line of a telephone's screen, or two in a table.
 LONGEST_NAME = 30
+# Cutting a name that is only this much too long would cost more sense than it saves room.
+SPARED = 1.5
 # A tooltip is no place for a whole document.
 LONGEST_TOOLTIP = 400
 UNDEFINED = "–"
@@ -59,7 +61,7 @@ def level(share: float) -> str:
 
 def name(label: Any, longest: int = LONGEST_NAME) -> Markup:
     """A user's text, escaped. A long one is cut short, and none can turn its sentence around."""
-    short, whole = clipped(label, longest), clipped(label, LONGEST_TOOLTIP)
-    if short != whole:
-        return Markup('<bdi title="{}">{}</bdi>').format(whole, short)
-    return escape(short) if short.isascii() else Markup("<bdi>{}</bdi>").format(short)
+    whole = clipped(label, LONGEST_TOOLTIP)
+    if len(whole) > SPARED * longest:
+        return Markup('<bdi title="{}">{}</bdi>').format(whole, clipped(label, longest))
+    return escape(whole) if whole.isascii() else Markup("<bdi>{}</bdi>").format(whole)

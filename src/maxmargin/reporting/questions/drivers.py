@@ -14,11 +14,12 @@ from maxmargin.reporting.questions.suspects import described
 from maxmargin.reporting.subject import Subject
 
 # One core's time for this question. It goes by an estimate, so the samples are the same each time.
-SECONDS = 2.0
+SECONDS = 1.5
 # 200 rows give an importance to about a tenth of its size. A linear model's rows cost next to
 # nothing. With the fewest, the time still grows more slowly with the model than predicting's does.
 FEWEST_ROWS, MOST_ROWS, MOST_LINEAR_ROWS = 20, 200, 2000
-FEWEST_IN_BACKGROUND = 10
+# A large model gives up rows of its background, down to the fewest, to explain this many.
+WANTED_ROWS, FEWEST_IN_BACKGROUND = 80, 20
 # Every row has a value for every column, however sparse it is. This many take about a second.
 MOST_VALUES = 1 << 25
 # What a reader takes in at a glance.
@@ -46,10 +47,10 @@ def answer(subject: Subject, outcome: Outcome, doubtful: Array) -> dict[str, Any
 
 
 def _explainer(subject: Subject) -> Explainer:
-    """With a smaller background, if even the fewest rows would take too long."""
+    """With a smaller background, if the usual one would leave time for too few rows."""
     model, X, players = subject.model, subject.X, subject.players()
     usual = Explainer(model, players, background_from(model, X, ""), subject.n_jobs)
-    seconds = FEWEST_ROWS * usual.seconds_a_row(X)
+    seconds = WANTED_ROWS * usual.seconds_a_row(X)
     if model.kernel.is_linear or seconds <= SECONDS:
         return usual
     most = max(FEWEST_IN_BACKGROUND, int(SAMPLED_ROWS * SECONDS / seconds))

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
-from sklearn.metrics import auc, precision_recall_curve, roc_curve
 
 from maxmargin.compute.arrays import Array
 from maxmargin.reporting import error_charts
@@ -55,11 +54,11 @@ def _by_class(subject: Subject, outcome: Labelled) -> dict[str, Any]:
     for code in range(count):
         if 0 < (is_member := truth == code).sum() < len(truth):
             merits, colour = outcome.merits.figures[:, code], colours.get(code)
-            roc = _roc_curve(is_member, merits, colour)
-            classes[code] |= {"auc": auc(roc.x, roc.y), "colour": colour}
+            roc, precision = _curves(is_member, merits, colour)
+            classes[code] |= {"auc": np.trapezoid(roc.y, roc.x), "colour": colour}
             if code in drawn:
                 rocs.append(roc)
-                precisions.append(_precision_curve(is_member, merits, colour))
+                precisions.append(precision)
     chance = float(np.mean(truth == subject.model.positive_place)) if count == 2 else None
     return {
         "classes": classes,
@@ -69,15 +68,18 @@ def _by_class(subject: Subject, outcome: Labelled) -> dict[str, Any]:
     }
 
 
-def _roc_curve(is_member: Array, merits: Array, colour: str | None) -> Curve:
-    false_alarms, found, _ = roc_curve(is_member, merits)
-    return Curve(false_alarms, found, colour)
+def _curves(is_member: Array, merits: Array, colour: str | None) -> tuple[Curve, Curve]:
+    """ROC and precision–recall, with a point after each different merit, from the highest down.
 
-
-def _precision_curve(is_member: Array, merits: Array, colour: str | None) -> Curve:
-    precision, recall, _ = precision_recall_curve(is_member, merits)
-    # The last point, of no rows at all, is a convention and no measurement.
-    return Curve(np.append(recall[:-1], 0), np.append(precision[:-1], precision[-2]), colour)
+    In NumPy alone, since loading scikit-learn would take a sixth of a report's time.
+    """
+    order = np.argsort(-merits)
+    ends = np.flatnonzero(np.diff(merits[order], append=-np.inf))
+    hits = is_member[order].cumsum()[ends]
+    false_alarms, precision = ends + 1 - hits, hits / (ends + 1)
+    recall = np.append(0, hits / hits[-1])
+    roc = Curve(np.append(0, false_alarms / false_alarms[-1]), recall, colour)
+    return roc, Curve(recall, np.append(precision[0], precision), colour)
 
 
 def _curve_pictures(
@@ -171,6 +173,5 @@ def _ranking(outcome: Ranked) -> dict[str, Any]:
         return found | _curve_pictures([], [], None)
     for depth in found["depths"]:
         depth["anomalies"] = int(is_anomaly[scores <= depth["score"]].sum())
-    roc = _roc_curve(is_anomaly, -scores, ORANGE)
-    precision, chance = _precision_curve(is_anomaly, -scores, ORANGE), float(is_anomaly.mean())
-    return found | {"auc": auc(roc.x, roc.y)} | _curve_pictures([roc], [precision], chance)
+    (roc, precision), chance = _curves(is_anomaly, -scores, ORANGE), float(is_anomaly.mean())
+    return found | {"auc": np.trapezoid(roc.y, roc.x)} | _curve_pictures([roc], [precision], chance)

@@ -42,7 +42,8 @@ FEWEST_ROUNDS = 3
 def answer(subject: Subject, outcome: Outcome, delta: float) -> dict[str, Any]:
     certificate = subject.model.certificate
     found: dict[str, Any] = {"gap": None, "problem": None, "bounds": {}, "obstacle": None}
-    if charts.recorded_rounds(certificate) >= FEWEST_ROUNDS:
+    # How a fit went matters only if it stopped short.
+    if not certificate.converged and charts.recorded_rounds(certificate) >= FEWEST_ROUNDS:
         found["gap"] = picture(charts.draw_gap, certificate, size=LARGE)
     if not isinstance(outcome, Labelled):
         return found
