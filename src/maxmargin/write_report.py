@@ -9,11 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.api.classified import taken_apart
 from maxmargin.api.column_owners import players_of
+from maxmargin.api.explain import features_of
 from maxmargin.compute.arrays import Array
-from maxmargin.estimators.core.access import model_of, rows_for
+from maxmargin.estimators.core.access import model_of
 from maxmargin.estimators.core.table_encoder import TableEncoder, steps_learned_by
-from maxmargin.estimators.core.table_warnings import doubts_in
-from maxmargin.estimators.dask.collections import refuse_dask
 from maxmargin.estimators.validation import inputs
 from maxmargin.formats.streams import PathLike, check_writable
 from maxmargin.messages import Notes, label_text
@@ -66,17 +65,12 @@ def report(
     if not 0 < delta < 1:
         raise ValueError(f"delta must lie between 0 and 1; got {delta!r}.")
     check_writable(path)
-    refuse_dask(X)
     if hasattr(model, "fit"):
         check_is_fitted(model)
     estimator, fronts, preparation = taken_apart(model)
-    fitted, notes, rows = model_of(estimator), Notes(), X
+    fitted, notes = model_of(estimator), Notes()
     fitted.check_one_output("A report")
-    for front in fronts:
-        rows = front.transform(rows)
-    for doubt in doubts_in(fitted.preprocessing, rows):
-        notes.add(doubt)
-    rows = rows_for(estimator, rows)
+    rows = features_of(estimator, fronts, X, notes.add)
     fitted = fitted.widened(rows.shape[1]) if fitted.any_width else fitted
     y = _checked_truth(fitted, y, rows.shape[0])
     fitted = with_positive(fitted, None if positive is None else label_text(positive))

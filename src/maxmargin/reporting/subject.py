@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from maxmargin.analysis.learned import Preparation
@@ -58,9 +59,7 @@ def read_subject(
     rows = prepare_for_model(model, source, options, notes, labelled=True, target=target)
     register, rows = of_file(source, rows, path, target), for_scoring(rows, notes)
     model_name, data_name = (Path(display_name(own)).name for own in (model_path, path))
-    names = Players.of(model, "feature ", int(not model.zero_based))
-    if rows.model.n_features > model.n_features:
-        names = Players.one_each((*names.names, "(unseen features)"))
+    players = partial(Players.of_file, model, rows.model.n_features)
     return Subject(
-        rows.model, rows.X, rows.y, register, lambda: names, model_name, data_name, notes, n_jobs
+        rows.model, rows.X, rows.y, register, players, model_name, data_name, notes, n_jobs
     )
