@@ -51,12 +51,18 @@ def large_numbers():
     return mm.SVR(kernel="linear", C=1e6, epsilon=1e4).fit(X, y), X, y, 3
 
 
+def large_counts():
+    y = np.arange(120_000) % 10
+    X = (y + 0.5 * np.random.default_rng(0).normal(size=len(y)))[:, None]
+    return mm.SVC(kernel="linear").fit(X[:100], y[:100]), X, y, 4
+
+
 def anomalies():
     X = frame(100, 4)
     return mm.OneClassSVM().fit(X), X, np.repeat(long_names("label", 2), [90, 10]), 3
 
 
-@pytest.mark.parametrize("case", [many_classes, large_numbers, anomalies])
+@pytest.mark.parametrize("case", [many_classes, large_numbers, large_counts, anomalies])
 def test_nothing_overflows_or_is_missing_or_is_fetched(tab, case, tmp_path):
     *arguments, n_pictures = case()
     mm.report(*arguments, path := tmp_path / "page.html")

@@ -10,7 +10,7 @@ from maxmargin.model.settings import settings_of
 from maxmargin.reporting.outcome import SOUGHT_VECTORS, outcome_of
 from maxmargin.reporting.questions import drivers, failures, margins, quality, suspects
 from maxmargin.reporting.subject import Subject
-from maxmargin.reporting.wording import fixed, level, name, number, percent, signed
+from maxmargin.reporting.wording import brief, fixed, level, name, number, percent, signed
 
 
 def write_page(subject: Subject, path: PathLike, delta: float, refit: bool) -> None:
@@ -53,7 +53,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = number, fixed, signed, percent, percent_up, level, name, counted
+    filters = number, brief, fixed, signed, percent, percent_up, level, name, counted
     environment.filters |= {own.__name__: own for own in filters}
     environment.tests["empty_bound"] = margins.says_nothing
     return environment.get_template("page.html")

@@ -32,6 +32,13 @@ def number(value: Any, digits: int = 4) -> str:
     return text.replace("inf", "∞").replace("-", "−")
 
 
+def brief(count: int) -> str:
+    """In four characters, for a narrow cell."""
+    if count < 10_000:
+        return str(count)
+    return f"{count / 1e3:.0f}k" if count < 999_500 else f"{count / 1e6:.2g}M"
+
+
 def fixed(value: float | None, digits: int = 2) -> str:
     """For a column of figures that have no unit, and are near 1."""
     if value is None or abs(value) >= 1e4:
