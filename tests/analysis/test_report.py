@@ -408,6 +408,27 @@ def test_a_mistake_in_python_names_its_cause():
     assert not Path("page.html").exists()
 
 
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "svm_type c_svc\nkernel_type rbf\ngamma 0.5\nnr_class 1\ntotal_sv 0\nrho\nlabel 1\n"
+        "nr_sv 0\nSV\n",
+        "solver_type L2R_L2LOSS_SVC_DUAL\nnr_class 1\nlabel 1\nnr_feature 1\nbias -1\nw\n0.3 \n",
+    ],
+    ids=["LIBSVM", "LIBLINEAR"],
+)
+def test_a_peers_model_of_a_single_class_gets_a_page(maxmargin, saved):
+    Path("model").write_text(saved)
+    Path("data.svm").write_text("1 1:1\n2 1:2\n1 1:-3\n")
+    maxmargin("report", "model", "data.svm", "-o", "page.html")
+    page = Page()
+    assert "labels 2 of 3 rows correctly" in page["quality"]
+    assert "a single class" in page["drivers"]
+    assert "a single class" in page["margins"]
+    assert page.tables["strangers"][1:] == [["2", "2", "1"]]
+    assert "a single class" in maxmargin.error("explain", "model", "data.svm")
+
+
 def test_a_mistake_is_one_line_and_loses_nothing(maxmargin, monkeypatch):
     mm.write_svmlight(*noisy(30, 2), "data.svm")
     mm.write_svmlight(noisy(30, 2)[0], np.full(30, 7), "other.svm")

@@ -30,11 +30,11 @@ NO_BOUNDARY = "w is 0, so there is no boundary: every row gets the same score."
 
 
 def check_classifier(model: Model) -> None:
-    if model.classes is None or len(model.classes) < 2:
+    if model.classes is None:
         kind = "a regression" if model.task == "regression" else "a one-class"
-        raise ball.NoGeometryError(
-            f"Margins belong to classifiers of two classes or more; this is {kind} model."
-        )
+        raise ball.NoGeometryError(f"Margins belong to classifiers; this is {kind} model.")
+    if len(model.classes) < 2:
+        raise ball.NoGeometryError("The model knows a single class, so it has no boundary.")
 
 
 def checked_provenance(

@@ -75,7 +75,7 @@ def explain(
     estimator, fronts, _ = taken_apart(model)
     estimator = _as_ours(estimator)
     fitted = model_of(estimator)
-    check_explainable(fitted.kernel)
+    check_explainable(fitted)
     features = partial(features_of, estimator, fronts, tell=partial(warn, category=TableWarning))
     rows = features(X)
     if background is None or isinstance(background, Integral):

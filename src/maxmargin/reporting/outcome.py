@@ -125,8 +125,7 @@ def _labelled(subject: Subject) -> Labelled:
     model, X, y, n_rows = subject.model, subject.X, subject.y, subject.n_rows
     assert model.classes is not None
     assert y is not None
-    if (n_classes := len(model.classes)) < 2:
-        raise ValueError("the model knows a single class, so there is nothing to report")
+    n_classes = len(model.classes)
     check_labels(model.task, model.classes, y)
     codes = positions(y, model.classes.tolist())
     # A row of an unknown label gets a margin too, which nothing reads.
@@ -136,7 +135,8 @@ def _labelled(subject: Subject) -> Labelled:
     if model.calibration is not None:
         probabilities = Sample.empty(n_rows, n_classes, COUPLED_PAIRS // len(model.intercepts))
     for batch, scores in model.scored_batches(X, subject.n_jobs):
-        margins[batch] = division.margins_of(division.codes[batch], scores)[1].min(axis=1)
+        own = division.margins_of(division.codes[batch], scores)[1]
+        margins[batch] = own.min(axis=1, initial=np.inf)  # a lone class has no problem
         labels[batch] = model.decide(scores)
         merits.fill(batch, scores, model.merits)
         if probabilities is not None:

@@ -61,7 +61,7 @@ def explainer_for(
     notes: Notes,
 ) -> tuple[Explainer, ModelData]:
     """`background` is another file to take those rows from. `target` names a column to skip."""
-    check_explainable(model.kernel)
+    check_explainable(model)
     options = expecting(model, options)
 
     def read(path: str) -> ModelData:

@@ -35,8 +35,10 @@ class Reasons(NamedTuple):
     signs: Array
 
 
-def check_explainable(kernel: Kernel) -> None:
-    if not _is_explainable(kernel):
+def check_explainable(model: Model) -> None:
+    if model.classes is not None and len(model.classes) < 2 and not model.n_outputs:
+        raise NoClosedFormError("the model knows a single class, and gives it to every row")
+    if not _is_explainable(kernel := model.kernel):
         *names, last = (name for name in FAMILIES if _is_explainable(Kernel(name)))
         raise NoClosedFormError(
             f"the {kernel.name} kernel has no closed form for Shapley values; those that have "
@@ -55,7 +57,7 @@ class Explainer:
     def __init__(
         self, model: Model, players: Players, background: Background, n_jobs: int | None = None
     ) -> None:
-        check_explainable(model.kernel)
+        check_explainable(model)
         self.model, self.players, self.background = model, players, background
         self.n_jobs = n_jobs
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin.analysis.analyze import Analyzer
+from maxmargin.analysis.analyze import Analyzer, check_classifier
 from maxmargin.analysis.ball import NoGeometryError
 from maxmargin.analysis.bound import Bound, percent_up
 from maxmargin.analysis.division import SignedRows
@@ -63,6 +63,7 @@ def says_nothing(bound: Bound) -> bool:
 
 def _measured(subject: Subject, outcome: Labelled, delta: float) -> dict[str, Any]:
     model, count = subject.model, outcome.n_classes
+    check_classifier(model)
     if not holds_numbers(subject.X):
         raise NoGeometryError("The rows are not vectors of numbers.")
     measure = partial(_measurement, subject, outcome, delta)
