@@ -82,3 +82,24 @@ def test_oversampling_does_not_pass_for_a_discrete_source():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(100, 20)), random.integers(0, 2, 100)
     assert not held_out(mm.SVC().fit(np.tile(X, (3, 1)), np.tile(y, 3)), X, y)
+
+
+def test_the_first_training_rows_of_a_discrete_source_are_told_by_their_places():
+    random = np.random.default_rng(0)
+    X, y = 1.0 * (random.random((1300, 12)) < 0.2), random.integers(0, 2, 1300)
+    model = mm.SVC().fit(X[:1000], y[:1000])
+    assert not held_out(model, X[:100], y[:100])
+    assert held_out(model, X[1000:], y[1000:])
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_copied_rows_make_no_guarantee(form):
+    """The labels are random, so the true error is a half; the copies pass for evidence of less."""
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(100, 5)), random.integers(0, 2, 100)
+    model, copies = mm.SVC(C=100, gamma=3).fit(X, y), (form(np.tile(X, (40, 1))), np.tile(y, 40))
+    assert mm.analyze(model, form(X), y).bounds["best"].kind == "guarantee"
+    path = mm.regularization_path(model, *copies, Cs=[100], cv=None)
+    for bound in (mm.analyze(model, *copies).bounds["best"], path.least_bound):
+        assert bound.kind == "conditional"
+        assert "3,900 rows" in bound.assumes

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 import maxmargin as mm
 from benchmarks.guarantees import signal
 from maxmargin.reporting import error_charts, outcome, wording
-from maxmargin.reporting.questions import failures, margins
+from maxmargin.reporting.questions import failures, margins, refits
 from tests.analysis.pages import Page, page_of, value, write_table
 from tests.data import ROOT, noisy
 
@@ -376,6 +377,84 @@ def test_refitting_adds_the_curves_but_no_vacuous_bound(maxmargin):
     assert "Error against C" in path
     assert max(map(value, re.findall(r"[\d,.]+%", path))) < 1
     assert "What more data would buy" in learning
+
+
+@needs_no_pictures
+@pytest.mark.parametrize("labels", [[1, 2, 3], [-1, 0, 1], ["a", "b", "c"]])
+def test_refitting_weighs_the_class_that_the_user_named(labels, monkeypatch):
+    X, fits = noisy(60, 2)[0], []
+    y = np.array(labels)[np.arange(60) % 3]
+    monkeypatch.setattr(refits, "picture", lambda draw, *given, **_: fits.append(given))
+    mm.save(mm.SVC(class_weight={labels[0]: 20}).fit(X, y), "model")
+    page_of(mm.load("model"), X, y, refit=True)
+    estimator, *rows = fits[0][:3]
+    assert estimator.fit(*rows).class_weight_.tolist() == [20, 1, 1]
+
+
+@needs_no_pictures
+@pytest.mark.parametrize("kind", [mm.SVC, mm.LinearSVC])
+def test_rows_are_explained_between_the_classes_in_question(kind):
+    random, y = np.random.default_rng(0), np.arange(400) % 4
+    X = np.array([[0, 0], [0, 2], [4, 1], [12, 0]])[y] + random.normal(size=(400, 2))
+    model = kind().fit(X[1:], y[1:])
+    X[0] = 12, 0  # labelled 0 and predicted 3, with 2 as the runner-up
+    drivers = page_of(model, X, y)["drivers"]
+    assert re.findall(r"← class (.) class (.) →", drivers) == [
+        *sorted([("1", "0"), ("0", "1")], key=lambda own: drivers.index(f"row of class {own[1]}")),
+        ("0", "3"),
+    ]
+    if kind is mm.SVC:
+        expected = -model.set_params(decision_function_shape="ovo").decision_function(X[:1])[0, 2]
+    else:
+        expected = model.decision_function(X[:1])[0] @ [-0.5, 0, 0, 0.5]
+    shown = re.findall(r"This row's score (\S+)", drivers)[-1]
+    assert value(shown) == pytest.approx(expected, rel=5e-3)
+
+
+@needs_no_pictures
+def test_a_target_far_from_zero_keeps_the_digits_that_differ():
+    X = noisy(80, 2)[0]
+    page = page_of(mm.SVR().fit(X, X[:, 0] + 2020), X, X[:, 0] + 2020)
+    for _, truth, predicted, miss in page.tables["suspect-rows"][1:]:
+        assert value(truth) - value(predicted) == pytest.approx(value(miss), abs=2e-3)
+    assert len({band[0].split()[0] for band in page.tables["bands"][1:]}) == 5
+
+
+@needs_no_pictures
+def test_a_model_without_support_vectors_recognises_no_rows():
+    X = noisy(80, 2)[0]
+    with pytest.warns(UserWarning, match="epsilon"):
+        page = page_of(mm.SVR(epsilon=10).fit(X[:40], X[:40, 0]), X[40:], X[40:, 0])
+    assert "may be the training rows" in page["provenance"]
+
+
+@needs_no_pictures
+def test_labels_without_a_class_count_in_every_answer():
+    X, y = noisy(100, 2)
+    model = mm.SVC().fit(X[:40], 1 * y[:40])
+    is_stranger = np.arange(60) < 35
+    assert "no better" in page_of(model, X[40:], np.where(is_stranger, 7, y[40:]))["quality"]
+    page = page_of(model, X[40:], np.where(is_stranger, 7, model.predict(X[40:])))
+    assert "leaves out the 35 rows" in page["failures"]
+    assert "None stands out" not in page["suspects"]
+
+
+@needs_no_pictures
+@pytest.mark.parametrize("name", ["data.csv", "data.svm"])
+def test_a_suspect_among_several_files_is_named_by_its_own_and_its_line(maxmargin, name):
+    for year in ("2023", "2024"):
+        rows = [(int(x > 0) ^ ((year, x) == ("2024", 9)), x) for x in range(-10, 11) if x]
+        head, line = ("y,x", "{},{}") if name == "data.csv" else ("# y x", "{} 1:{}")
+        Path("parts", year).mkdir(parents=True)
+        Path("parts", year, name).write_text("\n".join([head, *starmap(line.format, rows)]))
+    page = report(maxmargin, "parts", *["--target", "y"] * (name == "data.csv"))
+    assert page.tables["suspect-rows"][1][:2] == [str(Path("2024", name)), "20"]
+
+
+@needs_no_pictures
+def test_the_commands_page_names_flags(maxmargin):
+    write_table([["An export"], [], ["x", "y"], *([x, int(x > 9)] for x in range(20))])
+    assert "--header-line" in report(maxmargin, "data.csv", "--target", "y")["quality"]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -77,7 +77,7 @@ class Analyzer:
         steps = preparation.steps + stored_steps(model.preprocessing)
         self._preparation = replace(preparation, steps=steps)
         n_seen = len(codes) + (model.n_rows or 0)
-        self._theorems = Theorems(model.kernel, model.n_features, steps, n_seen)
+        self._theorems = Theorems(model.kernel, X, steps, n_seen)
         self.division = Division(model, X, codes, n_jobs)
 
     def whole(self) -> Analysis | MultiClassAnalysis:

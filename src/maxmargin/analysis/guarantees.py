@@ -11,7 +11,8 @@ import numpy as np
 from maxmargin.analysis import bounds, learned
 from maxmargin.analysis.bound import Bound, in_words
 from maxmargin.analysis.learned import Price, Step
-from maxmargin.compute.arrays import Array
+from maxmargin.analysis.overlap import repeated_rows
+from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.compute.kernels.kernel import Kernel
 
 NEW_ROWS = "error on new rows"
@@ -26,6 +27,9 @@ TITLES = {
 }
 # In radii. The capacity term of so wide a margin is at its floor.
 FAR = 1e6
+# Copies, as from oversampling, count as evidence and are none. A few move a bound by less than its
+# own slack. Past this share of the rows it is conditional, though the source may truly repeat.
+MOST_REPEATS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,22 +48,24 @@ class Geometry:
 class Theorems:
     """The bounds that hold whether or not the model was trained on the rows.
 
-    `n_rows` counts every row that the steps may have seen.
+    X holds the rows, and `n_rows` counts every one that the steps may have seen.
     """
 
-    def __init__(self, kernel: Kernel, n_features: int, steps: Sequence[Step], n_rows: int) -> None:
+    def __init__(self, kernel: Kernel, X: Matrix, steps: Sequence[Step], n_rows: int) -> None:
         bits, stationary = learned.kernel_bits(kernel), kernel.family.is_stationary
         # Moving every row alike changes no stationary kernel, and no distance in a linear model.
         price = partial(learned.price_of, steps, bits, n_rows)
         self._distances = price(shifts_matter=not (kernel.is_linear or stationary))
         self._angles = price(shifts_matter=not stationary)
-        self._classes = _polynomial_classes(kernel, n_features, steps, n_rows)
+        self._classes = _polynomial_classes(kernel, X.shape[-1], steps, n_rows)
         #: How many bounds there are to choose from.
         self.count = 2 + bool(self._classes)
 
         doubts = [VALID_KERNEL] * kernel.is_supplied
         if unknown := [step.name for step in steps if step.bits is None]:
             doubts += [f"that {in_words(unknown)} learned nothing from these rows"]
+        if not kernel.is_supplied and (repeats := repeated_rows(X)) > MOST_REPEATS * X.shape[0]:
+            doubts += [f"that the {repeats:,} rows which equal an earlier one are not copies of it"]
         self._kind: Literal["conditional", "guarantee"] = "conditional" if doubts else "guarantee"
         self._assumes = ", and ".join(["independent rows", *doubts, NOTHING_HIDDEN])
         paid = ["C"] + ["the kernel"] * (not kernel.is_supplied)

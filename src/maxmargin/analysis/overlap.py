@@ -97,6 +97,12 @@ def overlap_of(
     return Overlap(len(copied), len(copied) <= allowed, example)
 
 
+def repeated_rows(X: Matrix) -> int:
+    """How many rows equal an earlier one."""
+    direction = np.random.default_rng(0).normal(size=(X.shape[1], 1))
+    return int(X.shape[0] - len(np.unique(_projected(X, direction))))
+
+
 def _projected(X: Matrix, directions: Array, rows: slice = slice(None)) -> Array:
     start, stop, _ = rows.indices(X.shape[0])
     batches = (X[start + at.start : start + at.stop] for at in row_batches(X, stop - start))

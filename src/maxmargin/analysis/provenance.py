@@ -22,6 +22,8 @@ SAME_WEIGHTS = 1e-2
 MOST_RELABELLED = 0.25
 # A precomputed matrix must be symmetric in a corner of this size.
 CHECKED_CORNER = 256
+# In discrete data a vector or two can stand in their places among new rows, by chance.
+FEWEST_IN_PLACE = 3
 
 #: How many of some rows a model was trained on: "perhaps" if only their number suggests it, and
 #: "unknown" if it keeps nothing to compare them with. "none" means that none was found.
@@ -38,6 +40,8 @@ class Provenance:
     may_be_held_out: bool = False
     notes: tuple[str, ...] = ()
     seen: Seen = "unknown"
+    #: Support vectors that recur among new rows, as the data's own repeats can explain.
+    natural_copies: int = 0
 
 
 def _doubted(seen: Seen, note: str) -> Provenance:
@@ -100,9 +104,9 @@ def provenance_of(
     if not copies:
         return Provenance(may_be_held_out=True, seen="none")
     found = f"These rows repeat {copies:,} of the model's support vectors, exactly or nearly"
-    if is_natural:
+    if is_natural and not _are_the_first_training_rows(model, X):
         note = f"{found}, which the data's own repeats can explain."
-        return Provenance(may_be_held_out=True, notes=(note,), seen="none")
+        return Provenance(may_be_held_out=True, notes=(note,), seen="none", natural_copies=copies)
     return _doubted(
         "some",
         f"{found}; row {example} (counted from 0) is one. So some seem to have been used in "
@@ -119,12 +123,25 @@ def holds_numbers(X: Any) -> bool:
 def _begins_with_the_training_rows(model: Model, X: Matrix) -> bool:
     """This needs no stored vectors, so it serves a linear model too."""
     is_longer = X.shape[0] > (model.n_rows or X.shape[0]) and not model.kernel.is_precomputed
-    return is_longer and bool(model.support) and _has_the_support_vectors(model, X)
+    return is_longer and _has_the_support_vectors(model, X)
+
+
+def _are_the_first_training_rows(model: Model, X: Matrix) -> bool:
+    """By the vectors' places, which tell even where the data often repeats itself."""
+    support = model.support
+    assert support is not None
+    assert support.vectors is not None
+    if support.indices is None or X.shape[0] >= (model.n_rows or 0):
+        return False
+    own = np.flatnonzero(support.indices < X.shape[0])
+    batches = (own[at] for at in row_batches(X, len(own)))
+    agree = (_agree(X[support.indices[at]], support.vectors[at]) for at in batches)
+    return len(own) >= FEWEST_IN_PLACE and all(agree)
 
 
 def _has_the_support_vectors(model: Model, X: Matrix) -> bool:
     support = model.support
-    if support is None or support.indices is None:
+    if support is None or support.indices is None or not len(support):
         return False
     if model.kernel.is_precomputed:
         corner = dense(X[:CHECKED_CORNER, :CHECKED_CORNER])

@@ -78,7 +78,7 @@ def path_behind(
     if cv is not None:
         folds += folds_of(estimator, data, splits_of(cv, data, groups))
         folds = [replace(fold, number=number) for number, fold in enumerate(folds)]
-    theorems = Theorems(recipe.kernel, data.X.shape[-1], steps, len(data.y))
+    theorems = Theorems(recipe.kernel, data.X, steps, len(data.y))
     judge = RiskJudge(data.sample_weights, theorems, delta)
     found = run_search(estimator, grid, folds, judge, limits)
     if not found.finished.all():

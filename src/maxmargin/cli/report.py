@@ -1,9 +1,10 @@
 """`maxmargin report`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from maxmargin.cli import options as shared
-from maxmargin.cli.console import say, spoken_notes
+from maxmargin.cli.console import say, spoken_notes, with_flags
 from maxmargin.cli.model_flags import Positive
 from maxmargin.cli.options import option
 from maxmargin.formats.tables.options import TableOptions
@@ -43,6 +44,7 @@ def report(
     check_output(output, model, data)
     fitted = with_positive(read_model(model), positive)
     subject = read_subject(fitted, model, data, reading, target, jobs, spoken_notes())
-    write_page(subject, output, delta, refit)
+    notes = [note._replace(text=with_flags(note.text)) for note in subject.notes]
+    write_page(replace(subject, notes=notes), output, delta, refit)
     if output != "-":
         say("note", f"wrote {output}")

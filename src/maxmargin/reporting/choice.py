@@ -1,12 +1,13 @@
 """Which binary problem a plot shows, and which of its rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from maxmargin.analysis.division import Division, SignedRows
 from maxmargin.analysis.shapley.background import sample_of
-from maxmargin.compute.arrays import Array
+from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.model.model import Model
 
 # More points than this hide each other, and weigh down a page.
@@ -26,6 +27,32 @@ def chosen_problem(model: Model, division: Division, classes: Any) -> int:
             return index
     form = "one label" if division.pairs[0][1] is None else "a pair of labels"
     raise ValueError(f"For this model, classes must be {form} from y; got {classes!r}.")
+
+
+def between(model: Model, pair: list[int]) -> Model:
+    """In one-vs-rest, the higher score wins, so two classes meet where theirs are equal. Half the
+    difference is ±1 where both are at their own margins. Crammer–Singer's margin is all of it."""
+    assert model.classes is not None
+    is_joint = model.parameters.get("multi_class") == "crammer_singer"
+    mixture = np.array([[-1.0, 1.0]]) / (1 if is_joint else 2)
+    weights = None if model.weights is None else mixture @ dense(model.weights[pair])
+    if (support := model.support) is not None:
+        support = replace(support, coefficients=mixture @ support.coefficients[pair])
+    return replace(
+        model,
+        classes=model.classes[pair],
+        intercepts=mixture @ model.intercepts[pair],
+        weights=weights,
+        support=support,
+        class_order=None,
+    )
+
+
+def rival_of(model: Model, row: Matrix, own: int) -> int:
+    """The class besides `own` that the model favours most for one row."""
+    merits = model.merits(model.scores(row))[0]
+    merits[own] = -np.inf
+    return int(merits.argmax())
 
 
 def shown_places(count: int) -> Array:

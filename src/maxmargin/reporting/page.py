@@ -10,7 +10,16 @@ from maxmargin.model.settings import settings_of
 from maxmargin.reporting.outcome import SOUGHT_VECTORS, outcome_of
 from maxmargin.reporting.questions import drivers, failures, margins, quality, suspects
 from maxmargin.reporting.subject import Subject
-from maxmargin.reporting.wording import brief, fixed, level, name, number, percent, signed
+from maxmargin.reporting.wording import (
+    brief,
+    fixed,
+    level,
+    name,
+    number,
+    percent,
+    shared_digits,
+    signed,
+)
 
 
 def write_page(subject: Subject, path: PathLike, delta: float, refit: bool) -> None:
@@ -27,7 +36,8 @@ def page(subject: Subject, delta: float, refit: bool) -> str:
 
         refitted = refits.pictures(subject, delta)
     doubtful, figures = suspects.ranked(subject, outcome)
-    return _template().render(
+    targets = subject.y if subject.model.task == "regression" else None
+    return _template(0 if targets is None else shared_digits(targets)).render(
         subject=subject,
         model=subject.model,
         settings=settings_of(subject.model),
@@ -45,7 +55,12 @@ def page(subject: Subject, delta: float, refit: bool) -> str:
     )
 
 
-def _template() -> jinja2.Template:
+def _template(shared: int) -> jinja2.Template:
+    """A figure on the scale of the target gets `shared` more digits."""
+
+    def target(value: float, digits: int = 4) -> str:
+        return number(value, digits + shared)
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("maxmargin.reporting"),
         autoescape=True,
@@ -53,7 +68,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = number, brief, fixed, signed, percent, percent_up, level, name, counted
+    filters = number, target, brief, fixed, signed, percent, percent_up, level, name, counted
     environment.filters |= {own.__name__: own for own in filters}
     environment.tests["empty_bound"] = margins.says_nothing
     return environment.get_template("page.html")

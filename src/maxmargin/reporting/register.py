@@ -1,9 +1,10 @@
 """How a reader finds a row again: its place, its id and its own cells."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -51,16 +52,16 @@ class Register:
 
 
 def of_file(source: Source, rows: ModelData, path: str, target: str | None) -> Register:
+    parts = part_paths(path)
     if (table := rows.table) is None:
         assert isinstance(source, LibsvmData)
         skipped = int(reads_index_0(rows.model) and not rows.model.zero_based)
         cell = partial(_entry, source.X, skipped)
-        if path == "-" or not Path(path).is_file():
+        if path == "-" or not all(Path(part).is_file() for part in parts or [path]):
             counting = "Rows are counted from 1, in the order that they were read."
             return Register((("Row", lambda at: (at + 1).tolist()),), counting, cell)
-        lines = cache(partial(row_lines, path))
         counting = "Lines are counted from 1, as an editor does."
-        return Register((("Line", lambda at: lines()[at].tolist()),), counting, cell)
+        return Register(_text_keys(parts or [path])[not parts :], counting, cell)
     from maxmargin.model.preprocessing.cells import as_text  # only tables wait for Polars
 
     def cells(name: str, at: Array) -> list[str | None]:
@@ -68,12 +69,27 @@ def of_file(source: Source, rows: ModelData, path: str, target: str | None) -> R
 
     word, columns = table.line_word.capitalize(), table.frame.columns
     keys: list[tuple[str, Lookup]] = [(word, lambda at: table.lines[at].tolist())]
-    if part_paths(path):
-        keys.insert(0, ("File", lambda at: [Path(table.file_of(row)).name for row in at]))
+    if parts:
+        keys.insert(0, ("File", lambda at: [_among(table.file_of(row), parts) for row in at]))
     used = columns_read_by(rows.model.preprocessing) or rows.model.feature_names or columns
     keys += _id_key(columns, (*used, target or ""), cells, len(table.lines))
     counting = f"{word}s are counted from 1" + ", as an editor does" * (word == "Line")
     return Register(tuple(keys), f"{counting}.", partial(_named_cell, columns, cells))
+
+
+def _text_keys(parts: list[str]) -> tuple[tuple[str, Lookup], ...]:
+    """The file and the line of a row of LIBSVM text."""
+    lines = list(map(row_lines, parts))
+    ends, joined = np.cumsum(list(map(len, lines))), np.concatenate(lines)
+    return (
+        ("File", lambda at: [_among(parts[k], parts) for k in ends.searchsorted(at, "right")]),
+        ("Line", lambda at: joined[at].tolist()),
+    )
+
+
+def _among(part: str, parts: list[str]) -> str:
+    """As much of its path as tells it from the others, such as 2024/data.csv."""
+    return os.path.relpath(part, os.path.commonpath([Path(own).parent for own in parts]) or ".")
 
 
 def of_data(X: Any, used: Collection[str] | None) -> Register:

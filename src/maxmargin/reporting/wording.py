@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup, escape
 
+from maxmargin.compute.arrays import Array
 from maxmargin.reporting.style import clipped
 
 # A line of a telephone's screen, or two in a table.
@@ -15,6 +16,8 @@ SPARED = 1.5
 # A tooltip is no place for a whole document.
 LONGEST_TOOLTIP = 400
 UNDEFINED = "–"
+# With six more digits, that is all of float64's.
+MOST_SHARED = 1e10
 
 
 def number(value: Any, digits: int = 4) -> str:
@@ -30,6 +33,12 @@ def number(value: Any, digits: int = 4) -> str:
     is_long = 10**digits - 0.5 <= abs(value) < 1e7
     text = f"{value:,.0f}" if is_long else f"{value + 0.0:,.{digits}g}"
     return text.replace("inf", "∞").replace("-", "−")
+
+
+def shared_digits(values: Array) -> int:
+    """How many leading digits the values have in common, as years do. Those tell none apart."""
+    ratio = abs(values.mean()) / (values.std() or math.inf)
+    return int(math.log10(np.clip(ratio, 1, MOST_SHARED)))
 
 
 def brief(count: int) -> str:

@@ -76,7 +76,7 @@ def row_lines(path: PathLike) -> Array:
         for lines, first, _ in _whole_lines(stream, display_name(path)):
             numbered = enumerate(lines.split(b"\n"), first)
             found += (number for number, line in numbered if _HOLDS_ROW.match(line))
-    return np.array(found)
+    return np.array(found, np.intp)
 
 
 def parse_svmlight(

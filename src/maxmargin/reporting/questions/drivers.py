@@ -9,6 +9,7 @@ from maxmargin.analysis.shapley.explainer import Explainer
 from maxmargin.analysis.shapley.players import NoClosedFormError
 from maxmargin.compute.arrays import Array, spans
 from maxmargin.model.batches import BATCH_SCORES
+from maxmargin.reporting.choice import between, rival_of
 from maxmargin.reporting.outcome import Labelled, Outcome, Ranked
 from maxmargin.reporting.questions.suspects import described
 from maxmargin.reporting.subject import Subject
@@ -110,14 +111,16 @@ def _compared_classes(outcome: Labelled) -> tuple[int, int]:
 def _examples(
     subject: Subject, outcome: Outcome, explainer: Explainer, chosen: dict[int, str]
 ) -> list[dict[str, Any]]:
-    rows, names = np.array(list(chosen)), explainer.players.names
-    examples, X = described(subject, outcome, rows), subject.X[rows]
-    for place, (values, base, problem, sign) in enumerate(zip(*explainer.reasons(X), strict=True)):
-        row, largest = int(rows[place]), _largest(values, COLUMNS_A_ROW).tolist()
-        words = explainer.words and explainer.words.in_row(X, place, problem, sign, WORDS_A_ROW)
-        examples[place] |= {
-            "kind": chosen[row],
-            "sides": _sides(explainer, problem, sign),
+    examples, names = described(subject, outcome, np.array(list(chosen))), explainer.players.names
+    for example, (row, kind) in zip(examples, chosen.items(), strict=True):
+        X = subject.X[np.array([row])]
+        sides = _contest(subject, outcome, row, kind) if isinstance(outcome, Labelled) else ()
+        own, problem, sign = _score_between(explainer, *sides) if sides else (explainer, 0, 1)
+        values = sign * own.values(X, np.array([problem]))[0, :, 0]
+        base, largest = sign * own.base_values[problem], _largest(values, COLUMNS_A_ROW).tolist()
+        example |= {
+            "kind": kind,
+            "sides": sides,
             "base": base,
             "pushes": [
                 (names[j], subject.register.cell(row, j, names[j]), values[j]) for j in largest
@@ -125,26 +128,42 @@ def _examples(
             "n_others": np.count_nonzero(values) - len(largest),
             "others": np.delete(values, largest).sum(),
             "score": base + values.sum(),
-            "words": words,
+            "words": own.words and own.words.in_row(X, 0, problem, sign, WORDS_A_ROW),
         }
     return examples
 
 
-def _sides(explainer: Explainer, problem: int, sign: float) -> tuple[int | None, ...]:
-    """The classes that a higher and a lower score favour. None stands for the rest."""
-    model = explainer.model
-    return () if model.classes is None else model.problem_classes()[problem][:: int(sign)]
+def _contest(subject: Subject, outcome: Labelled, row: int, kind: str) -> tuple[int, ...]:
+    """The two classes between which a row is explained: the predicted one; and its label, or the
+    other of the compared pair, or else the runner-up. Of only two, the later is always first."""
+    if outcome.n_classes == 2:
+        return 1, 0
+    said = int(outcome.said[row])
+    rivals = {*_compared_classes(outcome)} if kind == "typical" else {int(outcome.codes[row])}
+    return said, *(rivals - {said} or [rival_of(subject.model, subject.X[row : row + 1], said)])
+
+
+def _score_between(explainer: Explainer, own: int, rival: int) -> tuple[Explainer, int, int]:
+    """An explainer, a problem of its model and a sign, for the score that favours `own`."""
+    model, pair = explainer.model, sorted([own, rival])
+    sign = 1 if own > rival else -1
+    if model.scheme == "one_vs_one" or len(model.intercepts) == 1:
+        return explainer, model.problem_classes().index((pair[1], pair[0])), sign
+    players, background = explainer.players, explainer.background
+    return Explainer(between(model, pair), players, background, explainer.n_jobs), 0, sign
 
 
 def _heaviest_words(outcome: Outcome, explainer: Explainer) -> list[dict[str, Any]]:
     """For each score that decides between the compared classes."""
     if explainer.words is None:
         return []
-    problems = [0]
+    sides: dict[int, tuple[int | None, ...]] = {0: ()}
     if isinstance(outcome, Labelled):
         pair = {*_compared_classes(outcome), None}
-        problems = [k for k, own in enumerate(explainer.model.problem_classes()) if pair >= {*own}]
+        sides = {
+            k: own for k, own in enumerate(explainer.model.problem_classes()) if pair >= {*own}
+        }
     return [
-        {"sides": _sides(explainer, k, 1), "weights": explainer.words.heaviest(k, 1, LISTED_WORDS)}
-        for k in problems
+        {"sides": own, "weights": explainer.words.heaviest(k, 1, LISTED_WORDS)}
+        for k, own in sides.items()
     ]

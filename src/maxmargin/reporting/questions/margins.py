@@ -5,7 +5,6 @@ looking at the rows is such a set too. So a bound from it is true as it stands, 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,11 +17,12 @@ from maxmargin.analysis.division import SignedRows
 from maxmargin.analysis.provenance import Provenance, holds_numbers
 from maxmargin.analysis.result import Analysis
 from maxmargin.analysis.shapley.background import sample_of
-from maxmargin.compute.arrays import Array, dense
+from maxmargin.compute.arrays import Array
 from maxmargin.model.batches import entries_a_row
 from maxmargin.model.model import Model
 from maxmargin.reporting import charts
 from maxmargin.reporting.boundary import draw_regions, draw_slab, has_regions
+from maxmargin.reporting.choice import between, rival_of
 from maxmargin.reporting.outcome import Labelled, Outcome
 from maxmargin.reporting.picture import LARGE, picture
 from maxmargin.reporting.questions.quality import held_out
@@ -133,34 +133,14 @@ def _of_pair(
     """Of the boundary between two classes, which are in ascending order."""
     rows = np.flatnonzero(np.isin(outcome.codes, pair))
     if model.scheme == "one_vs_rest":
-        return measure(_between(model, pair), rows, 1 * (outcome.codes[rows] == pair[1]), [0])
+        return measure(between(model, pair), rows, 1 * (outcome.codes[rows] == pair[1]), [0])
     rows = outcome.known if model.kernel.is_precomputed else rows
     problem = model.problem_classes().index((pair[1], pair[0]))
     return measure(model, rows, outcome.codes[rows], [problem])
 
 
-def _between(model: Model, pair: list[int]) -> Model:
-    """In one-vs-rest, the higher score wins, so two classes meet where theirs are equal. Half the
-    difference is ±1 where both are at their own margins. Crammer–Singer's margin is all of it."""
-    assert model.classes is not None
-    is_joint = model.parameters.get("multi_class") == "crammer_singer"
-    mixture = np.array([[-1.0, 1.0]]) / (1 if is_joint else 2)
-    weights = None if model.weights is None else mixture @ dense(model.weights[pair])
-    if (support := model.support) is not None:
-        support = replace(support, coefficients=mixture @ support.coefficients[pair])
-    return replace(
-        model,
-        classes=model.classes[pair],
-        intercepts=mixture @ model.intercepts[pair],
-        weights=weights,
-        support=support,
-        class_order=None,
-    )
-
-
 def _closest_pair(subject: Subject, outcome: Labelled) -> tuple[int, int]:
     """Where nothing is confused: the class of the row with the least margin, and its rival."""
     row = outcome.known[outcome.margins[outcome.known].argmin()]
-    merits = subject.model.merits(subject.model.scores(subject.X[row : row + 1]))[0]
-    merits[outcome.codes[row]] = -np.inf
-    return int(outcome.codes[row]), int(merits.argmax())
+    own = int(outcome.codes[row])
+    return own, rival_of(subject.model, subject.X[row : row + 1], own)

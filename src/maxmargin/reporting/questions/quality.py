@@ -31,15 +31,14 @@ def held_out(outcome: Labelled, delta: float) -> Bound | None:
 
 
 def _classification(subject: Subject, outcome: Labelled, delta: float) -> dict[str, Any]:
-    sizes, known = np.bincount(outcome.codes), outcome.known
-    codes = outcome.codes[known]
+    sizes = np.bincount(outcome.codes)
     return {
         "is_weighted": weighs_classes(subject.model),
         "commonest": outcome.scores["classes"][sizes.argmax()],
         "guess_accuracy": sizes.max() / subject.n_rows,
         "guess_balanced": 1 / np.count_nonzero(sizes),
-        "warnings": baseline_notes(subject.model, codes, outcome.said[known] != codes),
-        "strangers": subject.n_rows - len(known),
+        "warnings": baseline_notes(subject.model, outcome.codes, outcome.said != outcome.codes),
+        "strangers": subject.n_rows - len(outcome.known),
         "held_out": held_out(outcome, delta),
     }
 

@@ -1,6 +1,7 @@
 """The plots that take more fits, which a report makes only on request."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +24,12 @@ def pictures(subject: Subject, delta: float) -> dict[str, str | None]:
     estimator = from_model(replace(model, preprocessing=None)).set_params(n_jobs=subject.n_jobs)
     if "probability" in model.parameters:
         estimator.set_params(probability=False)
-    y = y if model.classes is None else np.unique(np.asarray(y), return_inverse=True)[1]
+    if model.classes is not None:
+        # scikit-learn takes labels such as 0.5 for a regression's, so they become positions.
+        labels, y = np.unique(np.asarray(y), return_inverse=True)
+        if isinstance(named := model.parameters.get("class_weight"), Mapping):
+            weights = [named.get(label, 1.0) for label in labels.tolist()]
+            estimator.set_params(class_weight=dict(enumerate(weights)))
     curve = picture(tuning.draw_learning_curve, estimator, X, y, tuning.FOLDS, None, size=LARGE)
     C = model.parameters.get("C", math.inf)
     if model.task != "classification" or math.isinf(C):

@@ -47,5 +47,7 @@ def answer(subject: Subject, outcome: Outcome, doubtful: Array, figures: Array) 
     found = {"rows": [row | {"figure": figures[at]} for row, at in zip(rows, listed, strict=True)]}
     if isinstance(outcome, Labelled):
         strangers = np.flatnonzero(outcome.codes >= outcome.n_classes)[:LISTED_ROWS]
+        for row, at in zip(found["rows"], listed, strict=True):
+            row["is_right"] = outcome.said[at] == outcome.codes[at]
         found["strangers"] = described(subject, outcome, strangers)
     return found
