@@ -231,7 +231,7 @@ def test_a_model_and_data_that_do_not_belong_together():
         "must be finite": (([1, 2, math.nan], 0), X, y),
         r"pair \(w, b\)": ([1, 2], X, y),
         "not fitted": (mm.SVC(), X, y),
-        "a regression model": (mm.SVR().fit(X, X[:, 0]), X, y),
+        "a regression model": (mm.SVR().fit(X, X[:, 0]), X, X[:, 0]),
         "no feature space": (mm.SVC(kernel="sigmoid").fit(X, y), X, y),
         "only the training rows": (mm.SVC(kernel="precomputed").fit(gram, y), gram[:9], y[:9]),
     }.items():

@@ -48,6 +48,24 @@ def test_chi2_takes_rows_below_the_training_minimum_but_not_below_zero(maxmargin
     assert "column 'c'" in maxmargin.error("train", "rows.csv", *flags, "--test", "negative.csv")
 
 
+def test_chi2_names_a_negative_entry_by_its_index_in_libsvm_text(maxmargin):
+    Path("rows.svm").write_text("1 1:1 3:2\n-1 2:1\n")
+    Path("negative.svm").write_text("1 1:1 3:-2\n-1 2:1\n")
+    maxmargin("train", "rows.svm", "--kernel", "chi2", "-o", "model")
+    assert "column '3'" in maxmargin.error("train", "negative.svm", "--kernel", "chi2")
+    assert "column '3'" in maxmargin.error("predict", "model", "negative.svm")
+
+
+@every_kernel
+def test_a_tables_regression_follows_the_targets_unit(maxmargin, kernel):
+    found = []
+    for unit in (1, 1000):
+        FRAME.with_columns(pl.col("y") * unit).write_csv("rows.csv")
+        maxmargin("train", "rows.csv", "--target", "y", "--kernel", kernel, "-o", "model")
+        found.append(np.divide(predictions(maxmargin, "rows.csv"), unit))
+    assert_allclose(*found, atol=0.01 * SIGNAL.std())
+
+
 def test_chi2_refuses_steps_that_make_negative_entries(maxmargin):
     FRAME.with_columns(day=pl.Series(np.datetime64("2024-01-01") + np.arange(80))).write_csv(
         "rows.csv"

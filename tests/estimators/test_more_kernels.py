@@ -215,3 +215,22 @@ def test_chi2_names_the_column_of_a_negative_entry(wrap, named):
     ):
         with pytest.raises(ValueError, match=named):
             use(wrap(bad))
+
+
+def test_a_subsets_error_says_which_columns_it_has():
+    X, signal = counts(40, 5)
+    X[7, 3] = -1
+    with pytest.raises(ValueError, match=r"(?s)column 0 .* subset 1, .* are X's 3, 4"):
+        mm.subset_scores(mm.SVC(kernel="chi2"), X, signal > 0, [[0, 1], [3, 4]])
+
+
+def test_a_bit_that_is_set_twice_is_one_bit():
+    """As when a hashed fingerprint is folded."""
+    places = np.random.default_rng(0).integers(0, 20, (60, 8))
+    bits = (places[:, :, None] == np.arange(20)).any(axis=1)
+    folded = scipy.sparse.csr_array((np.ones(480, bool), places.ravel(), np.arange(0, 481, 8)))
+    ours, expected = (
+        mm.SVC(kernel="tanimoto", tol=1e-9).fit(X, bits[:, 0]) for X in (folded, bits)
+    )
+    assert_allclose(ours.decision_function(folded), expected.decision_function(bits), atol=1e-6)
+    assert folded.nnz == 480

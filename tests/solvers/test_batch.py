@@ -75,6 +75,16 @@ def test_a_compiled_method_gives_a_true_certificate(used, method, model, shape):
     assert_true_verdict(model, X, y, np.ones(len(y)))
 
 
+@pytest.mark.parametrize("rows", [254, 255, 256, 319, 320])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_a_small_cache_takes_blocks_of_few_terms(used, rows, fit_intercept):
+    X, y = classes(rows, 13, 2)
+    model = mm.SVC(cache_size=1, fit_intercept=fit_intercept).fit(X, y)
+    assert used == ["gram"]
+    assert model.certificate_.converged
+    assert_true_verdict(model, X, y, np.ones(len(y)))
+
+
 MANY = [
     ("gram", mm.SVC(), (60, 20, 12)),
     ("pair grams", mm.SVC(), (1200, 20, 8)),

@@ -49,7 +49,6 @@ def classified(classifier: Any, X: Any, y: Any) -> Classified:
         raise ValueError("An analysis takes a model of one output, so y must be one column.")
     y = column_or_1d(y)
     batches = spans(len(y), LABEL_BATCH)
-    labels = _labels(y, batches)
     classifier, fronts, preparation = taken_apart(classifier)
     if not isinstance(classifier, Estimator) and hasattr(classifier, "support_vectors_"):
         from maxmargin.api.scikit_learn import from_sklearn
@@ -60,9 +59,10 @@ def classified(classifier: Any, X: Any, y: Any) -> Classified:
         model.check_one_output("An analysis")
         check_classifier(model)
     elif isinstance(classifier, tuple | list):
-        model = _plane(classifier, labels)
+        model = _plane(classifier, _labels(y, batches))
     else:
         model = _linear(classifier)
+    labels = _labels(y, batches)
 
     def prepared(rows: Any) -> Matrix:
         for front in fronts:

@@ -214,7 +214,10 @@ class ModelFlags:
         if data.task != "regression" or data.y is None:
             return {"loss": "hinge"}
         # Where the columns are scaled, this is the model that standardised targets would give.
-        unit = 1.0 if data.scale == "none" else float(f"{data.y.std():.3g}") or 1.0
+        # A table counts as scaled if its kernel needs no scaling.
+        needs_none = bool(data.decisions) and FAMILIES[self.kernel or "rbf"].scaling == "none"
+        is_scaled = data.scale != "none" or needs_none
+        unit = (float(f"{data.y.std():.3g}") or 1.0) if is_scaled else 1.0
         C = 1.0 if self.loss == "squared-epsilon" else unit
         return {"C": C, "epsilon": EPSILON * unit}
 

@@ -113,13 +113,14 @@ def _check_signs(estimator: Any, data: TrainingData) -> None:
 
 @contextmanager
 def _naming_columns(rows: Prepared) -> Iterator[None]:
-    """An estimator knows a table's features by their positions alone."""
+    """An estimator knows features by their positions alone, and a file by names or indices."""
     try:
         yield
     except NegativeEntryError as error:
         kernel, column, names = error.args
         names = names or (rows.steps.feature_names() if rows.steps else None)
-        raise NegativeEntryError(kernel, column, names) from None
+        indices = range(int(not rows.data.zero_based), rows.X.shape[1] + 1)
+        raise NegativeEntryError(kernel, column, names or indices) from None
 
 
 def _splits(

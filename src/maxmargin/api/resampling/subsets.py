@@ -1,6 +1,7 @@
 """`subset_scores`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from maxmargin.api.resampling.shared import SharedRows
 from maxmargin.api.resampling.steps import is_columnwise
 from maxmargin.compute.arrays import Array, is_sparse
 from maxmargin.estimators.core.access import recipe_of
+from maxmargin.messages import listed
 from maxmargin.training.batch.methods import suits_layers
 
 # The Gram matrices of one batch of subsets: 8 MB.
@@ -76,19 +78,17 @@ def subset_scores(
         if is_columnwise(crossing.steps) and suits_layers(recipe_of(crossing.estimator), len(y)):
             by_fold = [_layered(scorer, *batch, lists) for batch in crossing.batches(splits)]
             return np.asarray(np.hstack(by_fold).mean(axis=1))
-        scores = []
-        for columns in _columns_of(X, lists):
+
+        def by_fold_of(columns: Any) -> Array:
             batches = Crossing(model, columns, y, None, crossing.run).batches(splits)
-            scores.append(np.concatenate([scores_of(scorer, *batch) for batch in batches]).mean())
-        return np.array(scores)
+            return np.concatenate([scores_of(scorer, *batch) for batch in batches])
+
+        return _one_by_one(by_fold_of, X, lists)
 
     def plain() -> Array:
         settings = {"cv": splits, "scoring": scoring, "n_jobs": n_jobs, "error_score": "raise"}
-        each = (
-            model_selection.cross_val_score(model, own, y, **settings)
-            for own in _columns_of(X, lists)
-        )
-        return np.array([scores.mean() for scores in each])
+        by_fold_of = partial(model_selection.cross_val_score, model, y=y, **settings)
+        return _one_by_one(by_fold_of, X, lists)
 
     fits = (lambda: len(lists) * len(splits)) if verbose else None
     return batched_or_plain((model, X, y, None), n_jobs, fits, batched, plain)
@@ -102,9 +102,16 @@ def _layered(scorer: FoldScorer, shared: SharedRows, fits: Fits, lists: list[Arr
     return np.concatenate(scores).reshape(len(lists), -1)
 
 
-def _columns_of(X: Any, lists: list[Array]) -> Iterator[Any]:
-    X = X.tocsc() if is_sparse(X) else X
-    return (_safe_indexing(X, columns, axis=1) for columns in lists)
+def _one_by_one(by_fold_of: Callable[[Any], Array], X: Any, lists: list[Array]) -> Array:
+    X, means = X.tocsc() if is_sparse(X) else X, np.empty(len(lists))
+    for number, columns in enumerate(lists):
+        try:
+            means[number] = by_fold_of(_safe_indexing(X, columns, axis=1)).mean()
+        except ValueError as error:
+            own = listed(columns.tolist())
+            error.add_note(f"This is in subset {number}, whose columns 0, 1, … are X's {own}.")
+            raise
+    return means
 
 
 def _positions(subset: Any, number: int, width: int, names: dict[Any, int]) -> Array:

@@ -29,7 +29,8 @@ def checked_matrix(X: Matrix) -> Matrix:
         # Asking X itself would write its answer into the caller's object.
         X = type(X)((X.data, X.indices, X.indptr), shape=X.shape, copy=False)
         if not X.has_canonical_format:
-            X = X.astype(np.float64, copy=True)
+            # Small integers would overflow in the sum. Booleans stay, since True + True is True.
+            X = X.astype(bool if X.dtype == bool else np.float64, copy=True)
             X.sum_duplicates()
     elif X.dtype.kind in "mM":
         raise ValueError(_TIMES)

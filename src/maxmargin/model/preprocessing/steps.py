@@ -35,8 +35,9 @@ class Scaling:
         if X.ndim != 2 or X.shape[1] != len(self.factor):
             raise ValueError(f"X has shape {X.shape}, but the model has {len(self.factor)} columns")
         if is_sparse(X) and not self.center.any():
-            X = csr_matrix(X, dtype=float, copy=True)
+            X = csr_matrix(X, dtype=bool if X.dtype == bool else float, copy=True)
             X.sum_duplicates()
+            X = X.astype(float, copy=False)
             X.data *= self.factor[X.indices]
             return X
         scaled = dense(X).astype(float, copy=not is_sparse(X))

@@ -138,9 +138,8 @@ def solve_on_gram(
         np.empty(width, bool),
     )
     kernel = *gram.arrays, gram.unit * gammas, layers, EPSILON * gram.sensitivity(gammas.max())
-    apart = (
-        (CHOOSE.address, ADD_WHOLE_LINES.address) if problems.most_terms >= FEW_TERMS else (0, 0)
-    )
+    takes_blocks = problems.most_terms >= min(FEW_TERMS, largest)
+    apart = (CHOOSE.address, ADD_WHOLE_LINES.address) if takes_blocks else (0, 0)
     rescale = RESCALE.address if len(problems.factors) > 1 else 0
     first_steps = FIRST_STEPS * is_patient
     done, travel, most_steps = 0, 0.0, float(control.max_iter)

@@ -28,6 +28,6 @@ def negative_column(X: Matrix) -> int | None:
     return int(X.indices[values < 0].min() if is_sparse(X) else np.argmax(X.min(axis=0) < 0))
 
 
-def check_entries(kernel: Kernel, X: Matrix, names: Sequence[str] | None = None) -> None:
+def check_entries(kernel: Kernel, X: Matrix, names: Sequence[object] | None = None) -> None:
     if not kernel.family.takes_negatives and (column := negative_column(X)) is not None:
         raise NegativeEntryError(kernel, column, names)
