@@ -13,6 +13,7 @@ from maxmargin.analysis.overlap import overlap_of
 from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
 from maxmargin.model.batches import MOST_ROWS, PreparedRows, row_batches
 from maxmargin.model.model import Model
+from maxmargin.model.support import Support
 
 # Rows that went through float32, or through a text file, are still the same rows.
 SAME_VALUE = 1e-6
@@ -129,14 +130,18 @@ def _begins_with_the_training_rows(model: Model, X: Matrix) -> bool:
 def _are_the_first_training_rows(model: Model, X: Matrix) -> bool:
     """By the vectors' places, which tell even where the data often repeats itself."""
     support = model.support
-    assert support is not None
-    assert support.vectors is not None
-    if support.indices is None or X.shape[0] >= (model.n_rows or 0):
+    if support is None or support.indices is None or X.shape[0] >= (model.n_rows or 0):
         return False
     own = np.flatnonzero(support.indices < X.shape[0])
-    batches = (own[at] for at in row_batches(X, len(own)))
-    agree = (_agree(X[support.indices[at]], support.vectors[at]) for at in batches)
-    return len(own) >= FEWEST_IN_PLACE and all(agree)
+    return len(own) >= FEWEST_IN_PLACE and _stand_in_their_places(support, X, own)
+
+
+def _stand_in_their_places(support: Support, X: Matrix, chosen: Array) -> bool:
+    """Whether these of the vectors are the rows of X that they were in training."""
+    assert support.indices is not None
+    assert support.vectors is not None
+    batches = (chosen[at] for at in row_batches(X, len(chosen)))
+    return all(_agree(X[support.indices[at]], support.vectors[at]) for at in batches)
 
 
 def _has_the_support_vectors(model: Model, X: Matrix) -> bool:
@@ -147,8 +152,7 @@ def _has_the_support_vectors(model: Model, X: Matrix) -> bool:
         corner = dense(X[:CHECKED_CORNER, :CHECKED_CORNER])
         return _agree(corner, corner.T)
     if support.vectors is not None:
-        batches = row_batches(X, len(support))
-        return all(_agree(X[support.indices[at]], support.vectors[at]) for at in batches)
+        return _stand_in_their_places(support, X, np.arange(len(support)))
     assert model.weights is not None
     # Only a kernel estimator's problems are packed by pairs, and it keeps its vectors.
     total, size = np.zeros((2, *model.weights.shape))

@@ -58,11 +58,11 @@ def classified(classifier: Any, X: Any, y: Any) -> Classified:
         model = model_of(classifier)
         model.check_one_output("An analysis")
         check_classifier(model)
-    elif isinstance(classifier, tuple | list):
-        model = _plane(classifier, _labels(y, batches))
-    else:
+    labels = _labels(y, batches)  # after that check, since a regression's y holds no labels
+    if isinstance(classifier, tuple | list):
+        model = _plane(classifier, labels)
+    elif not isinstance(classifier, Estimator):
         model = _linear(classifier)
-    labels = _labels(y, batches)
 
     def prepared(rows: Any) -> Matrix:
         for front in fronts:

@@ -40,6 +40,14 @@ def dense(X: Matrix) -> Array:
     return np.asarray(X.toarray() if is_sparse(X) else X)
 
 
+def canonical_copy(X: Matrix) -> Matrix:
+    """Of sparse data, with an entry that is stored twice summed. That is in float64, where small
+    integers cannot overflow; but Booleans stay, since True + True is True."""
+    X = X.astype(bool if X.dtype == bool else np.float64, copy=True)
+    X.sum_duplicates()
+    return X
+
+
 def plain(X: Matrix) -> Array:
     """X as the one type that compiled loops take it in: C-ordered, read-only float64."""
     view = np.ascontiguousarray(dense(X), np.float64).view()

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from maxmargin.compute.arrays import Array, Matrix
-from maxmargin.compute.kernels.distances.domain import check_entries
 from maxmargin.data.files import LibsvmData, Source, read_batches
 from maxmargin.formats.tables.options import Expected, TableOptions
 from maxmargin.messages import Notes, counted, label_text
@@ -83,9 +82,6 @@ def prepare_for_model(
         raise ValueError(f"the model was trained on a table, but {source.name} is LIBSVM text")
     if target is not None:
         raise ValueError(f"`target` is for tables, but {source.name} is LIBSVM text")
-    if model.preprocessing is None:  # here, to name a column by the file's own index
-        indices = range(int(not reads_index_0(model)), source.X.shape[1] + 1)
-        check_entries(model.kernel, source.X, indices)
     first = int(reads_index_0(model) and not model.zero_based)
     scorer, X, count = on_known_columns(model, source.X, first)
     if count and not model.kernel.is_precomputed:

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin.compute.arrays import Matrix
-from maxmargin.compute.kernels.distances.domain import NegativeEntryError, negative_column
+from maxmargin.compute.kernels.distances.domain import check_entries
 from maxmargin.model.model import Model
 
 
@@ -13,12 +13,12 @@ def on_known_columns(model: Model, X: Matrix, first: int) -> tuple[Model, Matrix
 
     Returns the model to score with, the rows for it, and how many have entries in other columns.
     """
+    indices_as_written = range(0 if first or model.zero_based else 1, X.shape[1] + 1)
+    check_entries(model.kernel, X, indices_as_written)
     (n_rows, _), width = X.shape, model.n_features
     norms, family = np.zeros(n_rows), model.kernel.family
     if first or X.shape[1] > width:
         outside = np.flatnonzero((X.indices < first) | (X.indices >= first + width))
-        if not family.takes_negatives and (column := negative_column(X)) is not None:
-            raise NegativeEntryError(model.kernel, max(column - first, 0), None)
         # Against zeros, the Laplacian and χ² distances are both Σ |x|.
         add = np.add if family.own_distance else np.hypot
         add.at(norms, np.searchsorted(X.indptr, outside, "right") - 1, np.abs(X.data[outside]))

@@ -61,7 +61,8 @@ def of_file(source: Source, rows: ModelData, path: str, target: str | None) -> R
             counting = "Rows are counted from 1, in the order that they were read."
             return Register((("Row", lambda at: (at + 1).tolist()),), counting, cell)
         counting = "Lines are counted from 1, as an editor does."
-        return Register(_text_keys(parts or [path])[not parts :], counting, cell)
+        file_key, line_key = _text_keys(parts or [path])
+        return Register((file_key, line_key) if parts else (line_key,), counting, cell)
     from maxmargin.model.preprocessing.cells import as_text  # only tables wait for Polars
 
     def cells(name: str, at: Array) -> list[str | None]:

@@ -11,7 +11,7 @@ import scipy.sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
+from maxmargin.compute.arrays import Array, Matrix, canonical_copy, dense, is_sparse
 from maxmargin.compute.threads import team
 from maxmargin.training.statistics import balanced_class_weights
 
@@ -29,9 +29,7 @@ def checked_matrix(X: Matrix) -> Matrix:
         # Asking X itself would write its answer into the caller's object.
         X = type(X)((X.data, X.indices, X.indptr), shape=X.shape, copy=False)
         if not X.has_canonical_format:
-            # Small integers would overflow in the sum. Booleans stay, since True + True is True.
-            X = X.astype(bool if X.dtype == bool else np.float64, copy=True)
-            X.sum_duplicates()
+            X = canonical_copy(X)
     elif X.dtype.kind in "mM":
         raise ValueError(_TIMES)
     elif X.dtype.kind == "O":  # from a list or a Polars frame: Booleans with a gap, or decimals

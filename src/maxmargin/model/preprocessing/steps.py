@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from maxmargin.compute.arrays import Array, Matrix, dense, is_sparse
+from maxmargin.compute.arrays import Array, Matrix, canonical_copy, dense, is_sparse
 from maxmargin.messages import listed
 from maxmargin.model.preprocessing.columns import (
     CYCLES,
@@ -35,9 +35,7 @@ class Scaling:
         if X.ndim != 2 or X.shape[1] != len(self.factor):
             raise ValueError(f"X has shape {X.shape}, but the model has {len(self.factor)} columns")
         if is_sparse(X) and not self.center.any():
-            X = csr_matrix(X, dtype=bool if X.dtype == bool else float, copy=True)
-            X.sum_duplicates()
-            X = X.astype(float, copy=False)
+            X = canonical_copy(csr_matrix(X)).astype(float, copy=False)
             X.data *= self.factor[X.indices]
             return X
         scaled = dense(X).astype(float, copy=not is_sparse(X))

@@ -44,10 +44,11 @@ def described(subject: Subject, outcome: Outcome, rows: Array) -> list[dict[str,
 def answer(subject: Subject, outcome: Outcome, doubtful: Array, figures: Array) -> dict[str, Any]:
     listed = doubtful[:LISTED_ROWS]
     rows = described(subject, outcome, listed)
-    found = {"rows": [row | {"figure": figures[at]} for row, at in zip(rows, listed, strict=True)]}
+    found: dict[str, Any] = {
+        "rows": [row | {"figure": figures[at]} for row, at in zip(rows, listed, strict=True)]
+    }
     if isinstance(outcome, Labelled):
         strangers = np.flatnonzero(outcome.codes >= outcome.n_classes)[:LISTED_ROWS]
-        for row, at in zip(found["rows"], listed, strict=True):
-            row["is_right"] = outcome.said[at] == outcome.codes[at]
+        found["has_forced"] = bool((outcome.said[listed] == outcome.codes[listed]).any())
         found["strangers"] = described(subject, outcome, strangers)
     return found
