@@ -21,6 +21,7 @@ from .api.storage import save as save
 from .estimators.approximate import ApproximateSVC as ApproximateSVC
 from .estimators.approximate import ApproximateSVR as ApproximateSVR
 from .estimators.core.table_encoder import TableEncoder as TableEncoder
+from .estimators.core.table_warnings import TableWarning as TableWarning
 from .estimators.kernel_classifiers import SVC as SVC
 from .estimators.kernel_classifiers import MarginDistributionSVC as MarginDistributionSVC
 from .estimators.kernel_classifiers import NuSVC as NuSVC

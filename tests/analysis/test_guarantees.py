@@ -153,6 +153,24 @@ def test_leave_one_out_names_what_a_refit_would_learn_again(model, moving):
         assert str(bound).endswith(f"does not change {moving})")
 
 
+@pytest.mark.parametrize(
+    ("model", "kind"),
+    [
+        (mm.LinearSVC(), "guarantee"),
+        (mm.LinearSVCCV(Cs=[0.1, 1], cv=2), "conditional"),
+        (make_pipeline(GridSearchCV(mm.LinearSVC(), {"C": [0.1, 1]}, cv=2)), "conditional"),
+    ],
+    ids=["no search", "own search", "grid in a pipeline"],
+)
+@pytest.mark.filterwarnings("ignore:The best C")
+def test_a_saved_model_remembers_its_search(model, kind, tmp_path):
+    X, y = drawn(signal, 60, 2)
+    mm.save(model.fit(X, y), tmp_path / "model")
+    bound = mm.analyze(mm.load(tmp_path / "model"), X, y).bounds["leave_one_out"]
+    assert bound.kind == kind
+    assert str(bound) == str(mm.analyze(model, X, y).bounds["leave_one_out"])
+
+
 def test_the_path_has_the_analysis_bound():
     X, y = drawn(signal, 900, 2, classes=3)
     path = mm.regularization_path(mm.LinearSVC(), X, y, Cs=[1.0], cv=None)

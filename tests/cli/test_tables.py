@@ -196,3 +196,9 @@ def test_an_arff_file_s_classes_and_target(maxmargin):
     assert "--target" in maxmargin.error("train", "a.arff")
     scores = maxmargin.json("train", "a.arff", "--target", "class")["training"]
     assert (scores["rows"], scores["classes"]) == (6, ["EU", "NA"])
+
+
+def test_scaling_is_not_mentioned_without_numbers(maxmargin, penguins):
+    path = write(penguins[["island", "sex", "species"]])
+    first_line = maxmargin("train", path, "--target", "species").out.splitlines()[0]
+    assert first_line.endswith("3 classes")

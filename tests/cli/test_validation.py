@@ -169,3 +169,12 @@ def test_refusals(maxmargin, patients, flags, cause):
 def test_a_flag_for_classes_is_named_when_the_target_is_a_quantity(maxmargin, days, flags):
     error = maxmargin.error("train", "days.csv", "--target", "size", *flags.split())
     assert f"{flags.split()[0]} is for classes" in error
+
+
+@pytest.mark.parametrize("flags", [[], ["--tune"]], ids=["fixed", "tuned"])
+def test_leave_one_out_knows_whether_the_saved_model_was_tuned(maxmargin, days, flags):
+    table = days[["a", "b", "side"]]
+    table.to_csv("a.csv", index=False)
+    maxmargin("train", "a.csv", "--target", "side", "-o", "model", *flags)
+    bound = mm.analyze(mm.load("model"), table, table["side"]).bounds["leave_one_out"]
+    assert ("the search's choice" in bound.assumes) == bool(flags)

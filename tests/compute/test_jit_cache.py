@@ -48,6 +48,15 @@ def fresh(tmp_path, monkeypatch):
     return run
 
 
+def test_a_constant_from_another_file_is_not_frozen(tmp_path):
+    source = "from factors import FACTOR" + SOURCE.format("FACTOR") + "print(scaled(21))"
+    (tmp_path / "program.py").write_text(source)
+    for factor in (2, 3):
+        (tmp_path / "factors.py").write_text(f"FACTOR = {factor}")
+        printed = subprocess.check_output([sys.executable, "-B", tmp_path / "program.py"])
+        assert int(printed) == 21 * factor
+
+
 DAMAGE = {
     "empty": lambda data: b"",
     "truncated": lambda data: data[: len(data) // 2],

@@ -15,6 +15,7 @@ import numpy as np
 import scipy.sparse
 import typer
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, Normalizer, StandardScaler
 
@@ -100,6 +101,7 @@ def fitted_models():
         "sgd": mm.SGDSVC(random_state=0).fit(X, y > 0),
         "perceptron": mm.Perceptron(kernel="rbf").fit(X, y),
         "search": mm.SVCCV(Cs=[0.01, 10, 1000], gammas=[0.5], cv=3).fit(X, y),
+        "grid-search": GridSearchCV(mm.LinearSVC(), {"C": [0.1, 10]}, cv=3).fit(X, y),
         "approximate": mm.ApproximateSVC(n_landmarks=8, random_state=0).fit(X, y),
         "approximate-svr": mm.ApproximateSVR(n_landmarks=8, random_state=0).fit(X, y),
         "laplacian": mm.SVC(kernel="laplacian").fit(X, y),

@@ -223,6 +223,21 @@ def test_steps_that_ignore_y_are_fitted_once_a_fold_and_others_every_time(monkey
     agree("permutation_test_score", make_pipeline(Recording(True), mm.SVC()), X, BINARY, **settings)
 
 
+def table_of(X):
+    return pd.DataFrame({"size": X[:, 0], "kind": np.where(X[:, 1] > 0, "round", "flat")})
+
+
+@pytest.mark.parametrize("y", [BINARY, pd.Series(BINARY, name="answer")], ids=["array", "series"])
+def test_a_table_is_encoded_once_a_fold(y, as_batches):
+    agree_everywhere(make_pipeline(mm.TableEncoder(), mm.SVC(tol=TOL)), table_of(X), y)
+
+
+@pytest.mark.filterwarnings("ignore::maxmargin.TableWarning")
+def test_a_copy_of_y_in_the_table_is_still_left_out():
+    table = table_of(X).assign(answer=BINARY)
+    agree_everywhere(make_pipeline(mm.TableEncoder(), mm.SVC(tol=TOL)), table, table["answer"])
+
+
 @pytest.mark.parametrize("scale", [30, 1e9])
 @pytest.mark.parametrize("model", [*SHARED[:2], SHARED[-2], mm.SVC(kernel="sigmoid")], ids=named)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -76,7 +76,7 @@ class Analyzer:
         self._delta, self._n_jobs = delta, n_jobs
         self._provenance = checked_provenance(model, X, codes, provenance)
         steps = preparation.steps + stored_steps(model.preprocessing)
-        self._preparation = replace(preparation, steps=steps)
+        self._preparation = Preparation(steps, preparation.is_searched or bool(model.is_searched))
         n_seen = len(codes) + (model.n_rows or 0)
         self._theorems = Theorems(model.kernel, X, steps, n_seen)
         self.division = Division(model, X, codes, n_jobs)

@@ -56,9 +56,11 @@ def describe_training(trained: Trained, metric: str | None) -> dict[str, Any]:
 
 def training_lines(result: Mapping[str, Any]) -> list[str]:
     classes = f", {counted(len(result['classes']), 'class')}" if result["classes"] else ""
+    roles = {column["role"] for column in result["columns"]} or {"number"}
+    scaled = f"; numbers {_SCALES[result['scale']]}" * ("number" in roles)
     lines = [
         f"{result['data']}: {result['task']}, {counted(result['rows'], 'row')}, "
-        f"{counted(result['features'], 'feature')}{classes}; numbers {_SCALES[result['scale']]}",
+        f"{counted(result['features'], 'feature')}{classes}{scaled}",
         *_column_lines(result["columns"]),
         "",
     ]

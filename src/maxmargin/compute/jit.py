@@ -70,10 +70,12 @@ def _compile(
 
 @cache
 def _digest(module: str) -> int:
-    """Of the sources of every compiled function that this module imports, however indirectly."""
-    imported = vars(sys.modules[module]).values()
-    callees = sorted({f.__module__ for f in imported if numba.extending.is_jitted(f)} - {module})
+    """Of every constant and compiled function that this module imports, however indirectly."""
+    names = vars(sys.modules[module])
+    jitted = filter(numba.extending.is_jitted, names.values())
+    callees = sorted({function.__module__ for function in jitted} - {module})
+    constants = {k: v for k, v in names.items() if k.isupper() and isinstance(v, int | float)}
     paths = [Path(__file__).with_name(name) for name in _SHARED_SOURCES]
     paths += [Path(sys.modules[name].__file__ or "") for name in callees]
     sources = b"".join(path.read_bytes() for path in paths if path.is_file())
-    return zlib.crc32(sources, sum(map(_digest, callees)) & 0xFFFFFFFF)
+    return zlib.crc32(sources + repr(constants).encode(), sum(map(_digest, callees)) & 0xFFFFFFFF)

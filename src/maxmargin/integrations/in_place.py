@@ -18,6 +18,7 @@ from maxmargin.compute.arrays import Array, Matrix, dense
 from maxmargin.compute.threads import team
 from maxmargin.estimators.core.access import limits_of, model_of, recipe_of
 from maxmargin.estimators.core.base import warn_if_short
+from maxmargin.estimators.core.probability import is_wanted
 from maxmargin.estimators.validation.inputs import checked_matrix, checked_targets, checked_weights
 from maxmargin.integrations.kept_certificate import keep
 from maxmargin.integrations.log import LOG
@@ -53,10 +54,8 @@ def fit_kernel(theirs: Any, X: Any, y: Array, sample_weights: Array, seed: int) 
     class_weights = getattr(theirs, "class_weight_", np.zeros(0))
     if name == "NuSVC":  # it has class weights, but never applies them
         class_weights = np.ones(len(theirs.classes_))
-    # The string is "deprecated", which means off.
-    has_probabilities = not isinstance(theirs.probability, str) and theirs.probability
     data = _dataset(rows, y, sample_weights if len(sample_weights) else None, class_weights)
-    model = _trained(theirs, ours, data, seed if has_probabilities else None)
+    model = _trained(theirs, ours, data, seed if is_wanted(theirs.probability) else None)
 
     attributes = libsvm_attributes(model)
     keep(theirs, model.certificate, attributes)

@@ -72,6 +72,8 @@ class Model:
     positive: str | None = None
     threshold: Threshold | None = None
     interval: Interval | None = None
+    #: True if a search is known to have chosen some parameter, as it would again in a refit.
+    is_searched: bool | None = None
 
     def scores(self, X: Matrix, n_jobs: int | None = None) -> Array:
         """Float64 scores, one column a problem. X is finite, with `n_features` columns."""

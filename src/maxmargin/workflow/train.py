@@ -163,6 +163,8 @@ def _train(
     with saving as checkpoint, bars.fit("Training") as observer:
         model = goal.applied(fit(estimator, rows, observer, checkpoint))
     seconds = time.perf_counter() - started
+    if steps.tune:
+        model = replace(model, is_searched=True)
     if goal.held_out_option:
         model = goal.learned(model, validate(), data, notes)
     saved, failures = (None, []) if steps.output is None else _saved(model, steps.output)

@@ -60,7 +60,7 @@ class Crossing:
         every = np.arange(self.n_rows)
         trained, held_out = every[split[0]], every[split[1]]
         rows = np.concatenate([trained, held_out])
-        shared = self.shared(transformed(self.steps, self.X, trained, held_out), rows)
+        shared = self.shared(transformed(self.steps, self.X, self.y, trained, held_out), rows)
         places = np.split(np.arange(len(rows)), [len(trained)])
         one = Fits.of(len(rows), [(rows, places[0], places[1])])
         for some in in_batches([every] if orders is None else orders, shared.fits_at_once):

@@ -28,9 +28,9 @@ def is_columnwise(steps: Any) -> bool:
     return steps is None or all(type(step) in SCALERS for _, step in steps.steps)
 
 
-def transformed(steps: Any, X: Any, trained: Array, held_out: Array) -> Any:
+def transformed(steps: Any, X: Any, y: Any, trained: Array, held_out: Array) -> Any:
     """The training rows and then the held-out ones, through steps that saw only the first."""
-    fitted, labels = clone(steps), _Untouchable()
+    fitted, labels = clone(steps), _Untouchable(y)
     blocks = [fitted.fit_transform(_safe_indexing(X, trained), labels)]
     if labels.touched:
         raise UnshareableError
@@ -42,6 +42,10 @@ class _Untouchable:
     """Stands for y. Nothing declares whether a step reads it, but one that does trips here."""
 
     touched = False
+
+    def __init__(self, y: Any) -> None:
+        #: No permutation changes it. By it a `TableEncoder` sees that no column can be y's copy.
+        self.name = getattr(y, "name", None)
 
     def _trip(self, *arguments: Any, **settings: Any) -> NoReturn:
         self.touched = True

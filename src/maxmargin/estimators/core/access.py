@@ -90,33 +90,26 @@ def rows_for(estimator: Estimator, X: Any) -> Matrix:
 
 
 def model_of(estimator: Any) -> Model:
-    """The Model of a fitted estimator, or of whatever `unwrapped` finds one in."""
-    estimator = unwrapped(estimator)
-    if not isinstance(estimator, Estimator):
+    """The Model of a fitted estimator, or of the one at the end of any searches and pipelines.
+
+    The steps before that one become the Model's own, or an error names one that cannot.
+    """
+    if isinstance(estimator, Estimator):
+        return estimator._as_it_stands()
+    if hasattr(estimator, "best_estimator_"):
+        return replace(model_of(estimator.best_estimator_), is_searched=True)
+    if not hasattr(estimator, "named_steps"):
         kind = type(estimator)
         cure = " Convert it with `from_sklearn`." * kind.__module__.startswith("sklearn.svm")
         raise TypeError(f"Expected a maxmargin estimator, got {kind.__name__}.{cure}")
-    return estimator._as_it_stands()
-
-
-def unwrapped(estimator: Any) -> Any:
-    """The estimator at the end of any searches and pipelines. If it is ours and has steps before
-    it, a copy that takes those steps itself; or an error that names one that it cannot."""
-    if hasattr(estimator, "best_estimator_"):
-        return unwrapped(estimator.best_estimator_)
-    if not hasattr(estimator, "named_steps"):
-        return estimator
     from maxmargin.estimators.core.pipelines import behind, flattened  # slow to load
 
     *fronts, last = flattened(estimator) or [None]
+    is_searched = hasattr(last, "best_estimator_")
     while hasattr(last, "best_estimator_"):
         *fronts, last = *fronts, *flattened(last.best_estimator_)
-    if not (fronts and isinstance(last, Estimator)):
-        return last
-    whole = copy(last)
-    whole.__dict__.pop("feature_names_in_", None)
-    whole._adopt(behind(fronts, last._as_it_stands()))
-    return whole
+    model = replace(model_of(last), is_searched=True) if is_searched else model_of(last)
+    return behind(fronts, model) if fronts else model
 
 
 def from_model(model: Model) -> Any:

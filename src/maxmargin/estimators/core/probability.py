@@ -11,6 +11,11 @@ from maxmargin.selection.sigmoid_splits import sigmoid_splits
 from maxmargin.training.subproblems import Dataset
 
 
+def is_wanted(probability: Any) -> bool:
+    """scikit-learn's default is the string "deprecated", which means off."""
+    return not isinstance(probability, str) and bool(probability)
+
+
 def calibration_splits(probability: Any, data: Dataset, seed: Any) -> list[Split]:
     """Every split of the user's splitter; or, for True, as few rows as the sigmoids need."""
     every_row = np.arange(len(data.y))

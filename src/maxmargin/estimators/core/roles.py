@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 
 from maxmargin.compute.arrays import Array, Matrix
 from maxmargin.estimators.core.base import Estimator, warn
-from maxmargin.estimators.core.probability import calibration_splits
+from maxmargin.estimators.core.probability import calibration_splits, is_wanted
 from maxmargin.estimators.dask.collections import by_partition, computed, is_dask
 from maxmargin.estimators.validation import inputs
 from maxmargin.model.decision import Interval
@@ -117,8 +117,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return calibrated(training, model, splitter(training.data))
 
     def _wants_probabilities(self) -> bool:
-        # scikit-learn's default is the string "deprecated", which means off.
-        return not isinstance(self.probability, str) and bool(self.probability)
+        return is_wanted(self.probability)
 
     score = _also_on_dask(ClassifierMixin.score, accuracy_score)
 
