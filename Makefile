@@ -3,8 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := -m pytest -q -n 2 --dist loadfile $(TESTS)
+# Tests and benchmarks start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-oldest test-bounds examples sklearn-suite integrations lint
+.PHONY: demo test test-exhaustive test-oldest test-bounds examples sklearn-suite integrations lint
 .PHONY: wheel-check git-check platform-check benchmark figures
 
 demo: $(VENV)/.has-plot
@@ -13,7 +15,10 @@ demo: $(VENV)/.has-plot
 	$(BIN)/maxmargin evaluate build/penguins.model examples/penguins.csv
 
 test: $(VENV)/.has-test
-	$(BIN)/python $(PYTEST)
+	$(BIN)/python $(PYTEST) -m "not wordnet and not exhaustive"
+
+test-exhaustive: $(VENV)/.has-test
+	$(BIN)/python $(PYTEST) -m exhaustive
 
 # Each package at its lower bound in pyproject.toml. Those releases have wheels for Python 3.11.
 test-oldest: $(VENV)/.has-tools
@@ -53,8 +58,8 @@ git-check:
 platform-check: $(VENV)/.has-tools
 	UV=$(BIN)/uv .ci/check-platforms
 
-# The first two settings force an older BLAS kernel on every solver, and the third slows each start.
-MEASURE := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE
+# These settings would force an older BLAS kernel on every solver.
+MEASURE := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 MEASURE += LIBLINEAR_MULTICORE=$(VENV)/multicore $(BIN)/python -m
 
 benchmark: $(VENV)/.has-benchmark $(VENV)/multicore

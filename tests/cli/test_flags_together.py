@@ -193,6 +193,7 @@ def test_each_flag_works_alone(works):
         assert works(needs | own), flag
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("flag", list(FLAGS)[:-1])
 def test_a_pair_works_or_is_refused_before_fitting(works, flag):
     for other in list(FLAGS)[list(FLAGS).index(flag) + 1 :]:

@@ -19,6 +19,7 @@ TESTS = [
 ]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.skipif(not has_feature("avx2"), reason="this processor cannot run the others' code")
 @pytest.mark.parametrize(
     ("name", "features", "size"),
