@@ -228,7 +228,7 @@ def table_of(X):
 
 
 @pytest.mark.parametrize("y", [BINARY, pd.Series(BINARY, name="answer")], ids=["array", "series"])
-def test_a_table_is_encoded_once_a_fold(y, as_batches):
+def test_a_pipeline_on_a_table_runs_as_a_batch(y, as_batches):
     agree_everywhere(make_pipeline(mm.TableEncoder(), mm.SVC(tol=TOL)), table_of(X), y)
 
 

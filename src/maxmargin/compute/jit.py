@@ -70,7 +70,7 @@ def _compile(
 
 @cache
 def _digest(module: str) -> int:
-    """Of every constant and compiled function that this module imports, however indirectly."""
+    """Of the named numbers and compiled functions that this module imports, however indirectly."""
     names = vars(sys.modules[module])
     jitted = filter(numba.extending.is_jitted, names.values())
     callees = sorted({function.__module__ for function in jitted} - {module})

@@ -94,21 +94,22 @@ def model_of(estimator: Any) -> Model:
 
     The steps before that one become the Model's own, or an error names one that cannot.
     """
-    if isinstance(estimator, Estimator):
-        return estimator._as_it_stands()
-    if hasattr(estimator, "best_estimator_"):
-        return replace(model_of(estimator.best_estimator_), is_searched=True)
-    if not hasattr(estimator, "named_steps"):
-        kind = type(estimator)
-        cure = " Convert it with `from_sklearn`." * kind.__module__.startswith("sklearn.svm")
-        raise TypeError(f"Expected a maxmargin estimator, got {kind.__name__}.{cure}")
-    from maxmargin.estimators.core.pipelines import behind, flattened  # slow to load
+    fronts, is_searched = [], False
+    while not isinstance(estimator, Estimator):
+        if hasattr(estimator, "best_estimator_"):
+            estimator, is_searched = estimator.best_estimator_, True
+        elif hasattr(estimator, "named_steps"):
+            from maxmargin.estimators.core.pipelines import behind, flattened  # slow to load
 
-    *fronts, last = flattened(estimator) or [None]
-    is_searched = hasattr(last, "best_estimator_")
-    while hasattr(last, "best_estimator_"):
-        *fronts, last = *fronts, *flattened(last.best_estimator_)
-    model = replace(model_of(last), is_searched=True) if is_searched else model_of(last)
+            *steps, estimator = flattened(estimator) or [None]
+            fronts += steps
+        else:
+            kind = type(estimator)
+            cure = " Convert it with `from_sklearn`." * kind.__module__.startswith("sklearn.svm")
+            raise TypeError(f"Expected a maxmargin estimator, got {kind.__name__}.{cure}")
+    model = estimator._as_it_stands()
+    if is_searched:
+        model = replace(model, is_searched=True)
     return behind(fronts, model) if fronts else model
 
 
